@@ -1,0 +1,1 @@
+"""Time robustboot beside its fastest peers, and check that the answers agree."""

@@ -1,0 +1,91 @@
+# The R side of rscript.py.
+#
+# Usage: Rscript calls.R PACKAGE CALL FOLDER MIN_RUNS MIN_SECONDS MAX_SECONDS
+# FOLDER holds a file of doubles for each argument of the call, named ARGUMENT.COLUMNS (0 for a vector).
+# Each line of output is a name and its numbers.
+
+arguments <- commandArgs(trailingOnly = TRUE)
+suppressPackageStartupMessages(library(arguments[1], character.only = TRUE))
+rule <- setNames(as.list(as.numeric(arguments[4:6])), c("min_runs", "min_seconds", "max_seconds"))
+
+# The rule of timing.py. Every run has the same seed, and so does the same work.
+best_time <- function(call) {
+  times <- numeric()
+  repeat {
+    set.seed(1)
+    start <- Sys.time()
+    result <- call()
+    end <- Sys.time()
+    times <- c(times, as.numeric(end) - as.numeric(start))
+    enough <- length(times) >= rule$min_runs && sum(times) >= rule$min_seconds
+    if (enough || sum(times) >= rule$max_seconds) return(list(seconds = min(times), result = result))
+  }
+}
+
+calls <- list(
+  lmrob = function(design, y) {
+    control <- lmrob.control()
+    with(best_time(function() lmrob.fit(design, y, control)), list(
+      seconds = seconds, coefficients = result$coefficients, scale = result$scale,
+      standard_errors = sqrt(diag(result$cov))
+    ))
+  },
+
+  lmrob_s = function(design, y) {
+    control <- lmrob.control()
+    with(best_time(function() lmrob.S(design, y, control)), list(
+      seconds = seconds, coefficients = result$coefficients, scale = result$scale
+    ))
+  },
+
+  lmrob_loop = function(design, y, groups) {
+    control <- lmrob.control()
+    fit_rows <- function(rows) {
+      fit <- lmrob.fit(design[rows, ], y[rows], control)
+      c(fit$scale, fit$coefficients)
+    }
+    rows_by_group <- split(seq_along(y), groups)
+    with(best_time(function() vapply(rows_by_group, fit_rows, numeric(1 + ncol(design)))), list(
+      seconds = seconds, scale = result[1, ], coefficients = result[-1, ]
+    ))
+  },
+
+  rlm = function(design, y) {
+    with(best_time(function() rlm(design, y)), list(
+      seconds = seconds, coefficients = result$coefficients, scale = result$s
+    ))
+  },
+
+  cov_trob = function(x, df) {
+    with(best_time(function() cov.trob(x, nu = df)), list(seconds = seconds, location = result$center))
+  },
+
+  em_pass = function(x, components, passes) {
+    em <- if (ncol(x) == 1) meV else meVVV
+    x <- drop(x)
+    start <- unmap(components)
+    control <- emControl(tol = 0, itmax = passes)
+    with(best_time(function() em(x, start, control = control, warn = FALSE)), list(
+      seconds = seconds / abs(attr(result, "info")[["iterations"]]),
+      mean_log_likelihood = result$loglik / NROW(x)
+    ))
+  },
+
+  mixture_bootstrap = function(x, n_components, n_resamples) {
+    fit <- Mclust(x, n_components, "VVV", verbose = FALSE)
+    with(best_time(function() MclustBootstrap(fit, n_resamples, "bs", verbose = FALSE)), list(
+      seconds = seconds, means = fit$parameters$mean, standard_errors = apply(result$mean, 2:3, sd)
+    ))
+  }
+)
+
+read_input <- function(path) {
+  values <- readBin(path, "double", file.size(path) / 8)
+  columns <- as.integer(tools::file_ext(path))
+  if (columns == 0) values else matrix(values, ncol = columns)
+}
+
+paths <- list.files(arguments[3], full.names = TRUE)
+inputs <- setNames(lapply(paths, read_input), tools::file_path_sans_ext(basename(paths)))
+answer <- do.call(calls[[arguments[2]]], inputs)
+for (name in names(answer)) cat(name, sub("NA", "NaN", sprintf("%.17g", answer[[name]])), "\n")

@@ -1,0 +1,18 @@
+"""pylmrob, a Python port of lmrob."""
+
+from functools import cache
+
+from ..comparison import Run
+from ..problems import Regression
+from ..timing import best_time
+from . import require
+
+
+@cache
+def lmrob(problem: Regression) -> Run:
+    pylmrob = require("pylmrob", "pylmrob")
+    predictors = {f"x{j}": column for j, column in enumerate(problem.X.T)}
+    frame = require("pandas", "pandas").DataFrame({**predictors, "y": problem.y})
+    formula = "y ~ " + " + ".join(predictors)
+    seconds, fit = best_time(lambda: pylmrob.lmrob(formula, frame, seed=1))
+    return Run("pylmrob", seconds, {"coefficients": fit.coef_, "scale": fit.scale_})
