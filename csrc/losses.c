@@ -1,0 +1,154 @@
+/* The weight functions, and the loops that apply one to residuals. Throughout, u = r / scale. */
+#include "vector.h"
+
+/* rho' = psi = u weight, and dpsi = psi'. The compiler drops the fields that a loop does not read. */
+typedef struct {
+    vec rho, weight, dpsi, u2;
+} terms;
+
+INLINE terms evaluate(int kind, double c, vec u)
+{
+    const vec zero = splat(0), one = splat(1);
+    const vec size = vabs(u), u2 = vmin(u * u, splat(1e290));
+    const double c2 = c * c;
+    switch (kind) {
+    case RB_HUBER: {
+        vec inner = vmin(size, splat(c));
+        return (terms){inner * (size - 0.5 * inner), c / vmax(size, splat(c)),
+                       if_above(size, splat(c), zero, one), u2};
+    }
+    case RB_TUKEY: {
+        vec t = vmin(u * u * (1 / c2), one), rest = 1 - t;
+        return (terms){t * (c2 / 2 + t * (t * (c2 / 6) - c2 / 2)), rest * rest, rest * (1 - 5 * t), u2};
+    }
+    case RB_FAIR: {
+        vec t = vmin(size * (1 / c), splat(1e300)), weight = 1 / (1 + t);
+        return (terms){c2 * (t - log_one_plus(t)), weight, weight * weight, u2};
+    }
+    case RB_CAUCHY: {
+        vec t = u2 * (1 / c2), weight = 1 / (1 + t);
+        return (terms){c2 / 2 * log_one_plus(t), weight, weight * (2 * weight - 1), u2};
+    }
+    case RB_WELSCH: {
+        vec t = u2 * (1 / c2), weight = exp_negative(-t);
+        return (terms){c2 / 2 * (1 - weight), weight, weight * (1 - 2 * t), u2};
+    }
+    case RB_STUDENT: { /* c is the degrees of freedom */
+        vec inverse = 1 / (c + u2), weight = (c + 1) * inverse;
+        return (terms){(c + 1) / 2 * log_one_plus(u2 * (1 / c)), weight, weight * ((c - u2) * inverse), u2};
+    }
+    case RB_TRUNCATED: { /* Huber's proposal 2 */
+        vec inside = if_above(u2, splat(c2), zero, one);
+        return (terms){0.5 * vmin(u2, splat(c2)), inside, inside, u2};
+    }
+    case RB_GEMAN: { /* the likelihood equation of a t scale, with c degrees of freedom */
+        vec root = c / (c + u2);
+        return (terms){0.5 * u2 * root, root * root, root * root * (4 * root - 3), u2};
+    }
+    default:
+        return (terms){0.5 * u2, one, one, u2};
+    }
+}
+
+/* Run `loop` with a constant `kind`, so that each loss gets its own straight-line code. */
+#define LOSS_CASE(name, loop) \
+    case name: { \
+        enum { kind = name }; \
+        loop; \
+    } break;
+#define FOR_LOSS(loop) switch (loss.kind) { RB_EACH_LOSS(LOSS_CASE, loop) }
+
+/* rho_i, weight_i, dpsi_i = rho(u_i), psi(u_i) / u_i, psi'(u_i) */
+void KERNEL(loss_rows)(rb_loss loss, const double *r, double scale, rb_size n, double *rho, double *weight,
+                       double *dpsi)
+{
+    const double inverse = 1 / scale;
+    FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
+        terms at = evaluate(kind, loss.tuning, load(r + i) * inverse);
+        store(rho + i, at.rho);
+        store(weight + i, at.weight);
+        store(dpsi + i, at.dpsi);
+    })
+}
+
+/* sums += (sum c rho(u), sum c psi(u) u, sum c psi'(u) u^2, sum c [|r| > noise]) */
+void KERNEL(loss_sums)(rb_loss loss, const double *r, const double *counts, double scale, double noise,
+                       rb_size n, double *sums)
+{
+    const double inverse = 1 / scale;
+    vec rho = {0}, slope = {0}, bend = {0}, off = {0};
+    FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
+        vec c = load(counts + i);
+        terms at = evaluate(kind, loss.tuning, load(r + i) * inverse);
+        rho += c * at.rho;
+        slope += c * at.weight * at.u2;
+        bend += c * at.dpsi * at.u2;
+        off = add_if_above(off, vabs(load(r + i)), splat(noise), c);
+    })
+    sums[0] += total(rho);
+    sums[1] += total(slope);
+    sums[2] += total(bend);
+    sums[3] += total(off);
+}
+
+/* curvature_i = c_i (newton ? psi'(u_i) : w(u_i)) and pull_i = c_i w(u_i) r_i,
+ * each plus `carry` times what it held, where `carry` is not zero */
+void KERNEL(working_weights)(rb_loss loss, const double *r, const double *counts, double scale, int newton,
+                             double carry, rb_size n, double *curvature, double *pull)
+{
+    const double inverse = 1 / scale;
+    FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
+        terms at = evaluate(kind, loss.tuning, load(r + i) * inverse);
+        vec bend = load(counts + i) * (newton ? at.dpsi : at.weight);
+        vec force = load(counts + i) * at.weight * load(r + i);
+        if (carry != 0) {
+            bend += carry * load(curvature + i);
+            force += carry * load(pull + i);
+        }
+        store(curvature + i, bend);
+        store(pull + i, force);
+    })
+}
+
+enum { TOGETHER = 4 };
+
+/* r_il <- c_i w(r_il / s_l), where s_l is q_l / 0.6745, and q_l the size that rows of total count `beyond`
+ * exceed, found to half an octave by bisection on its logarithm. The grid is offset from the powers of two,
+ * so that whole-number residuals do not fall on it. */
+void KERNEL(lane_weights)(rb_loss loss, double *r, const double *counts, double beyond, rb_size n)
+{
+    static const double jumps[] = {65536, 256, 16, 4, 2, 1.4142135623730951, 1.189207115002721};
+    for (double *first = r; first < r + RB_LANES; first += TOGETHER * WIDTH) {
+        vec q[TOGETHER];
+        UNROLL for (int v = 0; v < TOGETHER; v++) q[v] = splat(1.0986122886681098 / 65536);
+        for (size_t pass = 0; pass < sizeof jumps / sizeof *jumps; pass++) {
+            vec above[TOGETHER] = {{0}};
+            for (rb_size i = 0; i < n; i++)
+                UNROLL for (int v = 0; v < TOGETHER; v++)
+                    above[v] = add_if_above(above[v], vabs(load(first + i * RB_LANES + v * WIDTH)), q[v],
+                                            splat(counts[i]));
+            UNROLL for (int v = 0; v < TOGETHER; v++)
+                q[v] *= if_above(above[v], splat(beyond), splat(jumps[pass]), splat(1 / jumps[pass]));
+        }
+        UNROLL for (int v = 0; v < TOGETHER; v++) q[v] = 0.6745 / q[v];
+        FOR_LOSS(for (rb_size i = 0; i < n; i++) UNROLL for (int v = 0; v < TOGETHER; v++) {
+            double *entry = first + i * RB_LANES + v * WIDTH;
+            store(entry, counts[i] * evaluate(kind, loss.tuning, load(entry) * q[v]).weight);
+        })
+    }
+}
+
+/* sums_l = sum_i c_i rho(r_il / scale) */
+void KERNEL(lane_rho_sums)(rb_loss loss, const double *r, const double *counts, double scale, rb_size n,
+                           double *sums)
+{
+    const double inverse = 1 / scale;
+    for (int lane = 0; lane < RB_LANES; lane += TOGETHER * WIDTH) {
+        vec sum[TOGETHER] = {{0}};
+        FOR_LOSS(for (rb_size i = 0; i < n; i++) UNROLL for (int v = 0; v < TOGETHER; v++) {
+            vec u = load(r + i * RB_LANES + lane + v * WIDTH) * inverse;
+            sum[v] += counts[i] * evaluate(kind, loss.tuning, u).rho;
+        })
+        UNROLL for (int v = 0; v < TOGETHER; v++) store(sums + lane + v * WIDTH, sum[v]);
+    }
+}

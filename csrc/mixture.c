@@ -1,0 +1,62 @@
+/* The E step of a normal or t mixture, on at most RB_BLOCK rows. */
+#include "vector.h"
+
+/* For component j and row i, in columns that lie RB_BLOCK apart:
+ *     centred_j = x - mean_j  (d columns),     share_ji = c_i density_ji / sum_j density_ji,
+ * and for t components alone
+ *     weight_ji = (df + d) / (df + distance_ji),     tail_ji = log(1 + distance_ji / df).
+ * Returns sum_i c_i log sum_j density_ji. */
+double KERNEL(memberships)(const rb_component *components, rb_size k, const double *x, rb_size stride,
+                           rb_size d, const double *counts, rb_size n, double *centred, double *share,
+                           double *weight, double *tail)
+{
+    for (rb_size j = 0; j < k; j++, centred += d * RB_BLOCK) {
+        const rb_component own = components[j];
+        double *log_density = share + j * RB_BLOCK;
+        for (rb_size a = 0; a < d; a++) {
+            const vec mean = splat(own.mean[a]);
+            for (rb_size i = 0; i < n; i += WIDTH)
+                store(centred + a * RB_BLOCK + i, load(x + a * stride + i) - mean);
+        }
+        KERNEL(squared_norms)(own.whitener, centred, RB_BLOCK, d, n, log_density);
+        for (rb_size i = 0; i < n; i += WIDTH) {
+            vec distance = vmin(load(log_density + i), splat(1e290));
+            if (own.df > 0) {
+                vec logarithm = log_one_plus(distance * (1 / own.df));
+                store(weight + j * RB_BLOCK + i, (own.df + (double)d) / (own.df + distance));
+                store(tail + j * RB_BLOCK + i, logarithm);
+                distance = (own.df + (double)d) * logarithm;
+            }
+            store(log_density + i, own.offset - 0.5 * distance);
+        }
+    }
+
+    /* Short loops over all the rows, not one long one: each iteration's latency then hides behind the next. */
+    _Alignas(64) double top[RB_BLOCK], sum[RB_BLOCK];
+    vec log_likelihood = {0};
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec most = load(share + i);
+        for (rb_size j = 1; j < k; j++) most = vmax(load(share + j * RB_BLOCK + i), most);
+        store(top + i, most);
+        store(sum + i, splat(-1));
+        log_likelihood += load(counts + i) * most;
+    }
+    if (k == 1) {
+        memcpy(share, counts, (size_t)n * sizeof *share);
+        return total(log_likelihood);
+    }
+    for (rb_size j = 0; j < k; j++)
+        for (rb_size i = 0; i < n; i += WIDTH) {
+            vec density = exp_negative(load(share + j * RB_BLOCK + i) - load(top + i));
+            store(share + j * RB_BLOCK + i, density);
+            store(sum + i, load(sum + i) + density);
+        }
+    for (rb_size i = 0; i < n; i += WIDTH)
+        log_likelihood += load(counts + i) * log_one_plus(vmax(load(sum + i), splat(0)));
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec factor = load(counts + i) / (1 + load(sum + i));
+        for (rb_size j = 0; j < k; j++)
+            store(share + j * RB_BLOCK + i, load(share + j * RB_BLOCK + i) * factor);
+    }
+    return total(log_likelihood);
+}

@@ -1,0 +1,102 @@
+/* Passes over the rows of one problem. */
+#include "vector.h"
+
+/* x_i <- clip((x_i - centre) / unit * factor_i, -bound, bound); returns whether any was clipped.
+ * `factor` may be NULL. */
+int KERNEL(standardise)(double *column, double centre, double unit, double bound, const double *factor,
+                        rb_size n)
+{
+    const double inverse = 1 / unit;
+    vec most = {0};
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec x = (load(column + i) - centre) * inverse;
+        if (factor) x *= load(factor + i);
+        most = vmax(vabs(x), most);
+        store(column + i, vmax(vmin(x, splat(bound)), splat(-bound)));
+    }
+    return largest(most) > bound;
+}
+
+INLINE void subtract_fit(int vectors, const double *z, rb_size stride, rb_size p, const double *beta,
+                         const double *y, double *r)
+{
+    vec rest[8];
+    UNROLL for (int v = 0; v < vectors; v++) rest[v] = load(y + v * WIDTH);
+    for (rb_size j = 0; j < p; j++)
+        UNROLL for (int v = 0; v < vectors; v++) rest[v] -= beta[j] * load(z + j * stride + v * WIDTH);
+    UNROLL for (int v = 0; v < vectors; v++) store(r + v * WIDTH, rest[v]);
+}
+
+/* r = y - Z beta; `r` may be `y` */
+void KERNEL(residuals)(const double *z, rb_size stride, rb_size p, const double *beta, const double *y,
+                       rb_size n, double *r)
+{
+    rb_size i = 0;
+    for (; i + 8 * WIDTH <= n; i += 8 * WIDTH) subtract_fit(8, z + i, stride, p, beta, y + i, r + i);
+    for (; i < n; i += WIDTH) subtract_fit(1, z + i, stride, p, beta, y + i, r + i);
+}
+
+/* max over counted rows of |after - before| / (scale + min(|before|, |after|)) */
+double KERNEL(largest_move)(const double *before, const double *after, const double *counts, double scale,
+                            rb_size n)
+{
+    vec most = {0};
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec a = load(before + i), b = load(after + i);
+        vec move = vmin(vabs(b - a) / (scale + vmin(vabs(a), vabs(b))), splat(1e300));
+        most = vmax(if_above(load(counts + i), splat(0), move, splat(0)), most);
+    }
+    return largest(most);
+}
+
+enum { TALL = 4, WIDE = WIDTH == 8 ? 4 : 2 };
+
+/* sums[a][b] += left_a . right_b, over a tile that stays in registers; only b <= a + diagonal */
+INLINE void dot_tile(int tall, int wide, int diagonal, const double *left, const double *right,
+                     rb_size stride, rb_size n, double *sums, rb_size sums_row)
+{
+    vec sum[TALL][8];
+    UNROLL for (int a = 0; a < tall; a++) UNROLL for (int b = 0; b < wide; b++) sum[a][b] = splat(0);
+    for (rb_size i = 0; i < n; i += WIDTH)
+        UNROLL for (int b = 0; b < wide; b++) {
+            vec x = load(right + b * stride + i);
+            UNROLL for (int a = 0; a < tall; a++)
+                if (b <= a + diagonal) sum[a][b] += load(left + a * RB_BLOCK + i) * x;
+        }
+    UNROLL for (int a = 0; a < tall; a++) UNROLL for (int b = 0; b < wide; b++)
+        if (b <= a + diagonal) sums[a * sums_row + b] += total(sum[a][b]);
+}
+
+/* sums += Z' pull */
+void KERNEL(project)(const double *z, rb_size stride, rb_size p, const double *pull, rb_size n, double *sums)
+{
+    rb_size j = 0;
+    for (; j + 8 <= p; j += 8) dot_tile(1, 8, 8, pull, z + j * stride, stride, n, sums + j, 0);
+    if (p & 4) dot_tile(1, 4, 8, pull, z + j * stride, stride, n, sums + j, 0), j += 4;
+    if (p & 2) dot_tile(1, 2, 8, pull, z + j * stride, stride, n, sums + j, 0), j += 2;
+    if (p & 1) dot_tile(1, 1, 8, pull, z + j * stride, stride, n, sums + j, 0);
+}
+
+INLINE void gram_band(int tall, rb_size j, const double *z, rb_size stride, rb_size p, const double *weight,
+                      rb_size n, double *sums)
+{
+    _Alignas(64) double left[TALL * RB_BLOCK];
+    for (rb_size i = 0; i < n; i += WIDTH)
+        UNROLL for (int a = 0; a < tall; a++)
+            store(left + a * RB_BLOCK + i, load(weight + i) * load(z + (j + a) * stride + i));
+    for (rb_size k = 0; k < j; k += WIDE)
+        dot_tile(tall, WIDE, WIDE, left, z + k * stride, stride, n, sums + j * p + k, p);
+    dot_tile(tall, tall, 0, left, z + j * stride, stride, n, sums + j * p + j, p);
+}
+
+/* The lower triangle of sums (p by p) += Z' diag(weight) Z */
+void KERNEL(gram)(const double *z, rb_size stride, rb_size p, const double *weight, rb_size n, double *sums)
+{
+    for (rb_size i = 0; i < n; i += RB_BLOCK) {
+        rb_size rows = smaller(n - i, RB_BLOCK), j = 0;
+        for (; j + TALL <= p; j += TALL) gram_band(TALL, j, z + i, stride, p, weight + i, rows, sums);
+        if (p - j == 3) gram_band(3, j, z + i, stride, p, weight + i, rows, sums);
+        if (p - j == 2) gram_band(2, j, z + i, stride, p, weight + i, rows, sums);
+        if (p - j == 1) gram_band(1, j, z + i, stride, p, weight + i, rows, sums);
+    }
+}

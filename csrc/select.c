@@ -1,0 +1,74 @@
+/* Weighted quantiles by partition, without branches on the data. */
+#include <math.h>
+
+#include "vector.h"
+
+/* Copy the counted values strictly between `low` and `high`, in place or not; pad them, and return how many. */
+static rb_size keep_between(const double *values, const double *counts, rb_size n, double low, double high,
+                            double *kept_values, double *kept_counts)
+{
+    rb_size kept = 0;
+#if WIDTH == 8
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec x = load(values + i), c = load(counts + i);
+        __mmask8 keep = _mm512_cmp_pd_mask(x, splat(low), _CMP_GT_OQ) & _mm512_cmp_pd_mask(x, splat(high), _CMP_LT_OQ)
+                        & _mm512_cmp_pd_mask(c, splat(0), _CMP_GT_OQ);
+        store(kept_values + kept, _mm512_maskz_compress_pd(keep, x));
+        store(kept_counts + kept, _mm512_maskz_compress_pd(keep, c));
+        kept += __builtin_popcount(keep);
+    }
+#else
+    for (rb_size i = 0; i < n; i++) {
+        double x = values[i], c = counts[i];
+        kept_values[kept] = x;
+        kept_counts[kept] = c;
+        kept += (x > low) & (x < high) & (c > 0);
+    }
+#endif
+    store(kept_values + kept, splat(0));
+    store(kept_counts + kept, splat(0));
+    return kept;
+}
+
+INLINE rb_size place(uint64_t random, rb_size n) { return (rb_size)((random & 0x1FFFFF) * (uint64_t)n >> 21); }
+
+/* The value that has rows of total count `below` under it; where that falls between two values, their mean.
+ * So half the total gives the median of the repeated rows. Some row must be counted, and
+ * `scratch` holds 2 (n + RB_PAD) doubles. */
+double KERNEL(quantile)(const double *values, const double *counts, rb_size n, double below, double *scratch)
+{
+    double *kept_values = scratch, *kept_counts = scratch + n + RB_PAD;
+    double low = -INFINITY, high = INFINITY, under = 0;
+    for (uint64_t round = 0; n > 0; round++) {
+        /* Pivots at scattered places: no order of the rows makes this quadratic. */
+        uint64_t places = rb_random((uint64_t)n, round);
+        rb_size first = place(places, n), second = place(places >> 21, n), third = place(places >> 42, n);
+        while (counts[first] == 0) first = first + 1 < n ? first + 1 : 0;
+        double a = values[first], b = counts[second] > 0 ? values[second] : a;
+        double c = counts[third] > 0 ? values[third] : a;
+        double least = a < b ? a : b, most = a < b ? b : a;
+        double pivot = c < least ? least : c > most ? most : c;
+        vec less = {0}, same_or_less = {0};
+        for (rb_size i = 0; i < n; i += WIDTH) {
+            less = add_if_above(less, splat(pivot), load(values + i), load(counts + i));
+            same_or_less += if_above(load(values + i), splat(pivot), splat(0), load(counts + i));
+        }
+        if (under + total(less) >= below) {
+            high = pivot;
+        } else if (under + total(same_or_less) > below) {
+            return pivot;
+        } else {
+            low = pivot;
+            under += total(same_or_less);
+        }
+        if (under == below) {
+            for (rb_size i = 0; i < n; i++)
+                if (counts[i] > 0 && values[i] > low && values[i] < high) high = values[i];
+            return high < INFINITY ? low / 2 + high / 2 : low;
+        }
+        n = keep_between(values, counts, n, low, high, kept_values, kept_counts);
+        values = kept_values;
+        counts = kept_counts;
+    }
+    return high < INFINITY ? high : low; /* only rounding in fractional counts, or overflow, leads here */
+}

@@ -1,0 +1,13 @@
+project(
+  'robustboot', 'c', 'cython',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=gnu11,c11'],
+)
+
+cc = meson.get_compiler('c')
+py = import('python').find_installation(pure: false)
+math_library = cc.find_library('m', required: false)
+
+subdir('csrc')
+subdir('src/robustboot')

@@ -1,0 +1,1 @@
+"""The fast engine: typed Cython over the vector kernels in csrc."""

@@ -1,0 +1,40 @@
+from libc.stdint cimport uint8_t
+
+from .isa cimport size
+from .types cimport Rows
+
+
+# The caller's arrays. Steps are in doubles; the weights are contiguous, or NULL for ones; precisions
+# are positive.
+cdef struct Data:
+    const double* x
+    const double* y
+    const double* counts
+    const double* precisions
+    size n, n_columns, x_row, x_column, y_row
+    bint intercept
+
+
+cdef struct Design:
+    Rows rows
+    bint intercept, whitened, clipped, any_discrete
+    double scale_unit  # the user's scale over ours
+    double* centre  # of each column, then of y
+    double* unit
+    double* continuous  # one for a column whose median absolute deviation is positive
+    double* negligible  # for each column, a pivot that is rounding error
+    double* metric  # the design's Gram matrix per row, with far rows drawn in
+    double* to_standard  # upper triangular: coefficients of the standardised columns from ours
+    double* from_standard  # its inverse
+
+
+cdef size design_size(size n, size p) noexcept nogil
+cdef void place_design(Design* design, double* memory, size n, size p) noexcept nogil
+cdef int precondition(Design* design, const Data* data, bint resistant, bint plain,
+                      uint8_t* dependent) noexcept nogil
+cdef void standard_coefficients(const Design* design, const double* beta, double* out) noexcept nogil
+cdef void user_direction(const Design* design, const double* beta, double* out) noexcept nogil
+cdef void mark_involved(const Design* design, const double* direction, double* scratch,
+                        uint8_t* involved) noexcept nogil
+cdef size factorise_gram(const Design* design, double* gram, double* factor, double* scratch,
+                         uint8_t* lost) noexcept nogil

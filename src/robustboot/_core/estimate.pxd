@@ -1,0 +1,37 @@
+from libc.stdint cimport uint8_t, uint64_t
+
+from .design cimport Data, Design
+from .isa cimport size
+from .passes cimport Solver
+from .search cimport Evidence
+from .team cimport Team
+from .types cimport AFTER_COEFFICIENTS, FIXED_SCALE, Criterion, Spec
+
+
+cdef struct Fit:
+    Spec spec
+    Design design
+    Evidence evidence
+    double* theta  # the estimate's state, then the search's
+    double log_likelihood  # of a t model, in our units
+
+
+cdef size fit_size(size n, size p) noexcept nogil
+cdef void place_fit(Fit* fit, double* memory, size n, size p) noexcept nogil
+cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t* dependent) noexcept nogil
+cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* theta,
+               double* values) noexcept nogil
+cdef void report(const Fit* fit, const double* theta, double* values) noexcept nogil
+
+
+cdef inline const Criterion* last_criterion(const Spec* spec) noexcept nogil:
+    return &spec.final if spec.has_final else &spec.search
+
+
+cdef inline bint inherits_scale(const Spec* spec) noexcept nogil:
+    """Whether the last stage holds the scale that the search found, as MM does."""
+    return spec.has_final and spec.final.rule == FIXED_SCALE and spec.scale == 0
+
+
+cdef inline size state_size(size p) noexcept nogil:
+    return 2 * (p + AFTER_COEFFICIENTS)

@@ -1,0 +1,178 @@
+"""Every regression estimator, for counted rows: a search, a final iteration, or one after the other."""
+
+from libc.math cimport INFINITY, NAN
+from libc.string cimport memset
+
+from .design cimport design_size, factorise_gram, place_design, precondition, user_direction
+from .irls cimport converge, reweight
+from .isa cimport SQUARED, TRUNCATED, Loss
+from .passes cimport normal_equations, open_solver, set_residuals
+from .scale cimport at_shape, rounding_noise, t_log_likelihood
+from .search cimport search
+from .student cimport most_df, normal_df
+from .types cimport (
+    EXACT_FIT, FIXED_DF, FREE_DF, NO_MEMORY, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, SINGULAR, TOO_FEW_ROWS,
+    Arena, copy, fill, new_arena, release, take,
+)
+
+cdef double TOLERANCE = 1e-11
+
+
+cdef size fit_size(size n, size p) noexcept nogil:
+    return design_size(n, p) + state_size(p)
+
+
+cdef void place_fit(Fit* fit, double* memory, size n, size p) noexcept nogil:
+    place_design(&fit.design, memory, n, p)
+    fit.theta = memory + design_size(n, p)
+
+
+cdef int _finish(const Spec* spec, Solver* solver, double* theta, int* n_iter) noexcept nogil:
+    """The final iteration, from `theta`."""
+    cdef double* rest = theta + solver.rows.p
+    cdef Criterion criterion = spec.final
+    cdef int status
+    if criterion.shape == FREE_DF:
+        rest[SHAPE] = min(rest[SHAPE], most_df())
+    status = converge(solver, &criterion, theta, TOLERANCE, n_iter)
+    if criterion.shape == FREE_DF and status == OK and rest[SHAPE] == most_df():
+        criterion.shape, rest[SHAPE] = FIXED_DF, normal_df()
+        status = converge(solver, &criterion, theta, TOLERANCE, n_iter)
+    return status
+
+
+cdef int _finish_from(const Spec* spec, Solver* solver, const double* start, double* theta,
+                      int* n_iter) noexcept nogil:
+    """The final iteration from the search's state or, if that is NULL, from the median of the response."""
+    cdef size p = solver.rows.p
+    fill(theta, p + AFTER_COEFFICIENTS, 0)
+    if start != NULL:
+        copy(theta, start, p + AFTER_COEFFICIENTS)
+    if spec.scale > 0:
+        theta[p + SCALE] = spec.scale / solver.design.scale_unit
+    theta[p + SHAPE] = spec.df
+    return _finish(spec, solver, theta, n_iter)
+
+
+cdef int _estimate(const Spec* spec, Solver* solver, uint64_t seed, double* theta,
+                   Evidence* evidence) noexcept nogil:
+    cdef size p = solver.rows.p
+    cdef double* found = theta + p + AFTER_COEFFICIENTS
+    cdef double log_likelihood
+    cdef int status, outcome
+    evidence[0] = Evidence(0, 0, INFINITY)
+    fill(found, p + AFTER_COEFFICIENTS, 0)
+    if not spec.searches:
+        return _finish_from(spec, solver, NULL, theta, &evidence.n_iter)
+    status = search(solver, &spec.search, spec.n_candidates, seed, TOLERANCE, found, evidence)
+    if not spec.has_final or status > EXACT_FIT:
+        copy(theta, found, p + AFTER_COEFFICIENTS)
+        return status
+    outcome = _finish_from(spec, solver, found, theta, &evidence.n_iter)
+    if inherits_scale(spec):
+        return max(status, outcome)
+    if spec.final.shape >= FIXED_DF and outcome <= NOT_CONVERGED:
+        # A t likelihood can have a higher maximum that accommodates the outliers.
+        log_likelihood = t_log_likelihood(solver, theta)
+        status = _finish_from(spec, solver, NULL, found, &evidence.n_iter)
+        if status <= NOT_CONVERGED and t_log_likelihood(solver, found) > log_likelihood + 1e-6:
+            copy(theta, found, p + AFTER_COEFFICIENTS)
+            return status
+    return outcome
+
+
+cdef void _polish_exact_fit(Solver* solver, double* theta) noexcept nogil:
+    """Least squares on the rows that lie on the plane, so that it passes through all of them to rounding."""
+    cdef size p = solver.rows.p
+    cdef Criterion within = Criterion(Loss(TRUNCATED, 1), Loss(TRUNCATED, 1), FIXED_SCALE, NO_SHAPE, 0, 0, False)
+    theta[p + SCALE] = 64 * rounding_noise(solver.design, theta, solver.scratch)
+    reweight(solver, &within, theta, 3)
+    theta[p + SCALE] = 0
+
+
+cdef double _count_rows(const Data* data) noexcept nogil:
+    cdef double total = 0
+    cdef size i
+    if data.counts == NULL:
+        return data.n
+    for i in range(data.n):
+        total += data.counts[i]
+    return total
+
+
+cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t* dependent) noexcept nogil:
+    """Fit `fit.spec` to the data. The fit's memory must be placed."""
+    cdef Arena arena = new_arena()
+    cdef Solver solver
+    cdef int status
+    cdef bint plain = fit.spec.has_final and fit.spec.final.loss.kind == SQUARED
+    if _count_rows(data) < fit.spec.fewest_rows:
+        return TOO_FEW_ROWS
+    status = precondition(&fit.design, data, fit.spec.searches, plain, dependent)
+    if status != OK:
+        return status
+    if not open_solver(&solver, &fit.design, &fit.design.rows, team, &arena):
+        return release(&arena, NO_MEMORY)
+    status = _estimate(&fit.spec, &solver, seed, fit.theta, &fit.evidence)
+    fit.log_likelihood = INFINITY
+    if status == EXACT_FIT:
+        _polish_exact_fit(&solver, fit.theta)
+    elif status <= NOT_CONVERGED and last_criterion(&fit.spec).shape >= FIXED_DF:
+        set_residuals(&solver, fit.theta)
+        fit.log_likelihood = t_log_likelihood(&solver, fit.theta)
+    return release(&arena, status)
+
+
+cdef int _iterate_from_estimate(const Fit* fit, Solver* solver, double* theta) noexcept nogil:
+    cdef size p = solver.rows.p
+    cdef double* found = theta + p + AFTER_COEFFICIENTS
+    cdef int status = OK, n_iter = 0
+    copy(theta, fit.theta, state_size(p))
+    if not fit.spec.has_final:
+        return converge(solver, &fit.spec.search, theta, TOLERANCE, &n_iter)
+    if inherits_scale(&fit.spec):
+        status = converge(solver, &fit.spec.search, found, TOLERANCE, &n_iter)
+        theta[p + SCALE] = found[p + SCALE]
+    return max(status, _finish(&fit.spec, solver, theta, &n_iter))
+
+
+cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* theta,
+               double* values) noexcept nogil:
+    """One replicate on the solver's counts: the whole estimator if there is a seed, else from the estimate.
+
+    `theta` is scratch for a state and p bytes more. What the replicate cannot estimate is NaN in `values`.
+    """
+    cdef size p = solver.rows.p, j
+    cdef uint8_t* lost = <uint8_t*>(theta + state_size(p))
+    cdef Evidence evidence
+    cdef Criterion criterion
+    cdef int status = TOO_FEW_ROWS
+    if solver.rows.total >= fit.spec.fewest_rows * (1 - 1e-9):
+        if seed == NULL:
+            status = _iterate_from_estimate(fit, solver, theta)
+        else:
+            status = _estimate(&fit.spec, solver, seed[0], theta, &evidence)
+    if status != OK:
+        fill(values, p + 2, NAN)
+        return status
+    report(fit, theta, values)
+    if solver.deficient:
+        criterion = at_shape(last_criterion(&fit.spec), theta[p + SHAPE])
+        set_residuals(solver, theta)
+        normal_equations(solver, &criterion, theta, False)
+        memset(lost, 0, p)
+        if factorise_gram(&fit.design, solver.normal, solver.factor, solver.scratch, lost):
+            status = SINGULAR
+        for j in range(p):
+            values[j] = NAN if lost[j] else values[j]
+    return status
+
+
+cdef void report(const Fit* fit, const double* theta, double* values) noexcept nogil:
+    """The coefficients, scale and shape of a state, in the user's units."""
+    cdef const Design* design = &fit.design
+    cdef size p = design.rows.p
+    user_direction(design, theta, values)
+    values[0] += design.centre[p]
+    values[p + SCALE] = theta[p + SCALE] * design.scale_unit
+    values[p + SHAPE] = theta[p + SHAPE] if theta[p + SHAPE] < normal_df() else INFINITY

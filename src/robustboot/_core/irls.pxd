@@ -1,0 +1,8 @@
+from .passes cimport Solver
+from .types cimport Criterion
+
+
+cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil
+cdef void reweight(Solver* solver, const Criterion* criterion, double* theta, int n_steps) noexcept nogil
+cdef int converge(Solver* solver, const Criterion* criterion, double* theta, double tolerance,
+                  int* n_iter) noexcept nogil

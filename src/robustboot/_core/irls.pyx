@@ -1,0 +1,115 @@
+"""Iteratively reweighted least squares, for any criterion: beta += (sum c w z z')^-1 sum c w r z.
+
+Close to the limit, psi' replaces w in the matrix, which is Newton's method. A Newton step is taken only while
+it is short, so that the iteration ends at the minimum to which plain reweighting would lead.
+"""
+
+from libc.math cimport INFINITY, fabs
+
+from .dense cimport solve
+from .design cimport factorise_gram
+from .isa cimport size
+from .passes cimport accept_trial, normal_equations, set_residuals, try_residuals
+from .scale cimport at_shape, profile
+from .team cimport interrupted
+from .types cimport EXACT_FIT, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NOT_CONVERGED, OK, SCALE, SHAPE
+
+cdef enum:
+    MOST_STEPS = 5000
+    PATIENCE = 30  # steps before a median scale that swings to and fro is damped
+
+# In units of the largest move of a residual, relative to the scale plus the residual.
+cdef double NEWTON_ENTRY = 0.1
+cdef double NEWTON_REACH = 0.1
+cdef double INCREMENTAL = 1e-3
+
+
+cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
+    set_residuals(solver, theta)
+    profile(solver, criterion, theta)
+
+
+cdef size _solve_step(Solver* solver, const Criterion* criterion, const double* theta,
+                      bint newton) noexcept nogil:
+    """Leave the step after the Gram matrix, and return the dimension that the matrix lacks."""
+    cdef size p = solver.rows.p, dropped
+    cdef Criterion current = at_shape(criterion, theta[p + SHAPE])
+    normal_equations(solver, &current, theta, newton)
+    dropped = factorise_gram(solver.design, solver.normal, solver.factor, solver.scratch, NULL)
+    solve(solver.factor, p, solver.normal + p * p)
+    solver.deficient = dropped > 0
+    return dropped
+
+
+cdef inline void _take_step(Solver* solver, double* theta) noexcept nogil:
+    cdef size p = solver.rows.p, j
+    for j in range(p):
+        theta[j] += solver.normal[p * p + j]
+
+
+cdef void reweight(Solver* solver, const Criterion* criterion, double* theta, int n_steps) noexcept nogil:
+    """Evaluate `theta` and take plain steps from it."""
+    evaluate(solver, criterion, theta)
+    for _ in range(n_steps):
+        if theta[solver.rows.p + SCALE] == 0 or interrupted(solver.team):
+            return
+        _solve_step(solver, criterion, theta, False)
+        _take_step(solver, theta)
+        evaluate(solver, criterion, theta)
+
+
+cdef double _try_step(Solver* solver, const double* theta, bint incremental) noexcept nogil:
+    """Late steps update the residuals, not recompute them: rounding then cannot keep the iteration alive."""
+    cdef size p = solver.rows.p, j
+    cdef const double* step = solver.normal + p * p
+    if incremental:
+        return try_residuals(solver, solver.residuals, step, theta[p + SCALE])
+    for j in range(p):
+        solver.scratch[j] = theta[j] + step[j]
+    return try_residuals(solver, solver.rows.y, solver.scratch, theta[p + SCALE])
+
+
+cdef int converge(Solver* solver, const Criterion* criterion, double* theta, double tolerance,
+                  int* n_iter) noexcept nogil:
+    """Iterate from `theta` until the residuals have less than `tolerance` left to move; add to `n_iter`."""
+    cdef double* rest = theta + solver.rows.p
+    cdef double move, last_move = INFINITY, scale, df, swing = 0, damping = 1
+    cdef size dropped, plain_dropped = 0
+    cdef int step, next_newton = 1, wait = 1
+    cdef bint newton, last_newton = False
+    evaluate(solver, criterion, theta)
+    for step in range(MOST_STEPS):
+        if rest[SCALE] == 0:
+            return EXACT_FIT
+        if interrupted(solver.team):
+            return INTERRUPTED
+        n_iter[0] += 1
+        newton = step >= next_newton and last_move < NEWTON_ENTRY
+        dropped = _solve_step(solver, criterion, theta, newton)
+        move = _try_step(solver, theta, last_move < INCREMENTAL or step >= 10 * PATIENCE)
+        if not newton:
+            plain_dropped = dropped
+        elif dropped > plain_dropped or not move < (last_move if last_newton else NEWTON_REACH):
+            wait = min(wait + 1, 8)
+            next_newton, last_newton = step + wait, False
+            continue
+        _take_step(solver, theta)
+        accept_trial(solver)
+
+        scale, df = rest[SCALE], rest[SHAPE]
+        profile(solver, criterion, theta)
+        if criterion.rule == MEDIAN_SCALE and rest[SCALE] > 0:
+            if step > PATIENCE and (rest[SCALE] - scale) * swing < 0:
+                damping /= 2
+            swing = rest[SCALE] - scale
+            rest[SCALE] = scale + damping * swing
+        move = max(move, fabs(rest[SCALE] / scale - 1))
+        if criterion.shape == FREE_DF:
+            move = max(move, fabs(1 / rest[SHAPE] - 1 / df))
+        # Steps that shrink by move / last_move each time sum to the left side over (last_move - move).
+        if move <= tolerance / 100 or (
+            move * move <= tolerance * min(last_move - move, 1e-3) and newton == last_newton and step > 0
+        ):
+            return OK
+        last_move, last_newton = move, newton
+    return NOT_CONVERGED

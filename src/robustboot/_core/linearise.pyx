@@ -1,0 +1,209 @@
+"""The Jacobian of a fit's estimating equations, and the influence values and covariances that it gives."""
+
+from libc.string cimport memset
+
+from .dense cimport factorise, multiply, solve, square_root, symmetrise, whitener
+from .design cimport factorise_gram, mark_involved, user_direction
+from .equations cimport count_nuisances, open_terms, row_terms
+from .estimate cimport inherits_scale
+from .isa cimport BLOCK, kernel
+from .types cimport NO_MEMORY, OK, SCALE, SHAPE, Arena, Rows, copy, dot, fill, new_arena, pieces, release, take
+
+cdef double ALONE = 1 - 1e-6  # the leverage of a row that fixes its own fitted value
+
+
+cdef size linear_size(size p) noexcept nogil:
+    return 2 * (p + 2) * (p + 2) + 2 * p * p + 2 + (p + 2)
+
+
+cdef void place_linear(Linear* linear, double* memory, size p) noexcept nogil:
+    linear.inverse = memory
+    linear.user_inverse = linear.inverse + (p + 2) * (p + 2)
+    linear.gram = linear.user_inverse + (p + 2) * (p + 2)
+    linear.whitener = linear.gram + p * p
+    linear.h_sums = linear.whitener + p * p
+    linear.undetermined = <uint8_t*>(linear.h_sums + 2)
+
+
+# Minus the Jacobian is [[A, B], [C, D]]: rows are equations, columns parameters, the coefficients first.
+cdef struct Jacobian:
+    double* a  # p by p
+    double* b  # 2 by p: B transposed
+    double* c  # 2 by p
+    double* d  # 2 by 2
+
+
+cdef inline const double* _counted(const double* counts, const double* values, size n,
+                                   double* out) noexcept nogil:
+    cdef size i
+    for i in range(n):
+        out[i] = counts[i] * values[i]
+    return out
+
+
+cdef void _add_block(const Fit* fit, size first, size n, Terms* terms, Jacobian* jacobian,
+                     Linear* linear) noexcept nogil:
+    cdef const Rows* rows = &fit.design.rows
+    cdef const double* z = rows.z + first
+    cdef const double* counts = rows.counts + first
+    cdef double* work = terms.scratch
+    cdef size p = rows.p, j
+    row_terms(fit, first, n, True, terms)
+    kernel.gram(z, rows.stride, p, _counted(counts, terms.dpsi, n, work), n, jacobian.a)
+    kernel.gram(z, rows.stride, p, _counted(counts, terms.weight, n, work), n, linear.gram)
+    kernel.project(terms.h, BLOCK, 2, counts, n, linear.h_sums)
+    for j in range(count_nuisances(fit)):
+        _counted(counts, terms.by_shape if j else terms.by_scale, n, work)
+        kernel.project(z, rows.stride, p, work, n, jacobian.b + j * p)
+        _counted(counts, terms.h_by_fit + j * BLOCK, n, work)
+        kernel.project(z, rows.stride, p, work, n, jacobian.c + j * p)
+        kernel.project(terms.h_by_scale + j * BLOCK, 0, 1, counts, n, jacobian.d + 2 * j)
+        kernel.project(terms.h_by_shape + j * BLOCK, 0, 1, counts, n, jacobian.d + 2 * j + 1)
+
+
+cdef void _invert(Jacobian* jacobian, const double* a_factor, size p, double* column,
+                  double* inverse) noexcept nogil:
+    """By the Schur complement S = D - C A^-1 B, one column at a time."""
+    cdef size k = p + 2, i, j
+    cdef double* s = jacobian.d
+    cdef double first, second, determinant
+    for j in range(2):
+        solve(a_factor, p, jacobian.b + j * p)
+        for i in range(2):
+            s[2 * i + j] -= dot(jacobian.c + i * p, jacobian.b + j * p, p)
+    # A parameter that is not estimated, or whose equation is flat, stays where it is.
+    cdef bint scale_moves = s[0] != 0, shape_moves = s[3] != 0
+    s[0] += not scale_moves
+    s[3] += not shape_moves
+    determinant = s[0] * s[3] - s[1] * s[2]
+    for j in range(k):
+        fill(column, k, 0)
+        column[j] = 1
+        solve(a_factor, p, column)
+        first = column[p] - dot(jacobian.c, column, p)
+        second = column[p + 1] - dot(jacobian.c + p, column, p)
+        column[p] = scale_moves * (s[3] * first - s[1] * second) / determinant
+        column[p + 1] = shape_moves * (s[0] * second - s[2] * first) / determinant
+        for i in range(p):
+            column[i] -= jacobian.b[i] * column[p] + jacobian.b[p + i] * column[p + 1]
+        for i in range(k):
+            inverse[i * k + j] = column[i]
+
+
+cdef void _to_user_units(const Fit* fit, const double* matrix, double* column, double* out) noexcept nogil:
+    """Convert each column of a k by k matrix of changes in the state. `column` is scratch for 2 p."""
+    cdef size p = fit.design.rows.p, k = p + 2, i, j
+    for j in range(k):
+        for i in range(p):
+            column[i] = matrix[i * k + j]
+        user_direction(&fit.design, column, column + p)
+        for i in range(p):
+            out[i * k + j] = column[p + i]
+        out[p * k + j] = matrix[p * k + j] * fit.theta[p + SCALE] * fit.design.scale_unit
+        out[(p + 1) * k + j] = matrix[(p + 1) * k + j] * fit.theta[p + SHAPE]
+
+
+cdef void _mark_lone_rows(const Fit* fit, const double* gram_factor, Terms* terms, double* scratch,
+                          Linear* linear) noexcept nogil:
+    """A row that fixes its own fitted value leaves no residual from which to judge what it decides."""
+    cdef const Rows* rows = &fit.design.rows
+    cdef size p = rows.p, block, first, n, i, j
+    cdef double* leverage = terms.by_scale
+    for block in range(pieces(rows.padded, BLOCK)):
+        first = block * BLOCK
+        n = min(BLOCK, rows.padded - first)
+        row_scores(fit, linear, first, n, terms, NULL, leverage)
+        for i in range(n):
+            if leverage[i] > ALONE and rows.counts[first + i] > 0:
+                for j in range(p):
+                    scratch[j] = rows.z[j * rows.stride + first + i]
+                solve(gram_factor, p, scratch)
+                mark_involved(&fit.design, scratch, scratch + p, linear.undetermined)
+
+
+cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept nogil:
+    """Fill a placed Linear. Without `correct_scale`, the coefficients do not feel the scale and shape."""
+    cdef const Rows* rows = &fit.design.rows
+    cdef size p = rows.p, block, first
+    cdef Arena arena = new_arena()
+    cdef Terms terms
+    cdef double* blocks = take(&arena, p * p + 4 * p + 4)
+    cdef double* factor = take(&arena, p * p)
+    cdef double* scratch = take(&arena, 2 * p + 2)
+    if not open_terms(&terms, &arena):
+        return release(&arena, NO_MEMORY)
+    cdef Jacobian jacobian = Jacobian(blocks, blocks + p * p, blocks + p * p + 2 * p, blocks + p * p + 4 * p)
+    fill(blocks, p * p + 4 * p + 4, 0)
+    fill(linear.gram, p * p, 0)
+    fill(linear.h_sums, 2, 0)
+    memset(linear.undetermined, 0, p + 2)
+    for block in range(pieces(rows.padded, BLOCK)):
+        first = block * BLOCK
+        _add_block(fit, first, min(BLOCK, rows.padded - first), &terms, &jacobian, linear)
+    if not correct_scale:
+        fill(jacobian.b, 2 * p, 0)
+    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.undetermined)
+    _invert(&jacobian, factor, p, scratch, linear.inverse)
+    _to_user_units(fit, linear.inverse, scratch, linear.user_inverse)
+
+    symmetrise(linear.gram, p)
+    copy(jacobian.a, linear.gram, p * p)
+    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.undetermined)
+    whitener(factor, p, linear.whitener)
+    _mark_lone_rows(fit, factor, &terms, scratch, linear)
+    return release(&arena, OK)
+
+
+cdef void row_scores(const Fit* fit, const Linear* linear, size first, size n, Terms* terms, double* scores,
+                     double* leverage) noexcept nogil:
+    """The rows' terms of the k equations, in columns BLOCK apart, if wanted; and their weighted leverages."""
+    cdef const Rows* rows = &fit.design.rows
+    cdef size p = rows.p, i, j
+    cdef const double* column
+    row_terms(fit, first, n, False, terms)
+    kernel.squared_norms(linear.whitener, rows.z + first, rows.stride, p, n, leverage)
+    for i in range(n):
+        leverage[i] = terms.weight[i] * min(leverage[i], 1e300)
+        terms.scratch[i] = terms.weight[i] * terms.residual[i]
+    if scores != NULL:
+        for j in range(p):
+            column = rows.z + j * rows.stride + first
+            _counted(terms.scratch, column, n, scores + j * BLOCK)
+        copy(scores + p * BLOCK, terms.h, n)
+        copy(scores + (p + 1) * BLOCK, terms.h + BLOCK, n)
+
+
+cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, double* root) noexcept nogil:
+    """A k by k matrix whose product with its transpose is the covariance of the estimate, in the user's units."""
+    cdef const Rows* rows = &fit.design.rows
+    cdef size p = rows.p, k = p + 2, block, first, n, i, j
+    cdef Arena arena = new_arena()
+    cdef Terms terms
+    cdef double* scores = take(&arena, k * BLOCK)
+    cdef double* weight = take(&arena, BLOCK)
+    cdef double* meat = take(&arena, k * k)
+    cdef double* work = take(&arena, k * k)
+    if not open_terms(&terms, &arena):
+        return release(&arena, NO_MEMORY)
+    fill(meat, k * k, 0)
+    for block in range(pieces(rows.padded, BLOCK)):
+        first = block * BLOCK
+        n = min(BLOCK, rows.padded - first)
+        row_scores(fit, linear, first, n, &terms, scores, weight)
+        for i in range(n):
+            weight[i] = rows.counts[first + i] / (
+                (1 - weight[i]) ** 2 if adjusted and weight[i] <= ALONE else 1
+            )
+        kernel.gram(scores, BLOCK, k, weight, n, meat)
+    if inherits_scale(&fit.spec) and not adjusted:
+        # lmrob takes the variance of rho as its mean square less the square of its nominal mean.
+        meat[p * k + p] += 2 * fit.spec.search.level * linear.h_sums[0]
+    symmetrise(meat, k)
+    multiply(linear.inverse, meat, k, k, k, work)
+    for i in range(k):
+        for j in range(i + 1):
+            meat[i * k + j] = dot(work + i * k, linear.inverse + j * k, k)
+    factorise(meat, k, NULL, work)
+    square_root(work, k, meat)
+    _to_user_units(fit, meat, work, root)
+    return release(&arena, OK)

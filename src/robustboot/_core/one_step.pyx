@@ -1,0 +1,164 @@
+"""The "fixed" and "frb" replicates of a regression: one weighted solve each, a resample to a lane.
+
+    step = (sum c w z z')^-1 sum c w r z,        w and r those of the original fit.
+
+"fixed" adds the step to the estimate. "frb" adds L^-1 (G step, sum c h - sum h), where L is minus the Jacobian
+of the estimating equations and G = sum w z z'. That is (I - J)^-1 (g - theta) for the fixed-point map g.
+"""
+
+from libc.math cimport NAN, exp, sqrt
+from libc.string cimport memset
+
+from .dense cimport multiply, solve
+from .design cimport factorise_gram, user_direction
+from .equations cimport Terms, count_nuisances, open_terms, row_terms
+from .estimate cimport last_criterion, report
+from .isa cimport BLOCK
+from .types cimport (
+    FIXED_DF, NO_MEMORY, OK, SCALE, SHAPE, SINGULAR, Arena, Rows, copy, fill, new_arena, pad, pieces, release, take,
+    triangle,
+)
+
+cdef enum:
+    CACHED_ROWS = 128  # their lanes stay in the first-level cache
+
+
+cdef struct Batch:
+    const Fit* fit
+    bint corrected, moves_scale
+    size n_extra
+    Terms terms
+    double* lanes
+    double* sums  # the moments of (z, r), then the extra columns
+    double* factor
+    double* steps  # p steps, then the two nuisance equations
+    double* changes
+    double* to_user  # k by k: changes from steps
+    double* estimate
+    double* scratch
+    uint8_t* lost
+
+
+cdef void _set_conversion(Batch* batch, const Linear* linear) noexcept nogil:
+    cdef size p = batch.fit.design.rows.p, k = p + 2, i, j
+    if batch.corrected:
+        copy(batch.to_user, linear.user_inverse, k * k)
+        for i in range(k):
+            multiply(linear.user_inverse + i * k, linear.gram, 1, p, p, batch.to_user + i * k)
+        return
+    fill(batch.to_user, k * k, 0)
+    for j in range(p):
+        fill(batch.scratch, p, 0)
+        batch.scratch[j] = 1
+        user_direction(&batch.fit.design, batch.scratch, batch.scratch + p)
+        for i in range(p):
+            batch.to_user[i * k + j] = batch.scratch[p + i]
+
+
+cdef void _sum_moments(Batch* batch, const count_t* counts, size n_lanes, bint terms_ready) noexcept nogil:
+    cdef const Rows* rows = &batch.fit.design.rows
+    cdef Terms* terms = &batch.terms
+    cdef size block, part, first, start, n, m
+    fill(batch.sums, (triangle(rows.p + 1) + 2) * LANES, 0)
+    for block in range(pieces(rows.n, BLOCK)):
+        first = block * BLOCK
+        n = min(BLOCK, rows.n - first)
+        if not terms_ready:
+            row_terms(batch.fit, first, pad(n), False, terms)
+            if not batch.corrected:
+                fill(terms.h + BLOCK, pad(n), 1)
+        for part in range(pieces(n, CACHED_ROWS)):
+            start = part * CACHED_ROWS
+            m = min(CACHED_ROWS, n - start)
+            spread_counts(counts + first + start, rows.n, n_lanes, m, batch.lanes)
+            kernel.lane_moments(
+                rows.z + first + start, rows.stride, rows.p, terms.residual + start, terms.weight + start,
+                terms.h + start, batch.n_extra, batch.lanes, m, batch.sums,
+            )
+
+
+cdef void _solve_singular(Batch* batch, size lane) noexcept nogil:
+    """Solve one lane again by the rule for singular matrices, and note which coefficients it leaves open."""
+    cdef size p = batch.fit.design.rows.p, i, j
+    cdef double* gram = batch.factor
+    cdef double* step = batch.scratch + 2 * p
+    for i in range(p):
+        step[i] = batch.sums[(triangle(p) + i) * LANES + lane]
+        for j in range(i + 1):
+            gram[i * p + j] = batch.sums[(triangle(i) + j) * LANES + lane]
+    memset(batch.lost + lane * p, 0, p)
+    factorise_gram(&batch.fit.design, gram, gram + p * p, batch.scratch, batch.lost + lane * p)
+    solve(gram + p * p, p, step)
+    for i in range(p):
+        batch.steps[i * LANES + lane] = step[i]
+
+
+cdef double _em_scale_ratio(const Batch* batch, size lane) noexcept nogil:
+    """A t model's new scale over its old: the root of sum c w (r - z'step)^2 / (s^2 sum c)."""
+    cdef size p = batch.fit.design.rows.p, j
+    cdef const double* last_row = batch.sums + triangle(p) * LANES + lane
+    cdef double squares = last_row[p * LANES]
+    for j in range(p):
+        squares -= last_row[j * LANES] * batch.steps[j * LANES + lane]
+    return sqrt(max(squares, 0.) / last_row[(p + 2) * LANES]) / batch.fit.theta[p + SCALE]
+
+
+cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* values,
+                  uint8_t* statuses) noexcept nogil:
+    cdef size p = batch.fit.design.rows.p, k = p + 2, lane, j
+    cdef double[LANES] dropped
+    cdef const double* estimate = batch.estimate
+    kernel.lane_solve(batch.sums, p, batch.fit.design.negligible, batch.factor, batch.steps, dropped)
+    for lane in range(n_lanes):
+        if dropped[lane]:
+            _solve_singular(batch, lane)
+    for j in range(2):
+        for lane in range(LANES):
+            batch.steps[(p + j) * LANES + lane] = (
+                batch.sums[(triangle(p + 1) + j) * LANES + lane] - linear.h_sums[j]
+            )
+    kernel.product(batch.to_user, k, 1, k, k, batch.steps, LANES, LANES, batch.changes, LANES)
+    for lane in range(n_lanes):
+        for j in range(p):
+            values[j] = estimate[j] + batch.changes[j * LANES + lane]
+        values[p + SCALE], values[p + SHAPE] = estimate[p + SCALE], estimate[p + SHAPE]
+        if batch.corrected and batch.moves_scale:
+            # Corrected on the log scale, so that they stay positive.
+            for j in range(p, p + batch.n_extra):
+                values[j] *= exp(batch.changes[j * LANES + lane] / estimate[j])
+        elif batch.moves_scale:
+            values[p + SCALE] *= _em_scale_ratio(batch, lane)
+        statuses[lane] = SINGULAR if dropped[lane] else OK
+        for j in range(p if dropped[lane] else 0):
+            values[j] = NAN if batch.lost[lane * p + j] else values[j]
+        values += k
+
+
+cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const count_t* counts, size n_resamples,
+                  double* values, uint8_t* statuses) noexcept nogil:
+    """Each resample has a row of n counts and gets a row of k values. Only a t model's scale and shape move."""
+    cdef size n = fit.design.rows.n, p = fit.design.rows.p, k = p + 2, group, first, n_lanes
+    cdef Arena arena = new_arena()
+    cdef Batch batch
+    batch.fit, batch.corrected = fit, corrected
+    batch.moves_scale = last_criterion(&fit.spec).shape >= FIXED_DF
+    batch.n_extra = count_nuisances(fit) if corrected else 2 * batch.moves_scale
+    batch.lanes = take(&arena, CACHED_ROWS * LANES)
+    batch.sums = take(&arena, (triangle(p + 1) + 2) * LANES)
+    batch.factor = take(&arena, triangle(p + 1) * LANES)
+    batch.steps = take(&arena, k * LANES)
+    batch.changes = take(&arena, k * LANES)
+    batch.to_user = take(&arena, k * k)
+    batch.estimate = take(&arena, k)
+    batch.scratch = take(&arena, 3 * p)
+    batch.lost = <uint8_t*>take(&arena, p * LANES // 8)
+    if not open_terms(&batch.terms, &arena):
+        return release(&arena, NO_MEMORY)
+    report(fit, fit.theta, batch.estimate)
+    _set_conversion(&batch, linear)
+    for group in range(pieces(n_resamples, LANES)):
+        first = group * LANES
+        n_lanes = min(LANES, n_resamples - first)
+        _sum_moments(&batch, counts + first * n, n_lanes, first > 0 and n <= BLOCK)
+        _finish(&batch, linear, n_lanes, values + first * k, statuses + first)
+    return release(&arena, OK)

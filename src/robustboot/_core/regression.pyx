@@ -1,0 +1,297 @@
+"""The Python owner of a compiled regression fit: see robustboot._engine.RegressionSolution."""
+
+import numpy as np
+
+from libc.math cimport log
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
+
+from .design cimport Data, Design
+from .equations cimport Terms, open_terms, row_terms
+from .estimate cimport Fit, fit_data, fit_size, place_fit, refit, report, state_size
+from .isa cimport BLOCK, PAD, kernel, random_bits, size
+from .linearise cimport Linear, covariance_root, linear_size, linearise, place_linear, row_scores
+from .one_step cimport one_step
+from .passes cimport Solver, open_solver
+from .scale cimport on_plane, rounding_noise
+from .team cimport Crew, Team, team_of
+from .types cimport (
+    EXACT_FIT, NO_MEMORY, OBJECTIVE, OK, Arena, Criterion, Rows, align, copy, count_t, fill, new_arena,
+    pad, pieces, release, take,
+)
+
+# Multiplications in a fit above which it listens for Ctrl-C and uses its workers: some tens of milliseconds.
+cdef double LONG_FIT = 2e8
+
+
+cdef void _read_criterion(given, Criterion* criterion) except *:
+    loss, scale_loss, rule, shape, level, ceiling, spends_coefficients = given
+    criterion.loss.kind, criterion.loss.tuning = loss
+    criterion.scale_loss.kind, criterion.scale_loss.tuning = scale_loss
+    criterion.rule, criterion.shape, criterion.level, criterion.ceiling = rule, shape, level, ceiling
+    criterion.spends_coefficients = spends_coefficients
+
+
+cdef void read_spec(given, Spec* spec) except *:
+    search, final, spec.scale, spec.df, spec.n_candidates, spec.fewest_rows = given
+    spec.searches, spec.has_final = search is not None, final is not None
+    _read_criterion(search or final, &spec.search)
+    _read_criterion(final or search, &spec.final)
+
+
+cdef Data view_data(const double[:, :] x, const double[:] y, bint intercept, const double[::1] counts,
+                    const double[::1] precisions) noexcept:
+    cdef Data data
+    data.x = data.counts = data.precisions = NULL
+    data.y, data.y_row, data.n = &y[0], y.strides[0] // 8, y.shape[0]
+    data.x_row, data.x_column, data.n_columns = x.strides[0] // 8, x.strides[1] // 8, x.shape[1]
+    data.intercept = intercept
+    if x.shape[1]:
+        data.x = &x[0, 0]
+    if counts is not None:
+        data.counts = &counts[0]
+    if precisions is not None:
+        data.precisions = &precisions[0]
+    return data
+
+
+cdef int _check_memory(int status) except -1:
+    if status == NO_MEMORY:
+        raise MemoryError("no memory for the scratch of this fit")
+    return status
+
+
+cdef class Regression:
+    """Never changes once made, so any number of threads may use it."""
+
+    cdef Fit fit
+    cdef double[::1] memory
+    cdef readonly int status
+    cdef readonly bytes dependent
+
+    cdef void _allocate(self, size n, size p) except *:
+        self.memory = np.empty(fit_size(n, p) + PAD)
+        place_fit(&self.fit, align(&self.memory[0]), n, p)
+
+    def __init__(self, const double[:, :] x, const double[:] y, bint intercept, const double[::1] counts,
+                 const double[::1] precisions, spec, uint64_t seed, int workers):
+        cdef size n = y.shape[0], p = x.shape[1] + intercept
+        cdef Data data = view_data(x, y, intercept, counts, precisions)
+        cdef bytearray dependent = bytearray(p)
+        cdef uint8_t* marks = dependent
+        cdef Crew crew = None
+        read_spec(spec, &self.fit.spec)
+        self._allocate(n, p)
+        if (50. * n + 256. * self.fit.spec.n_candidates) * (p + 3) * (p + 3) / 2 > LONG_FIT:
+            crew = Crew(workers)
+        cdef Team* team = team_of(crew)
+        with nogil:
+            self.status = fit_data(&self.fit, &data, seed, team, marks)
+        if crew is not None:
+            crew.close()
+        _check_memory(self.status)
+        self.dependent = bytes(dependent)
+
+    def __reduce__(self):
+        cdef const Rows* rows = &self.fit.design.rows
+        cdef size start = rows.z - &self.memory[0]
+        return _restore, (
+            (<char*>&self.fit)[:sizeof(Fit)], self.status,
+            np.asarray(self.memory)[start:start + fit_size(rows.n, rows.p)],
+        )
+
+    @property
+    def estimate(self):
+        values = np.empty(self.fit.design.rows.p + 2)
+        cdef double[::1] view = values
+        report(&self.fit, self.fit.theta, &view[0])
+        return values
+
+    @property
+    def n_iter(self):
+        return self.fit.evidence.n_iter
+
+    @property
+    def evidence(self):
+        return self.fit.evidence.n_starts, self.fit.evidence.runner_up
+
+    @property
+    def objective(self):
+        return self.fit.theta[self.fit.design.rows.p + OBJECTIVE] * self.fit.design.scale_unit
+
+    @property
+    def log_likelihood(self):
+        return self.fit.log_likelihood - self.fit.design.rows.total * log(self.fit.design.scale_unit)
+
+    @property
+    def clipped(self):
+        return self.fit.design.clipped
+
+    def scaled_residuals(self):
+        cdef const Rows* rows = &self.fit.design.rows
+        residuals = np.empty(rows.padded)
+        cdef double[::1] view = residuals
+        with nogil:
+            kernel.residuals(rows.z, rows.stride, rows.p, self.fit.theta, rows.y, rows.padded, &view[0])
+        residuals *= self.fit.design.scale_unit
+        return residuals[:rows.n]
+
+    def weights(self):
+        cdef const Rows* rows = &self.fit.design.rows
+        weights = np.empty(rows.padded)
+        cdef double[::1] view = weights
+        cdef int status
+        with nogil:
+            status = _fill_weights(&self.fit, self.status, &view[0])
+        _check_memory(status)
+        return weights[:rows.n]
+
+    def centred_data(self):
+        cdef const Design* design = &self.fit.design
+        cdef size p = design.rows.p
+        units = np.asarray(<double[:p + 1]>design.unit) * (design.scale_unit / design.unit[p])
+        stored = np.asarray(<double[:p + 1, :design.rows.stride]>design.rows.z)[:, :design.rows.n].copy()
+        if design.whitened:
+            stored[:p] = np.asarray(<double[:p, :p]>design.from_standard).T @ stored[:p]
+        stored *= units[:, None]
+        return stored.T, np.array(<double[:p + 1]>design.centre)
+
+    def linearise(self, bint correct_scale):
+        return Linearised(self, correct_scale)
+
+    def refit(self, const count_t[:, ::1] counts, seed, size first):
+        cdef const Rows* rows = &self.fit.design.rows
+        cdef size b, i
+        values, statuses = np.empty((counts.shape[0], rows.p + 2)), np.empty(counts.shape[0], np.uint8)
+        cdef double[:, ::1] replicates = values
+        cdef uint8_t[::1] outcomes = statuses
+        cdef bint searches = seed is not None
+        cdef uint64_t root = seed or 0, key
+        cdef Arena arena = new_arena()
+        cdef Solver solver
+        with nogil:
+            open_solver(&solver, &self.fit.design, rows, NULL, &arena)
+            solver.rows.counts = take(&arena, rows.padded)
+            theta = take(&arena, state_size(rows.p) + rows.p)
+            for b in range(0 if arena.failed else counts.shape[0]):
+                fill(solver.rows.counts + rows.n, rows.padded - rows.n, 0)
+                for i in range(rows.n):
+                    solver.rows.counts[i] = counts[b, i]
+                solver.rows.total = _total(solver.rows.counts, rows.padded)
+                key = random_bits(root, first + b)
+                outcomes[b] = refit(&self.fit, &solver, &key if searches else NULL, theta, &replicates[b, 0])
+                arena.failed |= outcomes[b] == NO_MEMORY
+        _check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
+        return values, statuses
+
+
+cdef inline double _total(const double* counts, size padded) noexcept nogil:
+    cdef double[PAD] sums
+    cdef size i, k
+    fill(sums, PAD, 0)
+    for i in range(padded // PAD):
+        for k in range(PAD):
+            sums[k] += counts[i * PAD + k]
+    for k in range(1, PAD):
+        sums[0] += sums[k]
+    return sums[0]
+
+
+def _restore(bytes fit, int status, const double[::1] memory):
+    cdef Regression regression = Regression.__new__(Regression)
+    memcpy(&regression.fit, <const char*>fit, sizeof(Fit))
+    regression.status, regression.dependent = status, b""
+    regression._allocate(regression.fit.design.rows.n, regression.fit.design.rows.p)
+    copy(regression.fit.design.rows.z, &memory[0], memory.shape[0])
+    return regression
+
+
+cdef int _fill_weights(const Fit* fit, int status, double* weights) noexcept nogil:
+    """The latent weights; for an exact fit, one on the plane and zero off it."""
+    cdef const Rows* rows = &fit.design.rows
+    cdef size block, first, n, i
+    cdef Arena arena = new_arena()
+    cdef Terms terms
+    cdef double* scratch = take(&arena, rows.p)
+    cdef double noise
+    if not open_terms(&terms, &arena):
+        return release(&arena, NO_MEMORY)
+    if status == EXACT_FIT:
+        noise = rounding_noise(&fit.design, fit.theta, scratch)
+        kernel.residuals(rows.z, rows.stride, rows.p, fit.theta, rows.y, rows.padded, weights)
+        for i in range(rows.n):
+            weights[i] = on_plane(rows, i, fit.theta, weights[i], noise, 16)
+        return release(&arena, OK)
+    for block in range(pieces(rows.padded, BLOCK)):
+        first = block * BLOCK
+        n = min(BLOCK, rows.padded - first)
+        row_terms(fit, first, n, False, &terms)
+        copy(weights + first, terms.weight, n)
+    return release(&arena, OK)
+
+
+cdef class Linearised:
+    """See robustboot._engine.Linearisation."""
+
+    cdef Regression regression
+    cdef bint correct_scale
+    cdef Linear linear
+    cdef double[::1] memory
+
+    def __init__(self, Regression regression, bint correct_scale):
+        cdef size p = regression.fit.design.rows.p
+        cdef int status
+        self.regression, self.correct_scale = regression, correct_scale
+        self.memory = np.empty(linear_size(p))
+        place_linear(&self.linear, &self.memory[0], p)
+        with nogil:
+            status = linearise(&regression.fit, correct_scale, &self.linear)
+        _check_memory(status)
+
+    def __reduce__(self):
+        return Linearised, (self.regression, self.correct_scale)
+
+    @property
+    def undetermined(self):
+        return np.frombuffer(self.linear.undetermined[:self.regression.fit.design.rows.p + 2], np.bool_)
+
+    def root(self, bint adjusted):
+        cdef size k = self.regression.fit.design.rows.p + 2
+        cdef int status
+        root = np.empty((k, k))
+        cdef double[:, ::1] view = root
+        with nogil:
+            status = covariance_root(&self.regression.fit, &self.linear, adjusted, &view[0, 0])
+        _check_memory(status)
+        return root
+
+    def influence(self, size start, size stop):
+        cdef const Fit* fit = &self.regression.fit
+        cdef size k = fit.design.rows.p + 2, origin = start // PAD * PAD, width = pad(stop) - origin, block, first, n
+        table = np.empty((k + 1, width))
+        cdef double[:, ::1] view = table
+        cdef Arena arena = new_arena()
+        cdef Terms terms
+        with nogil:
+            scores = take(&arena, k * BLOCK)
+            for block in range(pieces(width if open_terms(&terms, &arena) else 0, BLOCK)):
+                first = block * BLOCK
+                n = min(BLOCK, width - first)
+                row_scores(fit, &self.linear, origin + first, n, &terms, scores, &view[k, first])
+                kernel.product(self.linear.user_inverse, k, 1, k, k, scores, BLOCK, n, &view[0, first], width)
+        _check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
+        return table[:k, start - origin:stop - origin], table[k, start - origin:stop - origin]
+
+    def one_step(self, const count_t[:, ::1] counts, bint corrected):
+        cdef const Fit* fit = &self.regression.fit
+        cdef size n_resamples = counts.shape[0]
+        cdef int status
+        values, statuses = np.empty((n_resamples, fit.design.rows.p + 2)), np.empty(n_resamples, np.uint8)
+        cdef double[:, ::1] replicates = values
+        cdef uint8_t[::1] outcomes = statuses
+        with nogil:
+            status = one_step(
+                fit, &self.linear, corrected, &counts[0, 0], n_resamples, &replicates[0, 0], &outcomes[0]
+            )
+        _check_memory(status)
+        return values, statuses

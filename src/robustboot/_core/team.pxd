@@ -1,0 +1,18 @@
+from .isa cimport size
+
+ctypedef int (*Task)(void* job, size index) noexcept nogil
+
+
+cdef struct Team:
+    void* owner
+    bint stopped
+
+
+cdef class Crew:
+    cdef Team team
+    cdef object pool, error
+
+
+cdef int share(Team* team, Task task, void* job, size n_tasks) noexcept nogil
+cdef bint interrupted(Team* team) noexcept nogil
+cdef Team* team_of(Crew crew) noexcept

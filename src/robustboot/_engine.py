@@ -1,0 +1,166 @@
+"""Where the two engines meet the rest of the package.
+
+An engine holds numerics alone. Checking, resampling plans, intervals and results are written once, against
+the types here. Every estimator is a fixed point `theta = g(theta; c)` for rows with case counts `c`.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Statuses = NDArray[np.uint8]
+Counts = NDArray[np.uint8] | Floats
+Replicates = tuple[Floats, Statuses]
+
+
+class Status(IntEnum):
+    """How a fit, a group's fit or a bootstrap replicate ended."""
+
+    OK = 0
+    NOT_CONVERGED = 1
+    """The iteration reached its cap."""
+    EXACT_FIT = 2
+    """So many rows lie on one plane that the scale is zero."""
+    SINGULAR = 3
+    """The weighted rows leave some coefficients open. Those are NaN, and the others are valid."""
+    COLLAPSED = 4
+    """A mixture component lost its rows or its variance."""
+    COLLINEAR = 5
+    TOO_FEW_ROWS = 6
+    NOT_FINITE = 7
+
+
+class LossKind(IntEnum):
+    SQUARED = 0
+    HUBER = 1
+    TUKEY = 2
+    FAIR = 3
+    CAUCHY = 4
+    WELSCH = 5
+    T = 6
+    TRUNCATED = 7  # the scale equation of Huber's proposal 2
+    GEMAN = 8  # the scale equation of a t likelihood
+
+
+class Loss(NamedTuple):
+    kind: LossKind
+    tuning: float
+
+
+class ScaleRule(IntEnum):
+    FIXED = 0
+    MEDIAN = 1  # median |r| / 0.6745
+    SOLVED = 2  # sum c rho(r / s) = level (n - p), or level n
+
+
+class Shape(IntEnum):
+    """The one further parameter that a criterion may have."""
+
+    NONE = 0
+    TAU = 1  # the weight of the scale's psi beside the efficient one
+    FIXED_DF = 2
+    FREE_DF = 3
+
+
+class Criterion(NamedTuple):
+    """What a regression iterates: weights from `loss`, at a scale that follows `rule`."""
+
+    loss: Loss
+    scale_loss: Loss
+    rule: ScaleRule
+    shape: Shape = Shape.NONE
+    level: float = 0.0
+    ceiling: float = 0.0  # of the scale loss
+    spends_coefficients: bool = False
+
+
+class Spec(NamedTuple):
+    """A regression estimator: a global search, a final iteration, or one after the other."""
+
+    search: Criterion | None
+    final: Criterion | None
+    scale: float  # if given by the user; a fixed scale of zero is the search's
+    df: float
+    n_candidates: int
+    fewest_rows: int
+
+
+class Linearisation(Protocol):
+    """A solution to first order in the counts."""
+
+    @property
+    def undetermined(self) -> Flags:
+        """The values about whose error the data say nothing."""
+
+    def root(self, adjusted: bool) -> Floats:
+        """R, with R R' the sandwich covariance, plain or adjusted for leverage."""
+
+    def influence(self, start: int, stop: int) -> tuple[Floats, Floats]:
+        """The derivatives of the values by these rows' counts, as (values, rows); and the rows' leverages."""
+
+    def one_step(self, counts: Counts, corrected: bool) -> Replicates:
+        """The "frb" replicates or, uncorrected, the "fixed" ones."""
+
+
+class Solution(Protocol):
+    """An estimator solved on one data set. It never changes."""
+
+    @property
+    def status(self) -> int: ...
+
+    @property
+    def n_iter(self) -> int: ...
+
+    @property
+    def estimate(self) -> Floats: ...
+
+    @property
+    def log_likelihood(self) -> float: ...
+
+    def linearise(self, correct_scale: bool) -> Linearisation: ...
+
+    def refit(self, counts: Counts, seed: int | None, first: int) -> Replicates:
+        """The "warm" replicates or, with a seed for the searches of resamples `first` onward, the "full"."""
+
+
+class RegressionSolution(Solution, Protocol):
+    """Its values are the coefficients, the scale, and the shape."""
+
+    @property
+    def dependent(self) -> bytes:
+        """If the status is COLLINEAR, which columns are at fault."""
+
+    @property
+    def objective(self) -> float: ...
+
+    @property
+    def evidence(self) -> tuple[int, float]:
+        """How many deterministic starts were tried, and the runner-up's objective over the winner's."""
+
+    @property
+    def clipped(self) -> bool:
+        """Whether a value was so far out (1e100 spreads) that the engine holds a nearer one."""
+
+    def scaled_residuals(self) -> Floats:
+        """Times the roots of the precisions."""
+
+    def weights(self) -> Floats: ...
+
+    def centred_data(self) -> tuple[Floats, Floats]:
+        """The design and the response, less their centres and times the roots of the precisions; the centres."""
+
+
+class Engine(NamedTuple):
+    name: str
+    slowness: float  # beside the compiled engine; it only sizes chunks of work
+    evaluate_loss: Callable[[int, float, Floats], Floats]
+    draw_counts: Callable[[int, int, int, Integers], NDArray[np.uint8]]
+    regression: Callable[
+        [Floats, Floats, bool, Floats | None, Floats | None, Spec, int, int], RegressionSolution
+    ]

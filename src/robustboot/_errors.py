@@ -1,0 +1,19 @@
+"""The package's own exceptions and warnings."""
+
+import importlib
+from types import ModuleType
+
+
+class ExactFitError(ValueError):
+    """Inference was asked of a fit whose scale is zero."""
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """An iteration stopped at its cap, or a mixture has a collapsed component."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f'this needs {module}: pip install "robustboot[{extra}]"') from error

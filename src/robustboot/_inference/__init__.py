@@ -1,0 +1,1 @@
+"""Resampling, intervals, tests and summaries, for any model and either engine."""

@@ -1,0 +1,235 @@
+"""Resampling schemes. Each is only a way to draw case counts; no row is ever copied.
+
+The counts of resample b depend on the seed and on b alone.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from .._engine import Counts, Engine, Flags, Floats, Integers
+from .._input.options import flag, whole_number
+from .._input.rows import Rows, read_labels
+
+# Up to this many copies for each row, frequency weights are resampled exactly as the repeated rows would be.
+MOST_COPIES_EACH = 32
+
+# Influence values (k, rows) and counts (rows,) of consecutive rows, or of independent units.
+Block = tuple[Floats, Floats]
+
+
+class Plan(Protocol):
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def n_independent(self) -> float:
+        """How many independent pieces a resample has, less those spent on strata."""
+
+    @property
+    def bytes_each(self) -> int:
+        """Roughly, the memory that drawing one resample takes."""
+
+    def draw(self, start: int, stop: int) -> Counts:
+        """The counts of these resamples, as (resamples, rows)."""
+
+    def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """From the influence of the rows, that of the pieces which are drawn independently."""
+
+
+def _uniforms(seed: int, start: int, stop: int, n_each: int) -> Floats:
+    # One step of PCG64 makes one double, so skipping ahead finds any resample's numbers.
+    return np.random.Generator(np.random.PCG64(seed).advance(start * n_each)).random((stop - start, n_each))
+
+
+@dataclass(frozen=True)
+class PlainRows:
+    engine: Engine
+    seed: int
+    n_rows: int
+    description: str = "rows"
+
+    @property
+    def n_independent(self) -> float:
+        return self.n_rows
+
+    @property
+    def bytes_each(self) -> int:
+        return self.n_rows
+
+    def draw(self, start: int, stop: int) -> Counts:
+        return self.engine.draw_counts(self.seed, start, stop, np.array([self.n_rows], np.int64))
+
+    def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        return iter(blocks)
+
+
+@dataclass(frozen=True)
+class Units:
+    """Units, which are rows or clusters, drawn within strata. The units of a stratum are consecutive."""
+
+    engine: Engine
+    seed: int
+    description: str
+    unit_of_row: Integers
+    copies: Integers  # of each unit in the population
+    unit_ends: Integers  # of each stratum
+    multiplier: Floats | None  # of each row in a cluster
+    clustered: bool
+    bayesian: bool
+
+    @property
+    def n_independent(self) -> float:
+        return float(self.copies.sum() - len(self.unit_ends) + 1)
+
+    @property
+    def _expands(self) -> bool:
+        return bool(self.copies.sum() <= MOST_COPIES_EACH * len(self.copies))
+
+    @property
+    def bytes_each(self) -> int:
+        return 8 * max(len(self.unit_of_row), int(self.copies.sum()) * self._expands)
+
+    def _draw_copies(self, start: int, stop: int) -> Counts:
+        ends = np.cumsum(self.copies)
+        stratum_ends = ends[self.unit_ends - 1]
+        drawn: Counts
+        if self.bayesian:
+            drawn = -np.log1p(-_uniforms(self.seed, start, stop, int(ends[-1])))
+            sizes = np.diff(stratum_ends, prepend=0)
+            sizes = sizes[sizes > 0]
+            drawn *= np.repeat(sizes / np.add.reduceat(drawn, np.cumsum(sizes) - sizes, axis=1), sizes, axis=1)
+        else:
+            drawn = self.engine.draw_counts(self.seed, start, stop, stratum_ends)
+        if (self.copies == 1).all():
+            return drawn
+        present = self.copies > 0
+        summed = np.zeros((stop - start, len(ends)))
+        summed[:, present] = np.add.reduceat(drawn, (ends - self.copies)[present], axis=1, dtype=np.float64)
+        return summed
+
+    def _draw_totals(self, resample: int) -> Floats:
+        generator = np.random.default_rng([self.seed, resample])
+        drawn = np.zeros(len(self.copies))
+        for first, stop in zip([0, *self.unit_ends], self.unit_ends, strict=False):
+            copies = self.copies[first:stop]
+            if (total := copies.sum()) and self.bayesian:
+                gamma = generator.standard_gamma(copies)
+                drawn[first:stop] = gamma * (total / gamma.sum())
+            elif total:
+                drawn[first:stop] = generator.multinomial(total, copies / total)
+        return drawn
+
+    def draw(self, start: int, stop: int) -> Counts:
+        if self._expands:
+            drawn = self._draw_copies(start, stop)
+        else:
+            drawn = np.array([self._draw_totals(resample) for resample in range(start, stop)])
+        counts: Counts = drawn.take(self.unit_of_row, axis=1)
+        return counts if self.multiplier is None else counts * self.multiplier
+
+    def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        sums, first = None, 0
+        for influence, counts in blocks:
+            if sums is None:
+                sums = np.zeros((len(influence), len(self.copies)))
+            units = self.unit_of_row[first : first + len(counts)]
+            for row, values in zip(sums, influence, strict=True):
+                np.add.at(row, units, values * counts if self.clustered else values)
+            first += len(counts)
+        assert sums is not None
+        sizes = np.diff(self.unit_ends, prepend=0)
+        starts = self.unit_ends - sizes
+        means = np.add.reduceat(sums * self.copies, starts, axis=1) / np.add.reduceat(self.copies, starts).clip(1)
+        yield sums - np.repeat(means, sizes, axis=1), self.copies.astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Runs of consecutive rows. They wrap around the end, so that every row's count has mean one."""
+
+    seed: int
+    n_rows: int
+    length: int
+    multiplier: Floats | None
+
+    @property
+    def description(self) -> str:
+        return f"moving blocks of {self.length} rows"
+
+    @property
+    def n_independent(self) -> float:
+        # Overlapping blocks estimate a variance as well as half again as many separate ones.
+        return 1.5 * self.n_rows / self.length
+
+    @property
+    def bytes_each(self) -> int:
+        return 8 * self.n_rows
+
+    def draw(self, start: int, stop: int) -> Counts:
+        n, m = self.n_rows, stop - start
+        lengths = np.diff([*range(0, n, self.length), n])
+        starts = (_uniforms(self.seed, start, stop, len(lengths)) * n).astype(np.int64)
+        ends, offsets = starts + lengths, n * np.arange(m)[:, None]
+        edges = np.bincount((starts + offsets).ravel(), minlength=m * n)
+        edges -= np.bincount((ends % n + offsets).ravel(), minlength=m * n)
+        edges[::n] += (ends >= n).sum(axis=1)
+        counts: Counts = np.cumsum(edges.reshape(m, n), axis=1).astype(np.float64)
+        return counts if self.multiplier is None else counts * self.multiplier
+
+    def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        influence = np.hstack([values * counts for values, counts in blocks])
+        running = np.cumsum(np.hstack([influence, influence[:, : self.length]]), axis=1)
+        yield running[:, self.length :] - running[:, : self.n_rows], np.full(self.n_rows, 1 / self.length)
+
+
+def make_plan(
+    engine: Engine,
+    seed: int,
+    rows: Rows,
+    *,
+    clusters: Any = None,
+    strata: Any = None,
+    block_length: int | None = None,
+    bayesian: bool = False,
+    eligible: Flags | None = None,
+) -> Plan:
+    n, counts = rows.n_kept, rows.counts
+    bayesian = flag("bayesian", bayesian)
+    if eligible is not None:
+        counts = eligible * (1.0 if counts is None else counts)
+    if block_length is not None:
+        if clusters is not None or strata is not None or bayesian:
+            raise ValueError("block_length cannot be combined with clusters, strata or bayesian")
+        length = whole_number("block_length", block_length, 1, 2**62)
+        if length > n // 2:
+            raise ValueError(f"block_length is {length}, but {n} rows must hold at least two blocks")
+        return Blocks(seed, n, length, counts)
+    if clusters is None and strata is None and counts is None and not bayesian:
+        return PlainRows(engine, seed, n)
+
+    description = "rows" if eligible is None else "the rows that the fit kept"
+    stratum = np.zeros(n, np.int64) if strata is None else read_labels("strata", strata, rows)[1]
+    unit = np.arange(n)
+    copies = np.ones(n, np.int64) if counts is None else counts.astype(np.int64)
+    if clusters is not None:
+        labels, unit = read_labels("clusters", clusters, rows)
+        by_cluster = np.zeros(len(labels), np.int64)
+        by_cluster[unit] = stratum
+        if (straddles := by_cluster[unit] != stratum).any():
+            raise ValueError(f"cluster {labels.tolist()[unit[straddles.argmax()]]!r} lies in more than one stratum")
+        stratum, copies = by_cluster, (np.bincount(unit, copies) > 0).astype(np.int64)
+        description = f"{copies.sum()} clusters" + ("" if eligible is None else f" of {description}")
+    if np.bincount(stratum, copies).max() < 2:
+        what = "row" if clusters is None else "cluster"
+        raise ValueError(f"{'there is' if strata is None else 'each stratum has'} only one {what} to resample")
+    order = np.argsort(stratum, kind="stable")
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    unit_ends = np.cumsum(np.bincount(stratum))
+    description += f" within {len(unit_ends)} strata" * (strata is not None) + ", by Bayesian weights" * bayesian
+    clustered = clusters is not None
+    multiplier = counts if clustered else None
+    return Units(engine, seed, description, place[unit], copies[order], unit_ends, multiplier, clustered, bayesian)

@@ -1,0 +1,87 @@
+"""Making replicates: draw counts a few resamples at a time, and hand them to each fit's engine."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._engine import Counts, Linearisation, Replicates, Solution
+from .parallel import run_in_pieces
+from .plans import Plan
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from .._models.fit import Fit
+
+METHODS = ("frb", "warm", "full", "fixed")
+LANES = 32  # the compiled engine solves this many replicates at once
+CACHED_BYTES = 2**19
+MOST_BYTES = 2**28 + 2**26
+MULTIPLICATIONS_A_SECOND = 3e10
+
+
+class Replicator(NamedTuple):
+    """Everything that a worker, here or on another machine, needs."""
+
+    plan: Plan
+    method: str
+    seed: int
+    parts: tuple[tuple[Solution, Linearisation, int], ...]  # with the number of values that each reports
+
+    def _solve(self, solution: Solution, linear: Linearisation, counts: Counts, first: int) -> Replicates:
+        if self.method in ("frb", "fixed"):
+            return linear.one_step(counts, self.method == "frb")
+        # The complement keeps the subsets' random numbers apart from the resamples'.
+        return solution.refit(counts, self.seed ^ (2**64 - 1) if self.method == "full" else None, first)
+
+    def __call__(self, start: int, stop: int) -> Replicates:
+        size = self.plan.bytes_each
+        step = max(CACHED_BYTES // size // LANES * LANES, min(LANES, MOST_BYTES // size), 1)
+        values = np.empty((stop - start, sum(k for _, _, k in self.parts)))
+        statuses = np.zeros(stop - start, np.uint8)
+        for first in range(start, stop, step):
+            counts = self.plan.draw(first, min(first + step, stop))
+            span, column = slice(first - start, first - start + len(counts)), 0
+            for solution, linear, k in self.parts:
+                own_values, own_statuses = self._solve(solution, linear, counts, first)
+                values[span, column : column + k] = own_values[:, :k]
+                np.maximum(statuses[span], own_statuses, out=statuses[span])
+                column += k
+            del counts  # or two sets would be alive while the next is drawn
+        return values, statuses
+
+
+def replicate(
+    fits: Sequence["Fit"],
+    plan: Plan,
+    method: str,
+    seed: int,
+    n_resamples: int,
+    *,
+    correct_scale: bool = True,
+    workers: int = 1,
+    executor: "Executor | None" = None,
+    progress: bool | None = False,
+) -> Replicates:
+    undetermined = [fit._linear.undetermined[: len(fit.params)] for fit in fits]
+    parts = tuple(
+        (fit._solution, fit._linear if correct_scale else fit._solution.linearise(False), len(fit.params))
+        for fit in fits
+    )
+    replicator = Replicator(plan, method, seed, parts)
+    work = sum(fit._multiplications(method) * fit._engine.slowness for fit in fits) + 20 * plan.bytes_each
+    values, statuses = np.empty((n_resamples, sum(map(len, undetermined)))), np.empty(n_resamples, np.uint8)
+    for start, stop, piece in run_in_pieces(
+        lambda start, stop: partial(replicator, start, stop),
+        n_resamples,
+        seconds_each=work / MULTIPLICATIONS_A_SECOND,
+        multiple=LANES if method in ("frb", "fixed") else 1,
+        workers=workers,
+        executor=executor,
+        progress=progress,
+    ):
+        values[start:stop], statuses[start:stop] = piece
+    values[:, np.concatenate(undetermined)] = np.nan
+    return values, statuses

@@ -1,0 +1,98 @@
+"""A table of results that prints in a terminal, shows in a notebook, and converts to a data frame."""
+
+import html
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._errors import import_extra
+
+MOST_ROWS_SHOWN = 120
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return f"{value:.5g}"
+    # A name with a line break or an escape code must not rearrange a terminal.
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Results by row, under a title and some facts. ``table["name"]`` is a column.
+
+    Attributes
+    ----------
+    title : str
+    labels : sequence
+        One for each row.
+    columns : mapping of str to ndarray
+    facts : mapping of str to object
+        What holds for the whole table.
+    notes : sequence of str
+        What a reader must know before trusting the figures.
+    """
+
+    title: str
+    labels: Any
+    columns: Mapping[str, NDArray[Any]]
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    label_name: str = "parameter"
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self.columns[column]
+
+    def _cells(self) -> list[list[str]]:
+        n, half = len(self.labels), MOST_ROWS_SHOWN // 8
+        shown = range(n) if n <= MOST_ROWS_SHOWN else [*range(half), *range(n - half, n)]
+        cells = [[_show(self.labels[i]), *(_show(column[i]) for column in self.columns.values())] for i in shown]
+        if n > MOST_ROWS_SHOWN:
+            cells.insert(half, [f"({n - 2 * half} more)", *["..."] * len(self.columns)])
+        return [["", *map(_show, self.columns)], *cells]
+
+    def __repr__(self) -> str:
+        cells = self._cells()
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = [_show(self.title), *(f"  {name}: {_show(fact)}" for name, fact in self.facts.items()), ""]
+        for label, *figures in cells:
+            lines.append("  ".join([label.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]))
+        for note in self.notes:
+            lines += ["", *textwrap.wrap(_show(note), 100)]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        def tagged(tag: str, texts: Sequence[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+        header, *body = self._cells()
+        facts = [f"{name}: {_show(fact)}" for name, fact in self.facts.items()]
+        rows = "".join(f"<tr>{tagged('th', row[:1])}{tagged('td', row[1:])}</tr>" for row in body)
+        # The classes keep MathJax from reading dollar signs in names as mathematics.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">{tagged("strong", [self.title])}'
+            f"<ul>{tagged('li', facts)}</ul><table><thead><tr>{tagged('th', header)}</tr></thead>"
+            f"<tbody>{rows}</tbody></table>{tagged('p', self.notes)}</div>"
+        )
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The table as a data frame.
+
+        Parameters
+        ----------
+        backend : str
+            ``"pandas"``, where the labels are the index, or another library that narwhals knows, such as
+            ``"polars"``, where they are the first column.
+        """
+        if backend == "pandas":
+            pandas = import_extra("pandas", "formula")
+            index = self.labels if isinstance(self.labels, pandas.Index) else pandas.Index(self.labels, name=self.label_name)
+            return pandas.DataFrame(dict(self.columns), index=index)
+        import narwhals.stable.v2 as nw
+
+        columns = {self.label_name: np.asarray(self.labels), **self.columns}
+        return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]

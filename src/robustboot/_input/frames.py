@@ -1,0 +1,61 @@
+"""Data frames and series of any library that narwhals knows."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._engine import Floats
+from .arrays import Numbers, as_floats
+from .options import check_size
+
+
+def wrap(given: Any) -> Any:
+    """A narwhals frame or series, or `given` itself if it is neither."""
+    wrapped = nw.from_native(given, allow_series=True, pass_through=True)
+    return wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
+
+
+def column_floats(what: str, column: Any) -> Floats:
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
+    if column.dtype == nw.Object:
+        return as_floats(what, column.to_numpy())
+    advice = "convert it to numbers" if column.dtype.is_temporal() else "a formula turns factors into columns"
+    raise TypeError(f"{what} holds {column.dtype}, not numbers; {advice}")
+
+
+def read_frame(name: str, given: Any) -> Numbers | None:
+    frame = wrap(given)
+    if not isinstance(frame, nw.Series | nw.DataFrame):
+        return None
+    check_size(name, frame.shape)
+    labels = nw.maybe_get_index(frame)
+    if isinstance(frame, nw.Series):
+        return Numbers(column_floats(name, frame), (str(frame.name),) if frame.name else None, labels)
+    values = np.empty(frame.shape, order="F")
+    for j, column in enumerate(frame.iter_columns()):
+        values[:, j] = column_floats(f"column {column.name!r} of {name}", column)
+    return Numbers(values, tuple(map(str, frame.columns)), labels)
+
+
+def select_columns(name: str, given: Any, names: tuple[str, ...]) -> Any:
+    """A frame's columns of these names, in this order. Anything but a frame passes through."""
+    frame = wrap(given)
+    if not isinstance(frame, nw.DataFrame):
+        return given
+    own = {str(column): position for position, column in enumerate(frame.columns)}
+    if absent := [column for column in names if column not in own]:
+        raise ValueError(f"{name} lacks the columns {absent}")
+    return frame[:, [own[column] for column in names]].to_native()
+
+
+def series_labels(given: Any) -> tuple[Any, Any] | None:
+    """The values of a series, with None for the missing ones, and its index."""
+    series = wrap(given)
+    if not isinstance(series, nw.Series):
+        return None
+    values = series.to_numpy()
+    if series.null_count():
+        values = np.where(series.is_null().to_numpy(), None, values)
+    return values, nw.maybe_get_index(series)

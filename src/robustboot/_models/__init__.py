@@ -1,0 +1,1 @@
+"""The estimators and their fits, a file or two to a family."""

@@ -1,0 +1,246 @@
+"""What every fit offers: its estimate, its errors, a summary and the bootstrap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from .._engine import Engine, Flags, Floats, Linearisation, Solution, Status
+from .._inference.bootstrap import Bootstrap, bootstrap
+from .._inference.influence import Influence, Moments, measure
+from .._inference.plans import PlainRows
+from .._inference.table import Table
+from .._input.options import Seed, between, one_of
+from .._input.rows import Rows
+from .._results import Result, lazy
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+COVARIANCES = ("adjusted", "sandwich")
+# Where Tukey's weight, at 95% efficiency, reaches zero.
+REJECTED = 4.685061
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    """The base of all fits. A fit never changes, and holds its own copy of the data.
+
+    Attributes
+    ----------
+    param_names : tuple of str
+    """
+
+    param_names: tuple[str, ...]
+    _engine: Engine
+    _solution: Solution
+    _rows: Rows
+
+    _default_method: ClassVar[str] = "frb"
+
+    @lazy
+    def _estimate(self) -> Floats:
+        return self._solution.estimate
+
+    @lazy
+    def params(self) -> Floats:
+        """The estimate, as a flat array."""
+        return self._estimate[: len(self.param_names)]
+
+    @property
+    def converged(self) -> bool:
+        """Whether the iteration ended before its cap."""
+        return self._solution.status != Status.NOT_CONVERGED
+
+    @property
+    def n_iter(self) -> int:
+        """The passes over the data that led from the chosen start to the estimate."""
+        return self._solution.n_iter
+
+    @property
+    def n_rows(self) -> int:
+        """The rows used, counting frequency weights."""
+        return self._rows.total
+
+    @property
+    def n_dropped(self) -> int:
+        """The rows left out for missing values."""
+        return self._rows.n_given - self._rows.n_kept
+
+    @property
+    def row_labels(self) -> Any:
+        """For each row used, its label in the pandas index or else its position in the data."""
+        return self._rows.keep(self._rows.given_labels())
+
+    @lazy
+    def _linear(self) -> Linearisation:
+        if (refusal := self._refusal()) is not None:
+            raise refusal
+        return self._solution.linearise(True)
+
+    @lazy
+    def _undetermined(self) -> Flags:
+        return self._linear.undetermined[: len(self.params)] | np.isinf(self.params)
+
+    @property
+    def undetermined(self) -> tuple[str, ...]:
+        """The parameters whose error the data cannot show, such as a level with one row. Theirs are NaN."""
+        return tuple(name for name, lost in zip(self.param_names, self._undetermined, strict=True) if lost)
+
+    def _root(self, kind: str) -> Floats:
+        adjusted = one_of("covariance", kind, COVARIANCES) == "adjusted"
+        return self._linear.root(adjusted)[: len(self.params)]
+
+    def _errors(self, kind: str, contrasts: Floats | None = None) -> Floats:
+        """The standard errors of the parameters, or of `contrasts @ params`."""
+        root, lost = self._root(kind), self._undetermined
+        if contrasts is not None:
+            root, lost = contrasts @ root, (contrasts[:, lost] != 0).any(axis=1)
+        return np.where(lost, np.nan, np.hypot.reduce(root, axis=1))
+
+    def covariance(self, kind: str = "adjusted") -> Floats:
+        """The covariance matrix of `params`.
+
+        Parameters
+        ----------
+        kind : {"adjusted", "sandwich"}
+            ``"sandwich"`` is the asymptotic one; for MM, that of R's ``lmrob``. ``"adjusted"`` also allows for
+            each row's leverage, without which small samples get errors that are too small.
+        """
+        root = np.where(self._undetermined[:, None], np.nan, self._root(kind))
+        return root @ root.T
+
+    @lazy
+    def standard_error(self) -> Floats:
+        """Of each parameter, from the adjusted covariance."""
+        return self._errors("adjusted")
+
+    def _influence(self, start: int, stop: int) -> Influence:
+        values, leverage = self._linear.influence(start, stop)
+        k = len(self.params)
+        return Influence(np.where(self._undetermined[:, None], 0, values[:k]), leverage)
+
+    def _row_spans(self, width: int) -> Iterator[tuple[int, int]]:
+        """Runs of rows short enough that a table of this width about them stays small."""
+        n, step = self._rows.n_kept, max(256, 2**18 // width)
+        return ((start, min(start + step, n)) for start in range(0, n, step))
+
+    def _moments(self, contrasts: Floats | None) -> Moments:
+        return measure([self], contrasts, PlainRows(self._engine, 0, self._rows.n_kept))
+
+    def _dof(self, kind: str, contrasts: Floats | None = None) -> Floats | float:
+        if kind == "sandwich":
+            return float(self.n_rows - self._n_spent)
+        return self._moments(contrasts).dof
+
+    def _half_widths(self, level: float, kind: str, contrasts: Floats | None = None) -> Floats:
+        from scipy.special import stdtrit
+
+        level = between("level", level, 0, 1)
+        return np.asarray(self._errors(kind, contrasts) * stdtrit(self._dof(kind, contrasts), (1 + level) / 2))
+
+    def conf_int(self, level: float = 0.95, *, covariance: str = "adjusted") -> Floats:
+        """Confidence intervals without resampling, as an array of shape (k, 2).
+
+        Parameters
+        ----------
+        level : float
+        covariance : {"adjusted", "sandwich"}
+            The default uses a t quantile with each parameter's own degrees of freedom, which are few when
+            few rows decide its variance. ``"sandwich"`` uses ``n - p``, and for MM gives ``lmrob``'s intervals.
+        """
+        half = self._half_widths(level, covariance)
+        return np.column_stack([self.params - half, self.params + half])
+
+    def p_values(self, null: Any = 0.0, *, covariance: str = "adjusted") -> Floats:
+        """Two-sided, for each parameter: below ``1 - level`` just when `conf_int` excludes `null`."""
+        from scipy.special import stdtr
+
+        statistic = np.abs(self.params - null) / self._errors(covariance)
+        return np.asarray(2 * stdtr(self._dof(covariance), -statistic))
+
+    def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
+        """The estimates with their errors, the evidence behind them, and any warnings."""
+        facts = {"rows": f"{self.n_rows}" + f" ({self.n_dropped} dropped as incomplete)" * bool(self.n_dropped)}
+        columns, notes = {"estimate": self.params}, self._notes()
+        if (refusal := self._refusal()) is not None:
+            notes.append(f"No errors are given: {refusal}.")
+        else:
+            lower, upper = self.conf_int(level, covariance=covariance).T
+            columns |= {"standard error": self._errors(covariance), "lower": lower, "upper": upper}
+            if self._zero_is_a_hypothesis:
+                columns["p-value"] = self.p_values(covariance=covariance)
+            facts["intervals"] = f"{100 * level:g}%, {covariance} covariance"
+        return Table(self._title, self.param_names, columns, facts | self._facts(), notes)
+
+    def _notes(self) -> list[str]:
+        notes = [] if self.converged else ["The iteration stopped at its cap, before it converged."]
+        if self._refusal() is None and self.undetermined:
+            notes.append(f"No interval for {', '.join(self.undetermined)}: {self._why_undetermined}.")
+        return notes
+
+    def bootstrap(
+        self,
+        n_resamples: int = 9999,
+        *,
+        method: str | None = None,
+        rng: Seed = None,
+        workers: int = 1,
+        executor: "Executor | None" = None,
+        clusters: Any = None,
+        strata: Any = None,
+        block_length: int | None = None,
+        bayesian: bool = False,
+        kept_only: bool = False,
+        correct_scale: bool = True,
+        progress: bool | None = None,
+    ) -> Bootstrap:
+        """Bootstrap this fit. The options are those of `robustboot.bootstrap`."""
+        return bootstrap(
+            [self],
+            n_resamples,
+            method=method,
+            rng=rng,
+            workers=workers,
+            executor=executor,
+            clusters=clusters,
+            strata=strata,
+            block_length=block_length,
+            bayesian=bayesian,
+            kept_only=kept_only,
+            correct_scale=correct_scale,
+            progress=progress,
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self._title}: {self.n_rows} rows, params {np.array2string(self.params, precision=5)}>"
+
+    # What each family supplies.
+
+    _zero_is_a_hypothesis: ClassVar[bool] = False
+    _why_undetermined: ClassVar[str] = "the data do not identify it"
+
+    @property
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def _n_spent(self) -> int:
+        """The degrees of freedom that the fit takes from the rows."""
+        return 1
+
+    def _refusal(self) -> ValueError | None:
+        """Why there can be no inference, if so."""
+        raise NotImplementedError
+
+    def _facts(self) -> dict[str, str]:
+        raise NotImplementedError
+
+    def _kept(self) -> Flags:
+        """The rows that the fit does not reject."""
+        raise NotImplementedError
+
+    def _multiplications(self, method: str) -> float:
+        """Roughly, for one replicate."""
+        raise NotImplementedError

@@ -1,0 +1,250 @@
+"""The fits that the regression engine makes: regressions, and locations as regressions on a constant."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._engine import Engine, Flags, Floats, RegressionSolution, Shape, Status
+from .._errors import ConvergenceWarning, ExactFitError
+from .._input.design import INTERCEPT, Design, Recipe
+from .._input.options import Seed, check_workers, fit_seed
+from .._results import lazy
+from .fit import REJECTED, Fit
+from .losses import WeightFunction, normal_mean
+from .specs import Model, guarded_contamination
+
+if TYPE_CHECKING:
+    from .._inference.table import Table
+
+
+class SearchReport(NamedTuple):
+    """The evidence that a search found the global minimum.
+
+    Attributes
+    ----------
+    n_candidates : int
+        The random subsets tried.
+    n_deterministic : int
+        The covariance-based starts tried besides.
+    contamination : float
+        The share of outliers at which the subsets alone hold a clean one with probability 99%.
+    runner_up : float
+        The objective at the best distinctly different minimum, over that at the estimate. Near 1, the data
+        support two stories; infinite, every finalist led to the estimate.
+    """
+
+    n_candidates: int
+    n_deterministic: int
+    contamination: float
+    runner_up: float
+
+    def __str__(self) -> str:
+        starts = f" and {self.n_deterministic} deterministic starts" * bool(self.n_deterministic)
+        rival = f"runner-up {self.runner_up - 1:.1%} worse" if self.runner_up < math.inf else "no distinct runner-up"
+        return f"{self.n_candidates} subsets (enough for {self.contamination:.0%} outliers){starts}; {rival}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearFit(Fit):
+    """What regressions and one-dimensional locations share."""
+
+    _solution: RegressionSolution
+    _model: Model
+    _recipe: Recipe
+    _response: str
+    _unclipped: Floats | None  # the design and the response, kept only if the engine could not hold them
+
+    _why_undetermined: ClassVar[str] = "one row alone decides it, or the fit rejected every row that could"
+
+    @property
+    def _n_spent(self) -> int:
+        return len(self._estimate) - 2
+
+    @property
+    def scale(self) -> float:
+        """The scale of the residuals, against which the weights are set; zero for an exact fit."""
+        return float(self._estimate[-2])
+
+    @property
+    def exact_fit(self) -> bool:
+        """Whether so many rows lie exactly on the fit that the scale is zero. Those rows have weight one."""
+        return self._solution.status == Status.EXACT_FIT
+
+    @property
+    def loss(self) -> WeightFunction:
+        """The weight function of the last stage."""
+        loss = self._model.loss
+        return WeightFunction("t", min(self.df, 1e15), self._engine) if loss.name == "t" else loss
+
+    def _require(self, attribute: str, model: str) -> None:
+        if self._model.name != model:
+            raise AttributeError(f"only {model} fits have {attribute}, and this one is {self._model.name}")
+
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of a t model; infinite if they were estimated and the data look normal."""
+        self._require("df", "Student t")
+        return float(self._estimate[-1])
+
+    @property
+    def log_likelihood(self) -> float:
+        """Of a t model."""
+        self._require("log_likelihood", "Student t")
+        counts, precisions = self._rows.counts, self._rows.precisions
+        spread = 0.0 if precisions is None else np.sum(np.log(precisions) * (1 if counts is None else counts))
+        return float(self._solution.log_likelihood + spread / 2)
+
+    @property
+    def tau_scale(self) -> float:
+        """The efficient scale that a tau-estimate minimises, consistent under normal errors."""
+        self._require("tau_scale", "tau")
+        return self._solution.objective / math.sqrt(normal_mean(self.loss.rho, self.loss.tuning))
+
+    @lazy
+    def weights(self) -> Floats:
+        """Each row's latent weight: 1 at a zero residual (more under a t model), and 0 if it is rejected."""
+        weights = self._solution.weights()
+        if self._model.name == "tau" and not self.exact_fit:
+            weights /= 1 + self._estimate[-1]
+        return weights
+
+    @property
+    def _root_precisions(self) -> Floats | float:
+        return 1.0 if self._rows.precisions is None else np.sqrt(self._rows.precisions)
+
+    @lazy
+    def residuals(self) -> Floats:
+        """The response less the fit, for each row used."""
+        residuals = self._solution.scaled_residuals() / self._root_precisions
+        if self._unclipped is not None:
+            with np.errstate(over="ignore"):
+                plain = self._unclipped[:, -1] - self._unclipped[:, :-1] @ self._estimate[:-2]
+            residuals = np.where(np.abs(plain) > 1e30 * np.median(np.abs(residuals)), plain, residuals)
+        return residuals
+
+    def _standardised_residuals(self) -> Floats:
+        if self.exact_fit:
+            return np.where(self.weights > 0, 0, np.copysign(np.inf, self.residuals))
+        with np.errstate(over="ignore"):
+            return self.residuals / self.scale * self._root_precisions
+
+    def _data(self) -> Floats:
+        """The design, then the response, recovered to rounding from the engine's copy."""
+        if self._unclipped is not None:
+            return self._unclipped
+        centred, centres = self._solution.centred_data()
+        centred /= np.reshape(self._root_precisions, (-1, 1))
+        return np.add(centred, centres, out=centred)
+
+    def _refusal(self) -> ValueError | None:
+        if not self.exact_fit:
+            return None
+        on_fit = self.weights.sum() if self._rows.counts is None else self.weights @ self._rows.counts
+        return ExactFitError(
+            f"{on_fit:.0f} of the {self.n_rows} rows lie exactly on the fit, so the scale is zero and the "
+            "data show no error"
+        )
+
+    def _facts(self) -> dict[str, str]:
+        facts = {"scale": f"{self.scale:.5g}"}
+        if self._model.name == "Student t":
+            facts["df"] = f"{self.df:.4g}" + " (the normal limit)" * (self.df == math.inf)
+            facts["log likelihood"] = f"{self.log_likelihood:.8g}"
+        return facts
+
+    def _kept(self) -> Flags:
+        return np.abs(self._standardised_residuals()) < REJECTED
+
+    def _multiplications(self, method: str) -> float:
+        row, n = (self._n_spent + 3) ** 2 / 2 + 20, self._rows.n_kept
+        searched = self._model.spec.n_candidates * min(n, max(256, 10 * self._n_spent)) * 2 + 300 * min(n, 2048)
+        return row * {"warm": 60 * n + 5000, "full": 100 * n + searched}.get(method, n + 50)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LocationFit(LinearFit):
+    """A location. Under a t model, `params` also holds the scale, and the degrees of freedom if estimated."""
+
+    @property
+    def location(self) -> float:
+        return float(self._estimate[0])
+
+    @property
+    def _title(self) -> str:
+        return f"{self._model.name} location ({self._model.settings})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegressionFit(LinearFit):
+    """A linear regression. `params` holds the coefficients, the intercept first."""
+
+    _zero_is_a_hypothesis: ClassVar[bool] = True
+
+    @property
+    def _title(self) -> str:
+        return f"{self._model.name} regression of {self._response} ({self._model.settings})"
+
+    @property
+    def search(self) -> SearchReport | None:
+        """The evidence of the search; None for a convex loss, which needs none."""
+        n_candidates = self._model.spec.n_candidates
+        if not n_candidates:
+            return None
+        n_starts, runner_up = self._solution.evidence
+        return SearchReport(n_candidates, n_starts, guarded_contamination(self._n_spent, n_candidates), max(runner_up, 1))
+
+    def _facts(self) -> dict[str, str]:
+        facts = super()._facts()
+        counts = 1 if self._rows.counts is None else self._rows.counts
+        facts["far outliers"] = f"{np.sum(counts * ~self._kept()):.0f} rows beyond {REJECTED:.2f} scales"
+        return facts if self.search is None else facts | {"search": str(self.search)}
+
+
+def location_names(model: Model) -> tuple[str, ...]:
+    final = model.spec.final
+    assert final is not None
+    return ("location", "scale", "df")[: {Shape.FIXED_DF: 2, Shape.FREE_DF: 3}.get(final.shape, 1)]
+
+
+def _explain(solution: RegressionSolution, design: Design, model: Model) -> ValueError:
+    names = design.recipe.names
+    if solution.status == Status.COLLINEAR:
+        involved = [name for name, marked in zip(names, solution.dependent, strict=True) if marked]
+        if len(involved) == 1:
+            return ValueError(f"column {involved[0]!r} is zero in every row used")
+        advice = " (an intercept is added unless intercept=False)" * (INTERCEPT in involved)
+        return ValueError(f"columns {', '.join(map(repr, involved))} are collinear; drop one{advice}")
+    return ValueError("the data overflow when they are centred")
+
+
+def _too_few_rows(design: Design, model: Model) -> ValueError:
+    p, rows = len(design.recipe.names), design.rows
+    dropped = f", after {rows.n_given - rows.n_kept} incomplete ones were dropped" * (rows.kept is not None)
+    return ValueError(
+        f"this {model.name} fit of {p} coefficient{'s' * (p > 1)} needs at least {model.spec.fewest_rows} rows, "
+        f"but has {rows.total}{dropped}"
+    )
+
+
+Made = TypeVar("Made", bound=LinearFit)
+
+
+def solve(
+    kind: type[Made], engine: Engine, design: Design, model: Model, rng: Seed = None, workers: int = 1
+) -> Made:
+    x, y, intercept, rows, recipe, response = design
+    if rows.total < model.spec.fewest_rows:
+        raise _too_few_rows(design, model)
+    solution = engine.regression(
+        x, y, intercept, rows.counts, rows.precisions, model.spec, fit_seed(rng), check_workers(workers)
+    )
+    if solution.status > Status.EXACT_FIT:
+        raise _explain(solution, design, model)
+    if solution.status == Status.NOT_CONVERGED:
+        warnings.warn(f"the {model.name} iteration stopped at its cap", ConvergenceWarning, stacklevel=3)
+    unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None
+    names = location_names(model) if kind is LocationFit else recipe.names
+    return kind(names, engine, solution, rows, model, recipe, response, unclipped)

@@ -1,0 +1,168 @@
+"""The weight functions as public objects, and their tuning constants."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._engine import Engine, Floats, Loss, LossKind
+from .._input.options import between, one_of
+
+
+class Family(NamedTuple):
+    kind: LossKind
+    efficient: float  # the published constant for 95% efficiency; for t, the usual degrees of freedom
+    ceiling: float = math.inf  # of rho, over the square of the constant
+    redescends: bool = True
+
+
+FAMILIES = {
+    "huber": Family(LossKind.HUBER, 1.345, redescends=False),
+    "tukey": Family(LossKind.TUKEY, 4.685061, 1 / 6),
+    "fair": Family(LossKind.FAIR, 1.3998, redescends=False),
+    "cauchy": Family(LossKind.CAUCHY, 2.3849),
+    "welsch": Family(LossKind.WELSCH, 2.9846, 1 / 2),
+    "squared": Family(LossKind.SQUARED, 1.0, redescends=False),
+    "t": Family(LossKind.T, 4.0),
+}
+BOUNDED = tuple(name for name, family in FAMILIES.items() if family.ceiling < math.inf)
+# lmrob's rounding of 1.547645, kept so that the two report the same scale.
+TUKEY_HALF_BREAKDOWN = 1.54764
+
+
+@dataclass(frozen=True)
+class WeightFunction:
+    """A loss `rho`, with `psi = rho' = u * weight`. Made by `weight_function`.
+
+    Attributes
+    ----------
+    name : str
+    tuning : float
+        The tuning constant; for ``"t"``, the degrees of freedom.
+    """
+
+    name: str
+    tuning: float
+    _engine: Engine = field(repr=False, compare=False)
+
+    @property
+    def _loss(self) -> Loss:
+        return Loss(FAMILIES[self.name].kind, self.tuning)
+
+    @property
+    def _ceiling(self) -> float:
+        return FAMILIES[self.name].ceiling * self.tuning**2
+
+    def _evaluate(self, u: ArrayLike, which: int) -> Floats:
+        points = np.asarray(u, np.float64)
+        values = self._engine.evaluate_loss(*self._loss, points.ravel())[which].reshape(points.shape)
+        return np.where(np.isnan(points), np.nan, values)
+
+    def rho(self, u: ArrayLike) -> Floats:
+        """The loss, zero at zero."""
+        return self._evaluate(u, 0)
+
+    def weight(self, u: ArrayLike) -> Floats:
+        """The latent weight, `psi(u) / u`."""
+        return self._evaluate(u, 1)
+
+    def psi(self, u: ArrayLike) -> Floats:
+        """The derivative of `rho`."""
+        return np.multiply(u, self.weight(u))
+
+    def psi_prime(self, u: ArrayLike) -> Floats:
+        """The derivative of `psi`."""
+        return self._evaluate(u, 2)
+
+    @property
+    def efficiency(self) -> float:
+        """Of the M-estimator with this loss, under normal errors."""
+        return _efficiency(self.psi, self.tuning)
+
+    @property
+    def breakdown(self) -> float:
+        """Of the S-estimator with this loss; zero if `rho` is unbounded."""
+        level = normal_mean(self.rho, self.tuning) / self._ceiling
+        return min(level, 1 - level)
+
+
+def normal_mean(even_function: Callable[[Floats], Floats], *kinks: float) -> float:
+    """By Gauss-Legendre panels that end at each kink, and shrink toward it."""
+    edges = np.unique(np.minimum([0, 1, 2, 4, 6, 9, *np.outer(kinks, 2.0 ** np.arange(-2, 9)).ravel()], 9))
+    nodes, weights = _legendre()
+    half = np.diff(edges)[:, None] / 2
+    u = edges[:-1, None] + half * (nodes + 1)
+    return float(np.sum(even_function(u) * np.exp(-u * u / 2) * half * weights) * math.sqrt(2 / math.pi))
+
+
+@lru_cache(1)
+def _legendre() -> tuple[Floats, Floats]:
+    return np.polynomial.legendre.leggauss(20)
+
+
+def _efficiency(psi: Callable[[Floats], Floats], *kinks: float) -> float:
+    # E psi' = E u psi under the normal.
+    return normal_mean(lambda u: u * psi(u), *kinks) ** 2 / normal_mean(lambda u: psi(u) ** 2, *kinks)
+
+
+def _solve(name: str, target: float, achieved: Callable[[float], float], least: float = 0.01) -> float:
+    from scipy.optimize import brentq
+
+    low, high = sorted((achieved(least), achieved(1e4)))
+    if not low < target < high:
+        raise ValueError(f"{name} must be between {low:.4g} and {high:.9g} for this loss, not {target!r}")
+    return math.exp(brentq(lambda x: achieved(math.exp(x)) - target, math.log(least), math.log(1e4), xtol=1e-14))
+
+
+@lru_cache(256)
+def for_efficiency(engine: Engine, name: str, efficiency: float) -> WeightFunction:
+    if efficiency == 0.95 and name != "t":
+        return WeightFunction(name, FAMILIES[name].efficient, engine)
+    tuning = _solve("efficiency", efficiency, lambda c: WeightFunction(name, c, engine).efficiency)
+    return WeightFunction(name, tuning, engine)
+
+
+@lru_cache(256)
+def for_breakdown(engine: Engine, name: str, breakdown: float) -> WeightFunction:
+    def level(tuning: float) -> float:
+        function = WeightFunction(name, tuning, engine)
+        return normal_mean(function.rho, tuning) / function._ceiling
+
+    known = name == "tukey" and breakdown == 0.5
+    return WeightFunction(name, TUKEY_HALF_BREAKDOWN if known else _solve("breakdown", breakdown, level), engine)
+
+
+@lru_cache(256)
+def for_tau_efficiency(robust: WeightFunction, efficiency: float) -> WeightFunction:
+    """The second loss of a tau-estimator, whose psi is `W psi1 + psi2` (Yohai and Zamar 1988)."""
+
+    def achieved(tuning: float) -> float:
+        second = WeightFunction(robust.name, tuning, robust._engine)
+        mixing = normal_mean(lambda u: 2 * second.rho(u) - u * second.psi(u), tuning) / normal_mean(
+            lambda u: u * robust.psi(u), robust.tuning
+        )
+        return _efficiency(lambda u: mixing * robust.psi(u) + second.psi(u), robust.tuning, tuning)
+
+    return WeightFunction(robust.name, _solve("efficiency", efficiency, achieved, robust.tuning), robust._engine)
+
+
+def choose_weight_function(
+    engine: Engine, name: str, tuning: float | None, efficiency: float | None, breakdown: float | None = None
+) -> WeightFunction:
+    options = {"tuning": tuning, "efficiency": efficiency, "breakdown": breakdown}
+    given = [option for option, value in options.items() if value is not None]
+    if len(given) > 1:
+        raise ValueError(f"{given[0]} and {given[1]} both set the tuning constant; give one")
+    if given and name == "squared":
+        raise ValueError(f"the squared loss has no tuning constant for {given[0]} to set")
+    if efficiency is not None:
+        return for_efficiency(engine, name, between("efficiency", efficiency, 0, 1))
+    if breakdown is not None:
+        one_of("a loss with a breakdown point", name, BOUNDED)
+        return for_breakdown(engine, name, between("breakdown", breakdown, 0, 0.5, up_to=True))
+    constant = FAMILIES[name].efficient if tuning is None else between("tuning", tuning, 1e-6, 1e15)
+    return WeightFunction(name, constant, engine)

@@ -1,0 +1,183 @@
+"""Each regression estimator's options, checked and turned into what an engine needs."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+from .._engine import Criterion, Engine, Loss, LossKind, ScaleRule, Shape, Spec
+from .._input.options import MOST_CANDIDATES, between, one_of, whole_number
+from .losses import (
+    BOUNDED,
+    FAMILIES,
+    WeightFunction,
+    choose_weight_function,
+    for_breakdown,
+    for_efficiency,
+    for_tau_efficiency,
+)
+
+FEWEST_CANDIDATES = 500
+M_LOSSES = tuple(name for name in FAMILIES if name != "t")
+START_DF = 4.0
+
+
+def candidates_needed(n_params: int, probability: float = 0.99, contamination: float = 0.5) -> int:
+    """How many random subsets give at least one without outliers.
+
+    Parameters
+    ----------
+    n_params : int
+        The size of a subset: the number of coefficients, intercept included.
+    probability : float
+        The chance wanted of a clean subset.
+    contamination : float
+        The share of the rows that are outliers.
+
+    Returns
+    -------
+    int
+        ``log(1 - probability) / log(1 - (1 - contamination) ** n_params)``, rounded up.
+    """
+    n_params = whole_number("n_params", n_params, 1, 1000)
+    probability = between("probability", probability, 0, 1)
+    if contamination == 0:
+        return 1
+    clean = (1 - between("contamination", contamination, 0, 1)) ** n_params
+    if clean < 1e-305:
+        raise ValueError(f"more than 1e305 subsets are needed for {n_params} coefficients")
+    return max(1, math.ceil(math.log1p(-probability) / math.log1p(-min(clean, 1 - 1e-16))))
+
+
+def guarded_contamination(n_params: int, n_candidates: int) -> float:
+    """The share of outliers at which this many subsets still hold a clean one with probability 99%."""
+    return min(0.5, 1 - math.pow(-math.expm1(math.log(0.01) / n_candidates), 1 / n_params))
+
+
+def _count_candidates(given: int | None, p: int) -> int:
+    if given is not None:
+        return whole_number("n_candidates", given, 1, MOST_CANDIDATES)
+    # Past ten coefficients the rule doubles with each one, so spend what ten cost instead.
+    return max(FEWEST_CANDIDATES, candidates_needed(min(p, 10)) * 100 // max(p, 10) ** 2)
+
+
+class Model(NamedTuple):
+    """An estimator for a given number of coefficients."""
+
+    name: str
+    spec: Spec
+    loss: WeightFunction
+    settings: str
+
+
+def _s_criterion(robust: WeightFunction, breakdown: float) -> Criterion:
+    ceiling = robust._ceiling
+    return Criterion(robust._loss, robust._loss, ScaleRule.SOLVED, Shape.NONE, breakdown * ceiling, ceiling, True)
+
+
+def _searched(
+    engine: Engine, p: int, loss: str, breakdown: float, n_candidates: int | None
+) -> tuple[WeightFunction, Criterion, Spec]:
+    one_of("loss", loss, BOUNDED)
+    breakdown = between("breakdown", breakdown, 0, 0.5, up_to=True)
+    robust = for_breakdown(engine, loss, breakdown)
+    criterion = _s_criterion(robust, breakdown)
+    return robust, criterion, Spec(criterion, None, 0.0, 0.0, _count_candidates(n_candidates, p), p + 1)
+
+
+def _remembered(build: Callable[..., Model]) -> Callable[..., Model]:
+    """A small fit takes microseconds, so it cannot afford to check the same options each time."""
+    cached = lru_cache(256, typed=True)(build)
+
+    def remembered(*options: object) -> Model:
+        try:
+            return cached(*options)
+        except TypeError:  # an unhashable option: the checks say what is wrong with it
+            return build(*options)
+
+    return remembered
+
+
+@_remembered
+def s_model(engine: Engine, p: int, loss: str, breakdown: float, n_candidates: int | None) -> Model:
+    robust, _, spec = _searched(engine, p, loss, breakdown, n_candidates)
+    return Model("S", spec, robust, f"{loss}, breakdown {breakdown:g}")
+
+
+@_remembered
+def mm_model(
+    engine: Engine, p: int, loss: str, efficiency: float, breakdown: float, n_candidates: int | None
+) -> Model:
+    robust, _, spec = _searched(engine, p, loss, breakdown, n_candidates)
+    efficient = for_efficiency(engine, loss, between("efficiency", efficiency, 0, 1))
+    if efficient.tuning < robust.tuning:
+        raise ValueError(
+            f"efficiency must be at least {robust.efficiency:.3f}, which the S-estimate with breakdown "
+            f"{breakdown:g} has already, not {efficiency!r}"
+        )
+    final = Criterion(efficient._loss, robust._loss, ScaleRule.FIXED)
+    settings = f"{loss}, efficiency {efficiency:g}, breakdown {breakdown:g}"
+    return Model("MM", spec._replace(final=final), efficient, settings)
+
+
+@_remembered
+def tau_model(
+    engine: Engine, p: int, loss: str, efficiency: float, breakdown: float, n_candidates: int | None
+) -> Model:
+    robust, criterion, spec = _searched(engine, p, loss, breakdown, n_candidates)
+    efficient = for_tau_efficiency(robust, between("efficiency", efficiency, 0, 1))
+    search = criterion._replace(loss=efficient._loss, shape=Shape.TAU)
+    settings = f"{loss}, efficiency {efficiency:g}, breakdown {breakdown:g}"
+    return Model("tau", spec._replace(search=search), efficient, settings)
+
+
+def _started(engine: Engine, p: int, robust_start: bool, n_candidates: int | None) -> Spec:
+    """From an S-estimate, or else from the median of the response."""
+    spec = _searched(engine, p, "tukey", 0.5, n_candidates)[2]
+    return spec if robust_start else spec._replace(search=None, n_candidates=0)
+
+
+def _proposal_2(loss: Loss) -> Criterion:
+    k = FAMILIES["huber"].efficient
+    tails = math.erfc(k / math.sqrt(2))
+    mean_square = 1 + (k * k - 1) * tails - k * math.sqrt(2 / math.pi) * math.exp(-k * k / 2)
+    return Criterion(loss, Loss(LossKind.TRUNCATED, k), ScaleRule.SOLVED, Shape.NONE, mean_square / 2, k * k / 2, True)
+
+
+@_remembered
+def m_model(
+    engine: Engine,
+    p: int,
+    location: bool,
+    loss: str,
+    efficiency: float | None,
+    tuning: float | None,
+    scale: str | float,
+    n_candidates: int | None,
+) -> Model:
+    function = choose_weight_function(engine, one_of("loss", loss, M_LOSSES), tuning, efficiency)
+    spec = _started(engine, p, FAMILIES[loss].redescends and not location, n_candidates)
+    final = Criterion(function._loss, function._loss, ScaleRule.FIXED)
+    if not isinstance(scale, str):
+        spec = spec._replace(scale=between("scale", scale, 0))
+    elif one_of("scale, if not a number,", scale, ("mad", "huber")) and loss == "squared":
+        final = final._replace(rule=ScaleRule.SOLVED, level=0.5, ceiling=1e300, spends_coefficients=True)
+    elif scale == "huber":
+        final = _proposal_2(function._loss)
+    else:
+        # With fewer rows, the p that any plane can pass through make up half, and the median residual is zero.
+        final, spec = final._replace(rule=ScaleRule.MEDIAN), spec._replace(fewest_rows=2 * p + 1)
+    settings = "least squares" if loss == "squared" else f"{loss}, tuning {function.tuning:.6g}, scale {scale}"
+    return Model("M", spec._replace(final=final), function, settings)
+
+
+@_remembered
+def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidates: int | None) -> Model:
+    start = START_DF if df is None else between("df", df, 0.01, 1e15)
+    function = WeightFunction("t", start, engine)
+    shape = Shape.FREE_DF if df is None else Shape.FIXED_DF
+    final = Criterion(function._loss, Loss(LossKind.GEMAN, start), ScaleRule.SOLVED, shape)
+    # The likelihood is unbounded once the p rows that any plane can pass through are df / (df + 1) of all.
+    fewest = 2 * p + 1 if df is None else math.floor(p * (start + 1) / start) + 1
+    spec = _started(engine, p, not location, n_candidates)._replace(final=final, df=start, fewest_rows=fewest)
+    return Model("Student t", spec, function, "df estimated" if df is None else f"df {start:g}")

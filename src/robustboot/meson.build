@@ -1,0 +1,39 @@
+checked = get_option('boundscheck') ? 'True' : 'False'
+cython_args = [
+  '-X', 'language_level=3,cdivision=True,wraparound=False,auto_pickle=False',
+  '-X', 'boundscheck=@0@,initializedcheck=@0@'.format(checked),
+]
+
+modules = [
+  'dense', 'design', 'draws', 'equations', 'estimate', 'irls', 'isa', 'levels', 'linearise', 'losses', 'one_step',
+  'passes',
+  'regression', 'scale', 'search', 'starts', 'subsets', 'team',
+]
+foreach name : modules
+  py.extension_module(
+    name, '_core' / name + '.pyx',
+    cython_args: cython_args,
+    c_args: cc.get_supported_arguments('-fno-math-errno'),
+    include_directories: kernels_include,
+    link_with: name == 'isa' ? [kernels_library] : [],
+    dependencies: math_library,
+    subdir: 'robustboot/_core',
+    install: true,
+  )
+endforeach
+
+private_sources = ['meson.build']
+foreach name : modules
+  private_sources += ['_core' / name + '.pyx', '_core' / name + '.pxd']
+endforeach
+install_subdir(
+  '.',
+  install_dir: py.get_install_dir() / 'robustboot',
+  strip_directory: true,
+  exclude_files: private_sources + ['_core/student.pxd', '_core/types.pxd'],
+  exclude_directories: [
+    '__pycache__', '_core/__pycache__', '_inference/__pycache__', '_input/__pycache__',
+    '_models/__pycache__', 'datasets/__pycache__', 'reference/__pycache__',
+  ],
+  install_tag: 'python-runtime',
+)

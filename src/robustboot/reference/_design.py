@@ -1,0 +1,143 @@
+"""The data in units that cost no digits, and weighted least squares on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._engine import Flags, Floats
+
+EPSILON = float(np.finfo(np.float64).eps)
+FARTHEST = 1e100
+
+
+class Rows(NamedTuple):
+    x: Floats
+    y: Floats
+    counts: Floats
+    leverage: Floats
+
+
+def quantile(values: Floats, counts: Floats, below: float) -> float:
+    """The value with rows of total count `below` under it, or the mean of the two on either side."""
+    order = np.argsort(values[counts > 0])
+    ranked, reached = values[counts > 0][order], np.cumsum(counts[counts > 0][order])
+    lower, upper = np.minimum([reached.searchsorted(below), reached.searchsorted(below, "right")], len(ranked) - 1)
+    return float(ranked[lower] / 2 + ranked[upper] / 2)
+
+
+def lower_median(values: Floats, counts: Floats) -> float:
+    return quantile(values, counts, counts.sum() / 2 * (1 - 1e-9))
+
+
+def _centre_and_spread(column: Floats, counts: Floats, centred: bool, sample: bool) -> tuple[float, float]:
+    """The median and the median absolute deviation: of 255 rows, if that leaves no doubt."""
+    if sample and len(column) > 255:
+        some = column[(np.arange(255) * 0.6180339887498949 % 1 * len(column)).astype(int)]
+        centre, spread = _centre_and_spread(some, np.ones(255), centred, False)
+        sizes = np.abs(some - centre)
+        if max(np.mean(sizes <= spread / 100), np.mean(sizes > spread * 100)) <= 0.3:
+            return centre, spread
+    centre = lower_median(column, counts) if centred else 0.0
+    return centre, lower_median(np.abs(column - centre), counts)
+
+
+class Design:
+    """Columns centred and scaled by medians and, if they are nearly collinear, orthogonalised by QR."""
+
+    def __init__(
+        self,
+        x: Floats,
+        y: Floats,
+        intercept: bool,
+        counts: Floats | None,
+        precisions: Floats | None,
+        *,
+        resistant: bool,
+        plain: bool,
+    ) -> None:
+        table = np.column_stack([np.ones((len(y), int(intercept))), x, y])
+        self.p = p = table.shape[1] - 1
+        self.intercept = intercept
+        c = np.ones(len(y)) if counts is None else counts
+        self.centre, self.unit, self.continuous = np.zeros(p + 1), np.ones(p + 1), np.zeros(p + 1, bool)
+        for j in range(intercept, p + 1):
+            self.centre[j], spread = _centre_and_spread(table[:, j], c, intercept, counts is None)
+            sizes, self.continuous[j] = np.abs(table[:, j] - self.centre[j]), spread > 0
+            if spread == 0 and (away := c * (sizes > 0)).any():
+                spread = quantile(sizes, away, away.sum() / 4 * (1 - 1e-9))
+            if plain and sizes[c > 0].max() > spread * FARTHEST / 2:
+                spread = sizes[c > 0].max()
+            self.unit[j] = spread or abs(self.centre[j]) or 1.0
+        roots = np.ones(len(y)) if precisions is None else np.sqrt(precisions)
+        typical = lower_median(roots, c)
+        self.scale_unit = float(self.unit[p] * typical)
+        with np.errstate(over="ignore"):
+            table = (table - self.centre) / self.unit * (roots / typical)[:, None]
+        self.clipped = bool(np.abs(table).max() > FARTHEST)
+        table = table.clip(-FARTHEST, FARTHEST)
+
+        # Far rows are shortened, so that they cannot hide a dependence or feign one.
+        shortened = 1e4 / np.maximum(np.sum(table[:, :p] ** 2, axis=1) * resistant, 1e4)
+        weighted = table[:, :p] * np.sqrt(c * shortened / c.sum())[:, None]
+        triangle = np.linalg.qr(np.vstack([weighted, np.zeros((p, p))]), mode="r")
+        triangle *= np.where(np.diag(triangle) < 0, -1, 1)[:, None]
+        lengths = np.linalg.norm(weighted, axis=0)
+        self.from_standard = np.eye(p)
+        self.dependent = self._find_dependent(triangle, lengths)
+        if self.dependent.any():
+            return
+        orthonormal = np.linalg.solve(triangle.T, table[:, :p].T).T
+        whiten = (np.diag(triangle) < 1e-2 * lengths).any()
+        self.from_standard = triangle if whiten else np.eye(p)
+        self.metric = np.eye(p) if whiten else triangle.T @ triangle
+        self.to_standard = np.linalg.inv(self.from_standard)
+        self.to_user = (self.unit[p] / self.unit[:p])[:, None] * self.to_standard
+        self.to_user[0] -= self.centre[:p] @ self.to_user
+        leverage = shortened * np.sum(orthonormal**2, axis=1) / c.sum() * (c > 0)
+        self.rows = Rows(orthonormal if whiten else table[:, :p], table[:, p], c, leverage)
+
+    def _find_dependent(self, triangle: Floats, lengths: Floats) -> Flags:
+        magnitudes = lengths + np.abs(self.centre / self.unit)[:-1]
+        for j in range(self.p):
+            relation = np.zeros(self.p)
+            relation[: j + 1] = [*-np.linalg.solve(triangle[:j, :j], triangle[:j, j]), 1]
+            if triangle[j, j] <= 16 * EPSILON * np.abs(relation) @ magnitudes:
+                return self._involved_standard(relation)
+        return np.zeros(self.p, bool)
+
+    def _involved_standard(self, change: Floats) -> Flags:
+        least = 1e-7 * np.abs(change).max()
+        change = np.where(np.abs(change) > least, change, 0)
+        change[0] -= change @ (self.centre / self.unit)[:-1]
+        return np.asarray(np.abs(change) > least)
+
+    def involved(self, directions: Floats) -> Flags:
+        """The user's coefficients that change along any of these columns."""
+        marks = [self._involved_standard(self.to_standard @ direction) for direction in directions.T]
+        return np.any(marks, axis=0) if marks else np.zeros(self.p, bool)
+
+    def noise(self, beta: Floats) -> float:
+        """The residual that rounding in the user's numbers could leave in a typical row."""
+        offsets = np.abs(self.centre / self.unit)
+        typical = np.abs(self.to_standard @ beta) @ (self.continuous + offsets)[:-1]
+        return float(8 * EPSILON * (1 + offsets[-1] + typical))
+
+    def on_plane(self, rows: Rows, beta: Floats, residuals: Floats, slack: float = 1) -> Flags:
+        noise = self.noise(beta) + 8 * EPSILON * np.abs(rows.x) @ np.abs(beta)
+        return np.asarray(np.abs(residuals) <= slack * noise)
+
+    def decompose(self, x: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """B with B' X'WX B = I, and the null space of X'WX; the two are orthogonal in the design's metric."""
+        weighted = x * np.sqrt(weights)[:, None]
+        lengths = np.maximum(np.linalg.norm(weighted, axis=0), 1e-5 * np.sqrt(np.diag(self.metric)))
+        _, singular, vt = np.linalg.svd(np.vstack([weighted / lengths, np.zeros((self.p, self.p))]), False)
+        full, v = singular > 1e-6, vt.T / lengths[:, None]
+        basis, null = v[:, full] / singular[full], v[:, ~full]
+        if null.size:
+            basis = basis - null @ np.linalg.solve(null.T @ self.metric @ null, null.T @ self.metric @ basis)
+        return basis, null
+
+    def least_squares(self, x: Floats, r: Floats, weights: Floats) -> Floats:
+        """(X'WX)^-1 X'Wr; where that is not unique, the solution that moves the fitted values least."""
+        basis, _ = self.decompose(x, weights)
+        return basis @ (basis.T @ (x.T @ (weights * r)))

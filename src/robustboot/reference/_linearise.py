@@ -1,0 +1,124 @@
+"""A regression to first order: its influence values, its sandwich, and the fast and robust bootstrap.
+
+The estimate solves sum c (w(u) r x, h_scale(u), h_shape(u)) = constant, with u = r / s. Each row's terms are
+differentiated numerically, so nothing here repeats the compiled engine's algebra.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._engine import Counts, Floats, Replicates, ScaleRule, Shape, Status
+from ._iterate import NORMAL_QUARTILE, latent_weights, scale_terms
+from ._losses import rho
+from ._student import NORMAL_DF, df_score
+
+if TYPE_CHECKING:
+    from ._regression import Regression
+
+ALONE = 1 - 1e-6  # the leverage of a row that fixes its own fitted value
+
+
+class Linearised:
+    """See `robustboot._engine.Linearisation`."""
+
+    def __init__(self, fit: "Regression", correct_scale: bool) -> None:
+        self.fit, design, state = fit, fit.design, fit.state
+        self.x, self.counts = design.rows.x, design.rows.counts
+        self.r, self.w = fit.residuals(state), fit.weights()
+        self.is_t = fit.criterion.shape >= Shape.FIXED_DF
+        self.has_shape = fit.criterion.shape == Shape.TAU or (
+            fit.criterion.shape == Shape.FREE_DF and state.shape < NORMAL_DF
+        )
+        self.terms = self._terms(0, 0, 0, smooth=False)
+        self.gram = (self.x.T * (self.counts * self.w)) @ self.x
+
+        by_fit, by_scale, by_shape = (
+            (self._terms(*-step) - self._terms(*step)) / 4e-6 for step in 2e-6 * np.eye(3)
+        )
+        by_fit /= state.scale
+        # In this basis the weighted columns are orthonormal, and any that the fit leaves open are gone.
+        basis, null = design.decompose(self.x, self.counts * self.w * (np.abs(by_fit[0]) > 1e-7 * self.w))
+        q = self.x @ basis
+        rank, counted = q.shape[1], q.T * self.counts
+        jacobian = np.block(
+            [
+                [(counted * by_fit[0]) @ q, counted @ np.array([by_scale[0], by_shape[0]]).T * correct_scale],
+                [by_fit[1:] * self.counts @ q, np.array([by_scale[1:], by_shape[1:]]).dot(self.counts).T],
+            ]
+        )
+        moves = [True] * rank + [jacobian[rank, rank] != 0, self.has_shape]
+        embed = np.block([[basis, np.zeros((design.p, 2))], [np.zeros((2, rank)), np.eye(2)]])[:, moves]
+        self.inverse = embed @ np.linalg.solve(jacobian[np.ix_(moves, moves)], embed.T)
+        self.to_user = np.diag([*np.ones(design.p), state.scale * design.scale_unit, state.shape])
+        self.to_user[:-2, :-2] = design.to_user
+
+        basis, _ = design.decompose(self.x, self.counts * self.w)
+        self.leverage = self.w * np.sum((self.x @ basis) ** 2, axis=1)
+        alone = basis @ basis.T @ self.x[(self.leverage > ALONE) & (self.counts > 0)].T
+        self.undetermined = np.array([*design.involved(np.hstack([null, alone])), False, False])
+
+    def _terms(self, fitted: float, log_scale: float, shape: float, smooth: bool = True) -> Floats:
+        """Each row's (w r, h_scale, h_shape), with the fit, in scales, and the other two moved this far."""
+        fit, state, criterion = self.fit, self.fit.state, self.fit.criterion
+        scale = state.scale * math.exp(log_scale)
+        shape = state.shape * math.exp(shape * self.has_shape) if self.is_t else state.shape + shape
+        r = self.r - fitted * state.scale
+        u = (r / scale).clip(-1e140, 1e140)
+        h_scale, h_shape = np.zeros((2, len(r)))
+        if fit.is_mm and fit.spec.search is not None:
+            h_scale = rho(criterion.scale_loss, fit.residuals(fit.searched) / scale) - fit.spec.search.level
+        elif criterion.rule == ScaleRule.SOLVED:
+            h_scale = scale_terms(criterion, u, shape) - (1 if self.is_t else criterion.level)
+        elif criterion.rule == ScaleRule.MEDIAN and smooth:
+            # The step at the median, smoothed by a biweight kernel so that it has a derivative.
+            t = ((np.abs(u) - NORMAL_QUARTILE) / (1.5 * self.counts.sum() ** -0.2)).clip(-1, 1)
+            h_scale = 15 / 16 * (t - 2 * t**3 / 3 + t**5 / 5)
+        elif criterion.rule == ScaleRule.MEDIAN:
+            h_scale = np.sign(np.round(np.abs(u) - NORMAL_QUARTILE, 7)) / 2
+        w = latent_weights(criterion, u, shape)
+        if criterion.shape == Shape.TAU:
+            h_shape = 2 * rho(criterion.loss, u) - w * u * u
+        elif self.has_shape:
+            h_shape = df_score(shape, u * u, 1)
+        return np.array([w * r, h_scale, h_shape])
+
+    def _scores(self, start: int = 0, stop: int | None = None) -> Floats:
+        return np.vstack([self.x[start:stop].T * self.terms[0, start:stop], self.terms[1:, start:stop]])
+
+    def influence(self, start: int, stop: int) -> tuple[Floats, Floats]:
+        return self.to_user @ self.inverse @ self._scores(start, stop), self.leverage[start:stop]
+
+    def root(self, adjusted: bool) -> Floats:
+        scores = self._scores()
+        if adjusted:
+            scores = scores / np.where(self.leverage <= ALONE, 1 - self.leverage, 1)
+        meat = (scores * self.counts) @ scores.T
+        if self.fit.is_mm and not adjusted and self.fit.spec.search is not None:
+            # lmrob takes the variance of rho as its mean square less the square of its nominal mean.
+            meat[-2, -2] += 2 * self.fit.spec.search.level * self.counts @ self.terms[1]
+        covariance = self.inverse @ meat @ self.inverse.T
+        sizes = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
+        if self.fit.is_mm:  # only the coefficients are reported, and lmrob's rule can spoil the rest
+            covariance[-2:] = covariance[:, -2:] = 0
+        values, vectors = np.linalg.eigh(covariance / sizes / sizes[:, None])
+        return np.asarray(self.to_user @ (sizes[:, None] * vectors * np.sqrt(values.clip(0))))
+
+    def one_step(self, counts: Counts, corrected: bool) -> Replicates:
+        fit, design = self.fit, self.fit.design
+        values, statuses = np.tile(fit.estimate, (len(counts), 1)), np.zeros(len(counts), np.uint8)
+        for b, resample in enumerate(counts):
+            c = resample.astype(np.float64)
+            step = design.least_squares(self.x, self.r, c * self.w)  # Muroume's eq. 11, less the estimate
+            if corrected:
+                change = self.inverse @ [*self.gram @ step, *self.terms[1:] @ (c - self.counts)]
+                step = change[:-2]
+                values[b, -2:] *= np.exp(change[-2:] * self.is_t)
+            elif self.is_t:  # Nakamura and Tsuchiya's eq. 2
+                variance = np.average(self.w * (self.r - self.x @ step) ** 2, weights=c)
+                values[b, -2] = math.sqrt(variance) * design.scale_unit
+            lost = design.involved(design.decompose(self.x, c * self.w)[1])
+            values[b, :-2] += np.where(lost, np.nan, design.to_user @ step)
+            statuses[b] = Status.SINGULAR if lost.any() else Status.OK
+        return values, statuses
