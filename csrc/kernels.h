@@ -53,6 +53,7 @@ typedef ptrdiff_t rb_size;
     /* rows.c */ \
     X(int, standardise, (double *column, double centre, double unit, double bound, const double *factor, \
                          rb_size n)) \
+    X(void, raise_one_plus, (double *x, const double *power, rb_size n)) \
     X(void, residuals, (const double *z, rb_size stride, rb_size p, const double *beta, const double *y, \
                         rb_size n, double *r)) \
     X(double, largest_move, (const double *before, const double *after, const double *counts, \
@@ -82,9 +83,9 @@ typedef ptrdiff_t rb_size;
     /* draws.c */ \
     X(void, draw_counts, (uint64_t key, rb_size start, rb_size stop, uint8_t *counts)) \
     /* mixture.c */ \
-    X(double, memberships, (const rb_component *components, rb_size k, const double *x, rb_size stride, \
-                            rb_size d, const double *counts, rb_size n, double *centred, double *share, \
-                            double *weight, double *tail))
+    X(void, memberships, (const rb_component *components, rb_size k, const double *x, rb_size stride, \
+                          rb_size d, const double *counts, rb_size n, double *centred, double *share, \
+                          double *weight, double *tail, double *log_mixture))
 
 #define RB_KERNEL_FIELD(result, name, parameters) result(*name) parameters;
 typedef struct {

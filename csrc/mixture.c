@@ -5,10 +5,10 @@
  *     centred_j = x - mean_j  (d columns),     share_ji = c_i density_ji / sum_j density_ji,
  * and for t components alone
  *     weight_ji = (df + d) / (df + distance_ji),     tail_ji = log(1 + distance_ji / df).
- * Returns sum_i c_i log sum_j density_ji. */
-double KERNEL(memberships)(const rb_component *components, rb_size k, const double *x, rb_size stride,
-                           rb_size d, const double *counts, rb_size n, double *centred, double *share,
-                           double *weight, double *tail)
+ * Last, log_mixture_i = log sum_j density_ji. */
+void KERNEL(memberships)(const rb_component *components, rb_size k, const double *x, rb_size stride, rb_size d,
+                         const double *counts, rb_size n, double *centred, double *share, double *weight,
+                         double *tail, double *log_mixture)
 {
     for (rb_size j = 0; j < k; j++, centred += d * RB_BLOCK) {
         const rb_component own = components[j];
@@ -32,31 +32,28 @@ double KERNEL(memberships)(const rb_component *components, rb_size k, const doub
     }
 
     /* Short loops over all the rows, not one long one: each iteration's latency then hides behind the next. */
-    _Alignas(64) double top[RB_BLOCK], sum[RB_BLOCK];
-    vec log_likelihood = {0};
+    _Alignas(64) double sum[RB_BLOCK];
     for (rb_size i = 0; i < n; i += WIDTH) {
         vec most = load(share + i);
         for (rb_size j = 1; j < k; j++) most = vmax(load(share + j * RB_BLOCK + i), most);
-        store(top + i, most);
+        store(log_mixture + i, most);
         store(sum + i, splat(-1));
-        log_likelihood += load(counts + i) * most;
     }
     if (k == 1) {
         memcpy(share, counts, (size_t)n * sizeof *share);
-        return total(log_likelihood);
+        return;
     }
     for (rb_size j = 0; j < k; j++)
         for (rb_size i = 0; i < n; i += WIDTH) {
-            vec density = exp_negative(load(share + j * RB_BLOCK + i) - load(top + i));
+            vec density = exp_negative(load(share + j * RB_BLOCK + i) - load(log_mixture + i));
             store(share + j * RB_BLOCK + i, density);
             store(sum + i, load(sum + i) + density);
         }
     for (rb_size i = 0; i < n; i += WIDTH)
-        log_likelihood += load(counts + i) * log_one_plus(vmax(load(sum + i), splat(0)));
+        store(log_mixture + i, load(log_mixture + i) + log_one_plus(vmax(load(sum + i), splat(0))));
     for (rb_size i = 0; i < n; i += WIDTH) {
         vec factor = load(counts + i) / (1 + load(sum + i));
         for (rb_size j = 0; j < k; j++)
             store(share + j * RB_BLOCK + i, load(share + j * RB_BLOCK + i) * factor);
     }
-    return total(log_likelihood);
 }

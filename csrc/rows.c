@@ -17,6 +17,13 @@ int KERNEL(standardise)(double *column, double centre, double unit, double bound
     return largest(most) > bound;
 }
 
+/* x_i <- (1 + x_i)^power_i, for both non-negative */
+void KERNEL(raise_one_plus)(double *x, const double *power, rb_size n)
+{
+    for (rb_size i = 0; i < n; i += WIDTH)
+        store(x + i, 1 / exp_negative(-load(power + i) * log_one_plus(load(x + i))));
+}
+
 INLINE void subtract_fit(int vectors, const double *z, rb_size stride, rb_size p, const double *beta,
                          const double *y, double *r)
 {

@@ -91,6 +91,24 @@ class Spec(NamedTuple):
     fewest_rows: int
 
 
+class Covariance(IntEnum):
+    FULL = 0
+    TIED = 1
+    DIAG = 2
+    SPHERICAL = 3
+
+
+class MixtureSpec(NamedTuple):
+    """A mixture estimator. A multivariate t location is a mixture of one."""
+
+    n_components: int
+    covariance: Covariance
+    df: float  # zero for normal components
+    free_df: bool
+    n_starts: int
+    max_iter: int
+
+
 class Linearisation(Protocol):
     """A solution to first order in the counts."""
 
@@ -101,8 +119,8 @@ class Linearisation(Protocol):
     def root(self, adjusted: bool) -> Floats:
         """R, with R R' the sandwich covariance, plain or adjusted for leverage."""
 
-    def influence(self, start: int, stop: int) -> tuple[Floats, Floats]:
-        """The derivatives of the values by these rows' counts, as (values, rows); and the rows' leverages."""
+    def influence(self, start: int, stop: int, adjusted: bool) -> Floats:
+        """The derivatives of the values by these rows' counts, as (values, rows); inflated, if `adjusted`."""
 
     def one_step(self, counts: Counts, corrected: bool) -> Replicates:
         """The "frb" replicates or, uncorrected, the "fixed" ones."""
@@ -137,6 +155,10 @@ class RegressionSolution(Solution, Protocol):
         """If the status is COLLINEAR, which columns are at fault."""
 
     @property
+    def continuous(self) -> bytes:
+        """Which columns have a positive median absolute deviation."""
+
+    @property
     def objective(self) -> float: ...
 
     @property
@@ -156,6 +178,24 @@ class RegressionSolution(Solution, Protocol):
         """The design and the response, less their centres and times the roots of the precisions; the centres."""
 
 
+class MixtureLinearisation(Linearisation, Protocol):
+    @property
+    def jacobian(self) -> Floats:
+        """Of the EM map, in whatever coordinates the engine uses."""
+
+    def prepare(self) -> None:
+        """Make the correction now, so that every worker gets the same one and none needs BLAS."""
+
+
+class MixtureSolution(Solution, Protocol):
+    """Its values are the proportions (of two or more), the means, the covariances, and any free df.
+
+    A covariance is a lower triangle by rows, a diagonal, or one variance; a tied one appears once.
+    """
+
+    def linearise(self, correct_scale: bool) -> MixtureLinearisation: ...
+
+
 class Engine(NamedTuple):
     name: str
     slowness: float  # beside the compiled engine; it only sizes chunks of work
@@ -164,3 +204,9 @@ class Engine(NamedTuple):
     regression: Callable[
         [Floats, Floats, bool, Floats | None, Floats | None, Spec, int, int], RegressionSolution
     ]
+    mixture: Callable[[Floats, Floats | None, MixtureSpec, int, int], MixtureSolution]
+    # (x, proportions, means, covariances, df) -> the rows' log densities, and by component their
+    # probabilities and their squared Mahalanobis distances
+    memberships: Callable[[Floats, Floats, Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
+    # Many regressions in one loop: see _core/groups.pyi. An engine without it fits them one by one.
+    fit_groups: Callable[..., tuple[Floats, Floats, Floats, Floats, Statuses, Floats]] | None = None

@@ -3,6 +3,16 @@
 import importlib
 from types import ModuleType
 
+from ._engine import Status
+
+
+class FitError(ValueError):
+    """These data cannot be fitted. `status` says why, as it would for one group among many."""
+
+    def __init__(self, message: str, status: Status = Status.NOT_FINITE) -> None:
+        super().__init__(message)
+        self.status = status
+
 
 class ExactFitError(ValueError):
     """Inference was asked of a fit whose scale is zero."""

@@ -5,7 +5,7 @@ cython_args = [
 ]
 
 modules = [
-  'dense', 'design', 'draws', 'equations', 'estimate', 'irls', 'isa', 'levels', 'linearise', 'losses', 'one_step',
+  'components', 'dense', 'design', 'draws', 'em', 'em_starts', 'mixture', 'groups', 'whole', 'equations', 'estimate', 'irls', 'isa', 'levels', 'linearise', 'losses', 'one_step',
   'passes',
   'regression', 'scale', 'search', 'starts', 'subsets', 'team',
 ]
@@ -22,7 +22,16 @@ foreach name : modules
   )
 endforeach
 
-private_sources = ['meson.build']
+py.extension_module(
+  'cython_api', 'cython_api.pyx',
+  cython_args: cython_args,
+  include_directories: kernels_include,
+  dependencies: math_library,
+  subdir: 'robustboot',
+  install: true,
+)
+
+private_sources = ['meson.build', 'cython_api.pyx']
 foreach name : modules
   private_sources += ['_core' / name + '.pyx', '_core' / name + '.pxd']
 endforeach

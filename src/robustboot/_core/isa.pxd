@@ -33,6 +33,7 @@ cdef extern from "kernels.h" nogil:
         void lane_weights(Loss, double*, const double*, double, size) noexcept nogil
         void lane_rho_sums(Loss, const double*, const double*, double, size, double*) noexcept nogil
         int standardise(double*, double, double, double, const double*, size) noexcept nogil
+        void raise_one_plus(double*, const double*, size) noexcept nogil
         void residuals(const double*, size, size, const double*, const double*, size, double*) noexcept nogil
         double largest_move(const double*, const double*, const double*, double, size) noexcept nogil
         void project(const double*, size, size, const double*, size, double*) noexcept nogil
@@ -47,8 +48,8 @@ cdef extern from "kernels.h" nogil:
         void lane_counts(const uint8_t*, size, size, size, double*) noexcept nogil
         double quantile(const double*, const double*, size, double, double*) noexcept nogil
         void draw_counts(uint64_t, size, size, uint8_t*) noexcept nogil
-        double memberships(const Component*, size, const double*, size, size, const double*, size, double*,
-                           double*, double*, double*) noexcept nogil
+        void memberships(const Component*, size, const double*, size, size, const double*, size, double*,
+                         double*, double*, double*, double*) noexcept nogil
 
     const Kernels* supported "rb_supported"(int rank)
     uint64_t random_bits "rb_random"(uint64_t key, uint64_t index)

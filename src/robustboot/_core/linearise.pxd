@@ -18,6 +18,6 @@ cdef struct Linear:
 cdef size linear_size(size p) noexcept nogil
 cdef void place_linear(Linear* linear, double* memory, size p) noexcept nogil
 cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept nogil
-cdef void row_scores(const Fit* fit, const Linear* linear, size first, size n, Terms* terms, double* scores,
-                     double* leverage) noexcept nogil
+cdef void row_scores(const Fit* fit, const Linear* linear, bint adjusted, size first, size n, Terms* terms,
+                     double* scores) noexcept nogil
 cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, double* root) noexcept nogil

@@ -5,9 +5,11 @@ from libc.string cimport memset
 from .dense cimport factorise, multiply, solve, square_root, symmetrise, whitener
 from .design cimport factorise_gram, mark_involved, user_direction
 from .equations cimport count_nuisances, open_terms, row_terms
-from .estimate cimport inherits_scale
+from .estimate cimport inherits_scale, last_criterion
 from .isa cimport BLOCK, kernel
-from .types cimport NO_MEMORY, OK, SCALE, SHAPE, Arena, Rows, copy, dot, fill, new_arena, pieces, release, take
+from .types cimport (
+    FIXED_DF, NO_MEMORY, OK, SCALE, SHAPE, TAU, Arena, Rows, copy, dot, fill, new_arena, pieces, release, take,
+)
 
 cdef double ALONE = 1 - 1e-6  # the leverage of a row that fixes its own fitted value
 
@@ -103,18 +105,24 @@ cdef void _to_user_units(const Fit* fit, const double* matrix, double* column, d
         out[(p + 1) * k + j] = matrix[(p + 1) * k + j] * fit.theta[p + SHAPE]
 
 
+cdef void _reach(const Fit* fit, const Linear* linear, size first, size n, Terms* terms) noexcept nogil:
+    """The rows' terms, and z' G^-1 z in the scratch. Times a row's weight, that is its leverage."""
+    cdef const Rows* rows = &fit.design.rows
+    row_terms(fit, first, n, False, terms)
+    kernel.squared_norms(linear.whitener, rows.z + first, rows.stride, rows.p, n, terms.scratch)
+
+
 cdef void _mark_lone_rows(const Fit* fit, const double* gram_factor, Terms* terms, double* scratch,
                           Linear* linear) noexcept nogil:
     """A row that fixes its own fitted value leaves no residual from which to judge what it decides."""
     cdef const Rows* rows = &fit.design.rows
     cdef size p = rows.p, block, first, n, i, j
-    cdef double* leverage = terms.by_scale
     for block in range(pieces(rows.padded, BLOCK)):
         first = block * BLOCK
         n = min(BLOCK, rows.padded - first)
-        row_scores(fit, linear, first, n, terms, NULL, leverage)
+        _reach(fit, linear, first, n, terms)
         for i in range(n):
-            if leverage[i] > ALONE and rows.counts[first + i] > 0:
+            if terms.weight[i] * terms.scratch[i] > ALONE and rows.counts[first + i] > 0:
                 for j in range(p):
                     scratch[j] = rows.z[j * rows.stride + first + i]
                 solve(gram_factor, p, scratch)
@@ -154,23 +162,47 @@ cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept 
     return release(&arena, OK)
 
 
-cdef void row_scores(const Fit* fit, const Linear* linear, size first, size n, Terms* terms, double* scores,
-                     double* leverage) noexcept nogil:
-    """The rows' terms of the k equations, in columns BLOCK apart, if wanted; and their weighted leverages."""
+cdef double _weight_at_zero(const Fit* fit) noexcept nogil:
+    cdef int shape = last_criterion(&fit.spec).shape
+    cdef double value = fit.theta[fit.design.rows.p + SHAPE]
+    return 1 + (value if shape == TAU else 1 / value if shape >= FIXED_DF else 0)
+
+
+cdef void _inflate(const Fit* fit, size n, Terms* terms) noexcept nogil:
+    """Turn the scratch from z' G^-1 z into (1 - h)^-min(1, h / (4 mean h)), as Cribari-Neto's HC4 does.
+
+    A row shrinks its own residual, and if it is far enough out, its own weight too. So h is the leverage that
+    it would have at full weight, but no more than doubles the factor for that reason.
+    """
+    cdef double full = _weight_at_zero(fit), per_leverage = fit.design.rows.total / (4 * fit.design.rows.p)
+    cdef double* reach = terms.scratch
+    cdef double* power = terms.scratch + BLOCK
+    cdef double leverage, lifted
+    cdef size i
+    for i in range(n):
+        leverage = terms.weight[i] * reach[i]
+        lifted = min(1 + reach[i] * (full - terms.weight[i]), 2.) / (1 - leverage) if leverage <= ALONE else 1
+        reach[i], power[i] = max(lifted - 1, 0.), min(1., per_leverage * (1 - 1 / lifted))
+    kernel.raise_one_plus(reach, power, n)
+
+
+cdef void row_scores(const Fit* fit, const Linear* linear, bint adjusted, size first, size n, Terms* terms,
+                     double* scores) noexcept nogil:
+    """The rows' terms of the k equations, in columns BLOCK apart."""
     cdef const Rows* rows = &fit.design.rows
     cdef size p = rows.p, i, j
-    cdef const double* column
-    row_terms(fit, first, n, False, terms)
-    kernel.squared_norms(linear.whitener, rows.z + first, rows.stride, p, n, leverage)
+    if adjusted:
+        _reach(fit, linear, first, n, terms)
+        _inflate(fit, n, terms)
+    else:
+        row_terms(fit, first, n, False, terms)
+        fill(terms.scratch, n, 1)
     for i in range(n):
-        leverage[i] = terms.weight[i] * min(leverage[i], 1e300)
-        terms.scratch[i] = terms.weight[i] * terms.residual[i]
-    if scores != NULL:
-        for j in range(p):
-            column = rows.z + j * rows.stride + first
-            _counted(terms.scratch, column, n, scores + j * BLOCK)
-        copy(scores + p * BLOCK, terms.h, n)
-        copy(scores + (p + 1) * BLOCK, terms.h + BLOCK, n)
+        terms.scratch[i] *= terms.weight[i] * terms.residual[i]
+    for j in range(p):
+        _counted(terms.scratch, rows.z + j * rows.stride + first, n, scores + j * BLOCK)
+    copy(scores + p * BLOCK, terms.h, n)
+    copy(scores + (p + 1) * BLOCK, terms.h + BLOCK, n)
 
 
 cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, double* root) noexcept nogil:
@@ -180,7 +212,6 @@ cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, do
     cdef Arena arena = new_arena()
     cdef Terms terms
     cdef double* scores = take(&arena, k * BLOCK)
-    cdef double* weight = take(&arena, BLOCK)
     cdef double* meat = take(&arena, k * k)
     cdef double* work = take(&arena, k * k)
     if not open_terms(&terms, &arena):
@@ -189,12 +220,8 @@ cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, do
     for block in range(pieces(rows.padded, BLOCK)):
         first = block * BLOCK
         n = min(BLOCK, rows.padded - first)
-        row_scores(fit, linear, first, n, &terms, scores, weight)
-        for i in range(n):
-            weight[i] = rows.counts[first + i] / (
-                (1 - weight[i]) ** 2 if adjusted and weight[i] <= ALONE else 1
-            )
-        kernel.gram(scores, BLOCK, k, weight, n, meat)
+        row_scores(fit, linear, adjusted, first, n, &terms, scores)
+        kernel.gram(scores, BLOCK, k, rows.counts + first, n, meat)
     if inherits_scale(&fit.spec) and not adjusted:
         # lmrob takes the variance of rho as its mean square less the square of its nominal mean.
         meat[p * k + p] += 2 * fit.spec.search.level * linear.h_sums[0]

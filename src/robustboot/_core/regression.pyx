@@ -16,7 +16,7 @@ from .passes cimport Solver, open_solver
 from .scale cimport on_plane, rounding_noise
 from .team cimport Crew, Team, team_of
 from .types cimport (
-    EXACT_FIT, NO_MEMORY, OBJECTIVE, OK, Arena, Criterion, Rows, align, copy, count_t, fill, new_arena,
+    EXACT_FIT, NO_MEMORY, OBJECTIVE, OK, Arena, Criterion, Rows, align, check_memory, copy, count_t, load_counts, new_arena,
     pad, pieces, release, take,
 )
 
@@ -55,12 +55,6 @@ cdef Data view_data(const double[:, :] x, const double[:] y, bint intercept, con
     return data
 
 
-cdef int _check_memory(int status) except -1:
-    if status == NO_MEMORY:
-        raise MemoryError("no memory for the scratch of this fit")
-    return status
-
-
 cdef class Regression:
     """Never changes once made, so any number of threads may use it."""
 
@@ -89,7 +83,7 @@ cdef class Regression:
             self.status = fit_data(&self.fit, &data, seed, team, marks)
         if crew is not None:
             crew.close()
-        _check_memory(self.status)
+        check_memory(self.status)
         self.dependent = bytes(dependent)
 
     def __reduce__(self):
@@ -124,6 +118,10 @@ cdef class Regression:
         return self.fit.log_likelihood - self.fit.design.rows.total * log(self.fit.design.scale_unit)
 
     @property
+    def continuous(self):
+        return bytes([self.fit.design.continuous[j] != 0 for j in range(self.fit.design.rows.p)])
+
+    @property
     def clipped(self):
         return self.fit.design.clipped
 
@@ -143,7 +141,7 @@ cdef class Regression:
         cdef int status
         with nogil:
             status = _fill_weights(&self.fit, self.status, &view[0])
-        _check_memory(status)
+        check_memory(status)
         return weights[:rows.n]
 
     def centred_data(self):
@@ -161,7 +159,7 @@ cdef class Regression:
 
     def refit(self, const count_t[:, ::1] counts, seed, size first):
         cdef const Rows* rows = &self.fit.design.rows
-        cdef size b, i
+        cdef size b
         values, statuses = np.empty((counts.shape[0], rows.p + 2)), np.empty(counts.shape[0], np.uint8)
         cdef double[:, ::1] replicates = values
         cdef uint8_t[::1] outcomes = statuses
@@ -174,27 +172,12 @@ cdef class Regression:
             solver.rows.counts = take(&arena, rows.padded)
             theta = take(&arena, state_size(rows.p) + rows.p)
             for b in range(0 if arena.failed else counts.shape[0]):
-                fill(solver.rows.counts + rows.n, rows.padded - rows.n, 0)
-                for i in range(rows.n):
-                    solver.rows.counts[i] = counts[b, i]
-                solver.rows.total = _total(solver.rows.counts, rows.padded)
+                load_counts(&solver.rows, &counts[b, 0])
                 key = random_bits(root, first + b)
                 outcomes[b] = refit(&self.fit, &solver, &key if searches else NULL, theta, &replicates[b, 0])
                 arena.failed |= outcomes[b] == NO_MEMORY
-        _check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
+        check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
         return values, statuses
-
-
-cdef inline double _total(const double* counts, size padded) noexcept nogil:
-    cdef double[PAD] sums
-    cdef size i, k
-    fill(sums, PAD, 0)
-    for i in range(padded // PAD):
-        for k in range(PAD):
-            sums[k] += counts[i * PAD + k]
-    for k in range(1, PAD):
-        sums[0] += sums[k]
-    return sums[0]
 
 
 def _restore(bytes fit, int status, const double[::1] memory):
@@ -246,7 +229,7 @@ cdef class Linearised:
         place_linear(&self.linear, &self.memory[0], p)
         with nogil:
             status = linearise(&regression.fit, correct_scale, &self.linear)
-        _check_memory(status)
+        check_memory(status)
 
     def __reduce__(self):
         return Linearised, (self.regression, self.correct_scale)
@@ -262,13 +245,13 @@ cdef class Linearised:
         cdef double[:, ::1] view = root
         with nogil:
             status = covariance_root(&self.regression.fit, &self.linear, adjusted, &view[0, 0])
-        _check_memory(status)
+        check_memory(status)
         return root
 
-    def influence(self, size start, size stop):
+    def influence(self, size start, size stop, bint adjusted):
         cdef const Fit* fit = &self.regression.fit
         cdef size k = fit.design.rows.p + 2, origin = start // PAD * PAD, width = pad(stop) - origin, block, first, n
-        table = np.empty((k + 1, width))
+        table = np.empty((k, width))
         cdef double[:, ::1] view = table
         cdef Arena arena = new_arena()
         cdef Terms terms
@@ -277,10 +260,10 @@ cdef class Linearised:
             for block in range(pieces(width if open_terms(&terms, &arena) else 0, BLOCK)):
                 first = block * BLOCK
                 n = min(BLOCK, width - first)
-                row_scores(fit, &self.linear, origin + first, n, &terms, scores, &view[k, first])
+                row_scores(fit, &self.linear, adjusted, origin + first, n, &terms, scores)
                 kernel.product(self.linear.user_inverse, k, 1, k, k, scores, BLOCK, n, &view[0, first], width)
-        _check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
-        return table[:k, start - origin:stop - origin], table[k, start - origin:stop - origin]
+        check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
+        return table[:, start - origin:stop - origin]
 
     def one_step(self, const count_t[:, ::1] counts, bint corrected):
         cdef const Fit* fit = &self.regression.fit
@@ -293,5 +276,5 @@ cdef class Linearised:
             status = one_step(
                 fit, &self.linear, corrected, &counts[0, 0], n_resamples, &replicates[0, 0], &outcomes[0]
             )
-        _check_memory(status)
+        check_memory(status)
         return values, statuses

@@ -159,3 +159,25 @@ cdef inline void clear_padding(Rows* rows) noexcept nogil:
     cdef size j
     for j in range(rows.p + 3):
         fill(rows.z + j * rows.stride + rows.n, rows.stride - rows.n, 0)
+
+
+cdef inline void load_counts(Rows* rows, const count_t* counts) noexcept nogil:
+    cdef double[PAD] sums  # several at once, so that the loop is vectorised
+    cdef double* own = rows.counts
+    cdef size i, k
+    for i in range(rows.n):
+        own[i] = counts[i]
+    fill(own + rows.n, rows.padded - rows.n, 0)
+    fill(sums, PAD, 0)
+    for i in range(rows.padded // PAD):
+        for k in range(PAD):
+            sums[k] += own[i * PAD + k]
+    rows.total = 0
+    for k in range(PAD):
+        rows.total += sums[k]
+
+
+cdef inline int check_memory(int status) except -1:
+    if status == NO_MEMORY:
+        raise MemoryError("no memory for the scratch of this fit")
+    return status

@@ -1,4 +1,4 @@
-"""Sums over the influence values, from which intervals take their small-sample corrections."""
+"""Sums over the influence values, from which intervals take their corrections. The rows are streamed."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,17 +11,49 @@ from .plans import Block, Plan
 if TYPE_CHECKING:
     from .._models.fit import Fit
 
-
-class Influence(NamedTuple):
-    values: Floats  # (parameters, rows)
-    leverage: Floats
+CACHED_VALUES = 2**16
 
 
 class Moments(NamedTuple):
-    acceleration: Floats
-    stretch: Floats
+    error: Floats
+    acceleration: Floats  # BCa's
     dof: Floats
 
 
-def measure(fits: Sequence["Fit"], contrasts: Floats | None, plan: Plan) -> Moments:
-    raise NotImplementedError
+def satterthwaite(squares: Floats | float, fourths: Floats | float, q: int = 1) -> Floats:
+    """The degrees of freedom of a variance that is a sum of squares, from the sum of their squares.
+
+    Less two, which brings a level of two or three rows close to its exact t. For q contrasts at once, `fourths`
+    is about the squared lengths of their whitened influence values (Pustejovsky and Tipton 2018).
+    """
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(np.fmax(q * (q + 1) * np.square(squares) / fourths - 2, q + 1))
+
+
+def influence_blocks(fits: Sequence["Fit"], contrasts: Floats | None, adjusted: bool) -> Iterator[Block]:
+    """For the fits' parameters end to end, or for `contrasts` of them."""
+    rows = fits[0]._rows
+    width = sum(len(fit.params) for fit in fits) + (0 if contrasts is None else len(contrasts))
+    step = max(256, CACHED_VALUES // width // 8 * 8)
+    for start in range(0, rows.n_kept, step):
+        stop = min(start + step, rows.n_kept)
+        parts = [fit._influence(start, stop, adjusted) for fit in fits]
+        values = parts[0] if len(parts) == 1 else np.vstack(parts)
+        counts = np.ones(stop - start) if rows.counts is None else rows.counts[start:stop]
+        yield values if contrasts is None else contrasts @ values, counts
+
+
+def measure(fits: Sequence["Fit"], contrasts: Floats | None, plan: Plan, *, adjusted: bool) -> Moments:
+    # In units of about one standard error, or fourth powers would overflow for extreme data.
+    unit = np.nan_to_num(np.concatenate([fit.standard_error for fit in fits]))
+    unit = unit if contrasts is None else np.abs(contrasts) @ unit
+    unit[unit == 0] = 1
+    squares, cubes, fourths = np.zeros((3, len(unit)))
+    for values, counts in plan.pool(influence_blocks(fits, contrasts, adjusted)):
+        values /= unit[:, None]
+        squared = values * values
+        squares += squared @ counts
+        cubes += np.multiply(squared, values, out=values) @ counts
+        fourths += np.multiply(squared, squared, out=values) @ counts
+    acceleration = cubes / (6 * np.where(squares > 0, squares, 1) ** 1.5)
+    return Moments(np.sqrt(squares) * unit, acceleration, satterthwaite(squares, fourths))

@@ -25,10 +25,6 @@ class Plan(Protocol):
     def description(self) -> str: ...
 
     @property
-    def n_independent(self) -> float:
-        """How many independent pieces a resample has, less those spent on strata."""
-
-    @property
     def bytes_each(self) -> int:
         """Roughly, the memory that drawing one resample takes."""
 
@@ -50,10 +46,6 @@ class PlainRows:
     seed: int
     n_rows: int
     description: str = "rows"
-
-    @property
-    def n_independent(self) -> float:
-        return self.n_rows
 
     @property
     def bytes_each(self) -> int:
@@ -81,10 +73,6 @@ class Units:
     bayesian: bool
 
     @property
-    def n_independent(self) -> float:
-        return float(self.copies.sum() - len(self.unit_ends) + 1)
-
-    @property
     def _expands(self) -> bool:
         return bool(self.copies.sum() <= MOST_COPIES_EACH * len(self.copies))
 
@@ -100,7 +88,9 @@ class Units:
             drawn = -np.log1p(-_uniforms(self.seed, start, stop, int(ends[-1])))
             sizes = np.diff(stratum_ends, prepend=0)
             sizes = sizes[sizes > 0]
-            drawn *= np.repeat(sizes / np.add.reduceat(drawn, np.cumsum(sizes) - sizes, axis=1), sizes, axis=1)
+            drawn *= np.repeat(
+                sizes / np.add.reduceat(drawn, np.cumsum(sizes) - sizes, axis=1), sizes, axis=1
+            )
         else:
             drawn = self.engine.draw_counts(self.seed, start, stop, stratum_ends)
         if (self.copies == 1).all():
@@ -142,8 +132,13 @@ class Units:
         assert sums is not None
         sizes = np.diff(self.unit_ends, prepend=0)
         starts = self.unit_ends - sizes
-        means = np.add.reduceat(sums * self.copies, starts, axis=1) / np.add.reduceat(self.copies, starts).clip(1)
-        yield sums - np.repeat(means, sizes, axis=1), self.copies.astype(np.float64)
+        means = np.add.reduceat(sums * self.copies, starts, axis=1) / np.add.reduceat(
+            self.copies, starts
+        ).clip(1)
+        # Each stratum's mean costs a degree of freedom; for rows, leverage has paid for the first.
+        n_units = self.copies.sum()
+        unbiased = np.sqrt(n_units / max(n_units - len(sizes) + (not self.clustered), 1))
+        yield (sums - np.repeat(means, sizes, axis=1)) * unbiased, self.copies.astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -158,11 +153,6 @@ class Blocks:
     @property
     def description(self) -> str:
         return f"moving blocks of {self.length} rows"
-
-    @property
-    def n_independent(self) -> float:
-        # Overlapping blocks estimate a variance as well as half again as many separate ones.
-        return 1.5 * self.n_rows / self.length
 
     @property
     def bytes_each(self) -> int:
@@ -219,17 +209,25 @@ def make_plan(
         by_cluster = np.zeros(len(labels), np.int64)
         by_cluster[unit] = stratum
         if (straddles := by_cluster[unit] != stratum).any():
-            raise ValueError(f"cluster {labels.tolist()[unit[straddles.argmax()]]!r} lies in more than one stratum")
+            raise ValueError(
+                f"cluster {labels.tolist()[unit[straddles.argmax()]]!r} lies in more than one stratum"
+            )
         stratum, copies = by_cluster, (np.bincount(unit, copies) > 0).astype(np.int64)
         description = f"{copies.sum()} clusters" + ("" if eligible is None else f" of {description}")
     if np.bincount(stratum, copies).max() < 2:
         what = "row" if clusters is None else "cluster"
-        raise ValueError(f"{'there is' if strata is None else 'each stratum has'} only one {what} to resample")
+        raise ValueError(
+            f"{'there is' if strata is None else 'each stratum has'} only one {what} to resample"
+        )
     order = np.argsort(stratum, kind="stable")
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     unit_ends = np.cumsum(np.bincount(stratum))
-    description += f" within {len(unit_ends)} strata" * (strata is not None) + ", by Bayesian weights" * bayesian
+    description += (
+        f" within {len(unit_ends)} strata" * (strata is not None) + ", by Bayesian weights" * bayesian
+    )
     clustered = clusters is not None
     multiplier = counts if clustered else None
-    return Units(engine, seed, description, place[unit], copies[order], unit_ends, multiplier, clustered, bayesian)
+    return Units(
+        engine, seed, description, place[unit], copies[order], unit_ends, multiplier, clustered, bayesian
+    )

@@ -65,14 +65,12 @@ def replicate(
     executor: "Executor | None" = None,
     progress: bool | None = False,
 ) -> Replicates:
-    undetermined = [fit._linear.undetermined[: len(fit.params)] for fit in fits]
     parts = tuple(
-        (fit._solution, fit._linear if correct_scale else fit._solution.linearise(False), len(fit.params))
-        for fit in fits
+        (fit._solution, fit._linearised_for(method, correct_scale), len(fit.params)) for fit in fits
     )
     replicator = Replicator(plan, method, seed, parts)
     work = sum(fit._multiplications(method) * fit._engine.slowness for fit in fits) + 20 * plan.bytes_each
-    values, statuses = np.empty((n_resamples, sum(map(len, undetermined)))), np.empty(n_resamples, np.uint8)
+    values, statuses = np.empty((n_resamples, sum(k for _, _, k in parts))), np.empty(n_resamples, np.uint8)
     for start, stop, piece in run_in_pieces(
         lambda start, stop: partial(replicator, start, stop),
         n_resamples,
@@ -83,5 +81,10 @@ def replicate(
         progress=progress,
     ):
         values[start:stop], statuses[start:stop] = piece
-    values[:, np.concatenate(undetermined)] = np.nan
+    first = 0
+    for fit in fits:
+        own = values[:, first : (first := first + len(fit.params))]
+        if method in ("warm", "full"):
+            fit._align(own)
+        own[:, fit._undetermined & np.isfinite(fit.params)] = np.nan
     return values, statuses

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine import Floats
-from .options import check_size
+from .options import MOST_COLUMNS, check_size
 
 
 class Numbers(NamedTuple):
@@ -14,26 +14,26 @@ class Numbers(NamedTuple):
     labels: Any = None  # a pandas index
 
 
-def read_numbers(name: str, given: Any) -> Numbers:
+def read_numbers(name: str, given: Any, most_columns: int = MOST_COLUMNS) -> Numbers:
     if type(given) is not np.ndarray:
         if hasattr(given, "toarray"):
             raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
         if not isinstance(given, list | tuple | np.ndarray):
             from .frames import read_frame
 
-            if (numbers := read_frame(name, given)) is not None:
+            if (numbers := read_frame(name, given, most_columns)) is not None:
                 return numbers
-    return Numbers(as_floats(name, given))
+    return Numbers(as_floats(name, given, most_columns))
 
 
-def as_floats(name: str, given: Any) -> Floats:
+def as_floats(name: str, given: Any, most_columns: int = MOST_COLUMNS) -> Floats:
     if isinstance(given, range):
         check_size(name, (len(given),))
     try:
         array = np.asarray(given)
     except ValueError as error:
         raise ValueError(f"the rows of {name} differ in length") from error
-    check_size(name, array.shape)
+    check_size(name, array.shape, most_columns)
     if array.dtype == object:
         array = _from_objects(name, array)
     elif array.dtype.kind not in "biuf":

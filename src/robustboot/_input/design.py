@@ -22,6 +22,10 @@ class Recipe(Protocol):
     def terms(self) -> dict[str, list[int]]:
         """The coefficients of each term."""
 
+    @property
+    def factors(self) -> dict[str, dict[str, bool]]:
+        """What each term multiplies together, and whether each of those is categorical."""
+
     def read(self, new: Any) -> Floats:
         """The design of new rows, intercept included, with NaN in the incomplete ones."""
 
@@ -40,6 +44,10 @@ class Columns(NamedTuple):
     @property
     def terms(self) -> dict[str, list[int]]:
         return {name: [j] for j, name in enumerate(self.names)}
+
+    @property
+    def factors(self) -> dict[str, dict[str, bool]]:
+        return {name: {name: False} for name in self.names}
 
     def read(self, new: Any) -> Floats:
         if self.named and not isinstance(new, np.ndarray | list | tuple):

@@ -25,11 +25,11 @@ def column_floats(what: str, column: Any) -> Floats:
     raise TypeError(f"{what} holds {column.dtype}, not numbers; {advice}")
 
 
-def read_frame(name: str, given: Any) -> Numbers | None:
+def read_frame(name: str, given: Any, most_columns: int) -> Numbers | None:
     frame = wrap(given)
     if not isinstance(frame, nw.Series | nw.DataFrame):
         return None
-    check_size(name, frame.shape)
+    check_size(name, frame.shape, most_columns)
     labels = nw.maybe_get_index(frame)
     if isinstance(frame, nw.Series):
         return Numbers(column_floats(name, frame), (str(frame.name),) if frame.name else None, labels)

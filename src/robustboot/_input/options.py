@@ -61,15 +61,23 @@ def check_workers(workers: object) -> int:
     return whole_number("workers", workers, 1, MOST_WORKERS)
 
 
-def check_size(name: str, shape: tuple[int, ...]) -> None:
+def check_size(name: str, shape: tuple[int, ...], most_columns: int = MOST_COLUMNS) -> None:
     n_rows, n_columns = (*shape, 1, 1)[:2]
     for what, count, limit in (
         ("rows", n_rows, MOST_ROWS),
-        ("columns", n_columns, MOST_COLUMNS),
+        ("columns", n_columns, most_columns),
         ("values", math.prod(shape), MOST_CELLS),
     ):
         if count > limit:
             raise ValueError(f"{name} has {count:,} {what}, over the limit of {limit:,}")
+
+
+def check_replicates(n_replicates: int, n_params: int) -> None:
+    if n_replicates * n_params > MOST_REPLICATE_CELLS:
+        raise ValueError(
+            f"{n_replicates:,} replicates of {n_params} parameters are over the limit of "
+            f"{MOST_REPLICATE_CELLS:,} values"
+        )
 
 
 def draw_seed(rng: Any) -> int:

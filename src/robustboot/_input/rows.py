@@ -81,9 +81,7 @@ def _check_weights(name: str, weights: Floats, labels: Any) -> None:
             raise ValueError(f"{name} {problem} in {_name_row(int(bad.argmax()), labels)}")
 
 
-def settle_rows(
-    inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any, missing: str | None
-) -> Rows:
+def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any, missing: str | None) -> Rows:
     """Check that the inputs describe the same rows, and find those that are complete."""
     if missing is not None:
         one_of("missing", missing, ("raise", "drop"))
@@ -132,7 +130,9 @@ def read_labels(name: str, given: Any, rows: Rows) -> tuple[Any, Integers]:
     if values.dtype.kind in "US" and not isinstance(given, np.ndarray):
         values = np.array(given, object)  # or a NaN among strings would become the label "nan"
     if values.shape not in ((rows.n_given,), (rows.n_kept,)):
-        raise ValueError(f"{name} must have one label for each of the {rows.n_given} rows, not shape {values.shape}")
+        raise ValueError(
+            f"{name} must have one label for each of the {rows.n_given} rows, not shape {values.shape}"
+        )
     if len(values) == rows.n_given:
         _check_same_index(name, own_index, rows.labels)
         values = rows.keep(values)

@@ -1,14 +1,16 @@
 """What every fit offers: its estimate, its errors, a summary and the bootstrap."""
 
-from collections.abc import Iterator
+import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from .._engine import Engine, Flags, Floats, Linearisation, Solution, Status
+from .._errors import ConvergenceWarning, ExactFitError
 from .._inference.bootstrap import Bootstrap, bootstrap
-from .._inference.influence import Influence, Moments, measure
+from .._inference.influence import measure
+from .._inference.intervals import Links, student
 from .._inference.plans import PlainRows
 from .._inference.table import Table
 from .._input.options import Seed, between, one_of
@@ -79,6 +81,10 @@ class Fit(Result):
             raise refusal
         return self._solution.linearise(True)
 
+    def _linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
+        linear = self._linear
+        return linear if correct_scale else self._solution.linearise(False)
+
     @lazy
     def _undetermined(self) -> Flags:
         return self._linear.undetermined[: len(self.params)] | np.isinf(self.params)
@@ -116,29 +122,17 @@ class Fit(Result):
         """Of each parameter, from the adjusted covariance."""
         return self._errors("adjusted")
 
-    def _influence(self, start: int, stop: int) -> Influence:
-        values, leverage = self._linear.influence(start, stop)
-        k = len(self.params)
-        return Influence(np.where(self._undetermined[:, None], 0, values[:k]), leverage)
+    def _influence(self, start: int, stop: int, adjusted: bool) -> Floats:
+        values = self._linear.influence(start, stop, adjusted)[: len(self.params)]
+        values[self._undetermined] = 0
+        return values
 
-    def _row_spans(self, width: int) -> Iterator[tuple[int, int]]:
-        """Runs of rows short enough that a table of this width about them stays small."""
-        n, step = self._rows.n_kept, max(256, 2**18 // width)
-        return ((start, min(start + step, n)) for start in range(0, n, step))
+    @lazy
+    def _adjusted_dof(self) -> Floats:
+        return measure([self], None, PlainRows(self._engine, 0, self._rows.n_kept), adjusted=True).dof
 
-    def _moments(self, contrasts: Floats | None) -> Moments:
-        return measure([self], contrasts, PlainRows(self._engine, 0, self._rows.n_kept))
-
-    def _dof(self, kind: str, contrasts: Floats | None = None) -> Floats | float:
-        if kind == "sandwich":
-            return float(self.n_rows - self._n_spent)
-        return self._moments(contrasts).dof
-
-    def _half_widths(self, level: float, kind: str, contrasts: Floats | None = None) -> Floats:
-        from scipy.special import stdtrit
-
-        level = between("level", level, 0, 1)
-        return np.asarray(self._errors(kind, contrasts) * stdtrit(self._dof(kind, contrasts), (1 + level) / 2))
+    def _dof(self, kind: str) -> Floats | float:
+        return self._adjusted_dof if kind == "adjusted" else float(self.n_rows - self._n_spent)
 
     def conf_int(self, level: float = 0.95, *, covariance: str = "adjusted") -> Floats:
         """Confidence intervals without resampling, as an array of shape (k, 2).
@@ -150,19 +144,23 @@ class Fit(Result):
             The default uses a t quantile with each parameter's own degrees of freedom, which are few when
             few rows decide its variance. ``"sandwich"`` uses ``n - p``, and for MM gives ``lmrob``'s intervals.
         """
-        half = self._half_widths(level, covariance)
-        return np.column_stack([self.params - half, self.params + half])
+        tail = np.array((1 - between("level", level, 0, 1)) / 2)
+        return student(self.params, self._errors(covariance), self._dof(covariance), self._links)(tail).T
 
     def p_values(self, null: Any = 0.0, *, covariance: str = "adjusted") -> Floats:
         """Two-sided, for each parameter: below ``1 - level`` just when `conf_int` excludes `null`."""
         from scipy.special import stdtr
 
-        statistic = np.abs(self.params - null) / self._errors(covariance)
+        links = self._links
+        distance = np.abs(links.forward(self.params) - links.forward(null))
+        statistic = distance / (self._errors(covariance) * links.slope(self.params))
         return np.asarray(2 * stdtr(self._dof(covariance), -statistic))
 
     def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
         """The estimates with their errors, the evidence behind them, and any warnings."""
-        facts = {"rows": f"{self.n_rows}" + f" ({self.n_dropped} dropped as incomplete)" * bool(self.n_dropped)}
+        facts = {
+            "rows": f"{self.n_rows}" + f" ({self.n_dropped} dropped as incomplete)" * bool(self.n_dropped)
+        }
         columns, notes = {"estimate": self.params}, self._notes()
         if (refusal := self._refusal()) is not None:
             notes.append(f"No errors are given: {refusal}.")
@@ -230,6 +228,13 @@ class Fit(Result):
         """The degrees of freedom that the fit takes from the rows."""
         return 1
 
+    @property
+    def _links(self) -> Links:
+        return Links.of("-" * len(self.params))
+
+    def _align(self, replicates: Floats) -> None:
+        """Give refitted replicates, in place, the labels of this fit."""
+
     def _refusal(self) -> ValueError | None:
         """Why there can be no inference, if so."""
         raise NotImplementedError
@@ -244,3 +249,18 @@ class Fit(Result):
     def _multiplications(self, method: str) -> float:
         """Roughly, for one replicate."""
         raise NotImplementedError
+
+
+Made = TypeVar("Made", bound=Fit)
+
+
+def warn_of_trouble(fit: Made) -> Made:
+    """For the public estimators, so that the warning points at their caller."""
+    status = fit._solution.status
+    if status == Status.NOT_CONVERGED:
+        warnings.warn(
+            "the iteration stopped at its cap, before it converged", ConvergenceWarning, stacklevel=3
+        )
+    elif status == Status.COLLAPSED and not isinstance(refusal := fit._refusal(), ExactFitError):
+        warnings.warn(str(refusal), ConvergenceWarning, stacklevel=3)
+    return fit

@@ -1,50 +1,21 @@
 """The fits that the regression engine makes: regressions, and locations as regressions on a constant."""
 
 import math
-import warnings
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
 
 from .._engine import Engine, Flags, Floats, RegressionSolution, Shape, Status
-from .._errors import ConvergenceWarning, ExactFitError
+from .._errors import ExactFitError, FitError
+from .._inference.intervals import Links
 from .._input.design import INTERCEPT, Design, Recipe
-from .._input.options import Seed, check_workers, fit_seed
+from .._input.options import FIT_SEED, check_workers
+from .._input.points import Points
 from .._results import lazy
 from .fit import REJECTED, Fit
 from .losses import WeightFunction, normal_mean
-from .specs import Model, guarded_contamination
-
-if TYPE_CHECKING:
-    from .._inference.table import Table
-
-
-class SearchReport(NamedTuple):
-    """The evidence that a search found the global minimum.
-
-    Attributes
-    ----------
-    n_candidates : int
-        The random subsets tried.
-    n_deterministic : int
-        The covariance-based starts tried besides.
-    contamination : float
-        The share of outliers at which the subsets alone hold a clean one with probability 99%.
-    runner_up : float
-        The objective at the best distinctly different minimum, over that at the estimate. Near 1, the data
-        support two stories; infinite, every finalist led to the estimate.
-    """
-
-    n_candidates: int
-    n_deterministic: int
-    contamination: float
-    runner_up: float
-
-    def __str__(self) -> str:
-        starts = f" and {self.n_deterministic} deterministic starts" * bool(self.n_deterministic)
-        rival = f"runner-up {self.runner_up - 1:.1%} worse" if self.runner_up < math.inf else "no distinct runner-up"
-        return f"{self.n_candidates} subsets (enough for {self.contamination:.0%} outliers){starts}; {rival}"
+from .specs import Model, m_model, multiplications
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +26,7 @@ class LinearFit(Fit):
     _model: Model
     _recipe: Recipe
     _response: str
+    _intercept: bool
     _unclipped: Floats | None  # the design and the response, kept only if the engine could not hold them
 
     _why_undetermined: ClassVar[str] = "one row alone decides it, or the fit rejected every row that could"
@@ -159,9 +131,7 @@ class LinearFit(Fit):
         return np.abs(self._standardised_residuals()) < REJECTED
 
     def _multiplications(self, method: str) -> float:
-        row, n = (self._n_spent + 3) ** 2 / 2 + 20, self._rows.n_kept
-        searched = self._model.spec.n_candidates * min(n, max(256, 10 * self._n_spent)) * 2 + 300 * min(n, 2048)
-        return row * {"warm": 60 * n + 5000, "full": 100 * n + searched}.get(method, n + 50)
+        return multiplications(self._model.spec, self._rows.n_kept, self._n_spent, method)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,34 +143,12 @@ class LocationFit(LinearFit):
         return float(self._estimate[0])
 
     @property
+    def _links(self) -> Links:
+        return Links.of("-++"[: len(self.params)])
+
+    @property
     def _title(self) -> str:
         return f"{self._model.name} location ({self._model.settings})"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class RegressionFit(LinearFit):
-    """A linear regression. `params` holds the coefficients, the intercept first."""
-
-    _zero_is_a_hypothesis: ClassVar[bool] = True
-
-    @property
-    def _title(self) -> str:
-        return f"{self._model.name} regression of {self._response} ({self._model.settings})"
-
-    @property
-    def search(self) -> SearchReport | None:
-        """The evidence of the search; None for a convex loss, which needs none."""
-        n_candidates = self._model.spec.n_candidates
-        if not n_candidates:
-            return None
-        n_starts, runner_up = self._solution.evidence
-        return SearchReport(n_candidates, n_starts, guarded_contamination(self._n_spent, n_candidates), max(runner_up, 1))
-
-    def _facts(self) -> dict[str, str]:
-        facts = super()._facts()
-        counts = 1 if self._rows.counts is None else self._rows.counts
-        facts["far outliers"] = f"{np.sum(counts * ~self._kept()):.0f} rows beyond {REJECTED:.2f} scales"
-        return facts if self.search is None else facts | {"search": str(self.search)}
 
 
 def location_names(model: Model) -> tuple[str, ...]:
@@ -209,23 +157,35 @@ def location_names(model: Model) -> tuple[str, ...]:
     return ("location", "scale", "df")[: {Shape.FIXED_DF: 2, Shape.FREE_DF: 3}.get(final.shape, 1)]
 
 
-def _explain(solution: RegressionSolution, design: Design, model: Model) -> ValueError:
-    names = design.recipe.names
+def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError:
+    involved = [name for name, marked in zip(names, solution.dependent, strict=True) if marked]
+    others = [name for name in involved if name != INTERCEPT]
+    message = f"columns {', '.join(map(repr, involved))} are collinear; drop one"
+    if len(involved) == 1:
+        message = f"column {involved[0]!r} is zero in every row used"
+    elif len(others) == 1:
+        message = f"column {others[0]!r} is constant, and so collinear with the intercept"
+    return FitError(message, Status.COLLINEAR)
+
+
+def check_full_rank(engine: Engine, points: Points) -> None:
+    """Raise the error that names any dependent columns."""
+    x, rows, recipe = points
+    spec = m_model(engine, x.shape[1] + 1, False, "squared", None, None, 1.0, None).spec._replace(
+        fewest_rows=0
+    )
+    solution = engine.regression(x, np.zeros(len(x)), True, rows.counts, None, spec, 0, 1)
     if solution.status == Status.COLLINEAR:
-        involved = [name for name, marked in zip(names, solution.dependent, strict=True) if marked]
-        if len(involved) == 1:
-            return ValueError(f"column {involved[0]!r} is zero in every row used")
-        advice = " (an intercept is added unless intercept=False)" * (INTERCEPT in involved)
-        return ValueError(f"columns {', '.join(map(repr, involved))} are collinear; drop one{advice}")
-    return ValueError("the data overflow when they are centred")
+        raise _collinear(solution, (INTERCEPT, *recipe.columns))
 
 
-def _too_few_rows(design: Design, model: Model) -> ValueError:
+def _too_few_rows(design: Design, model: Model) -> FitError:
     p, rows = len(design.recipe.names), design.rows
     dropped = f", after {rows.n_given - rows.n_kept} incomplete ones were dropped" * (rows.kept is not None)
-    return ValueError(
+    return FitError(
         f"this {model.name} fit of {p} coefficient{'s' * (p > 1)} needs at least {model.spec.fewest_rows} rows, "
-        f"but has {rows.total}{dropped}"
+        f"but has {rows.total}{dropped}",
+        Status.TOO_FEW_ROWS,
     )
 
 
@@ -233,18 +193,16 @@ Made = TypeVar("Made", bound=LinearFit)
 
 
 def solve(
-    kind: type[Made], engine: Engine, design: Design, model: Model, rng: Seed = None, workers: int = 1
+    kind: type[Made], engine: Engine, design: Design, model: Model, seed: int = FIT_SEED, workers: int = 1
 ) -> Made:
     x, y, intercept, rows, recipe, response = design
     if rows.total < model.spec.fewest_rows:
         raise _too_few_rows(design, model)
     solution = engine.regression(
-        x, y, intercept, rows.counts, rows.precisions, model.spec, fit_seed(rng), check_workers(workers)
+        x, y, intercept, rows.counts, rows.precisions, model.spec, seed, check_workers(workers)
     )
-    if solution.status > Status.EXACT_FIT:
-        raise _explain(solution, design, model)
-    if solution.status == Status.NOT_CONVERGED:
-        warnings.warn(f"the {model.name} iteration stopped at its cap", ConvergenceWarning, stacklevel=3)
+    if solution.status == Status.COLLINEAR:
+        raise _collinear(solution, recipe.names)
     unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None
     names = location_names(model) if kind is LocationFit else recipe.names
-    return kind(names, engine, solution, rows, model, recipe, response, unclipped)
+    return kind(names, engine, solution, rows, model, recipe, response, intercept, unclipped)

@@ -115,7 +115,9 @@ def _solve(name: str, target: float, achieved: Callable[[float], float], least: 
     low, high = sorted((achieved(least), achieved(1e4)))
     if not low < target < high:
         raise ValueError(f"{name} must be between {low:.4g} and {high:.9g} for this loss, not {target!r}")
-    return math.exp(brentq(lambda x: achieved(math.exp(x)) - target, math.log(least), math.log(1e4), xtol=1e-14))
+    return math.exp(
+        brentq(lambda x: achieved(math.exp(x)) - target, math.log(least), math.log(1e4), xtol=1e-14)
+    )
 
 
 @lru_cache(256)
@@ -133,7 +135,9 @@ def for_breakdown(engine: Engine, name: str, breakdown: float) -> WeightFunction
         return normal_mean(function.rho, tuning) / function._ceiling
 
     known = name == "tukey" and breakdown == 0.5
-    return WeightFunction(name, TUKEY_HALF_BREAKDOWN if known else _solve("breakdown", breakdown, level), engine)
+    return WeightFunction(
+        name, TUKEY_HALF_BREAKDOWN if known else _solve("breakdown", breakdown, level), engine
+    )
 
 
 @lru_cache(256)
@@ -147,7 +151,9 @@ def for_tau_efficiency(robust: WeightFunction, efficiency: float) -> WeightFunct
         )
         return _efficiency(lambda u: mixing * robust.psi(u) + second.psi(u), robust.tuning, tuning)
 
-    return WeightFunction(robust.name, _solve("efficiency", efficiency, achieved, robust.tuning), robust._engine)
+    return WeightFunction(
+        robust.name, _solve("efficiency", efficiency, achieved, robust.tuning), robust._engine
+    )
 
 
 def choose_weight_function(
@@ -166,3 +172,35 @@ def choose_weight_function(
         return for_breakdown(engine, name, between("breakdown", breakdown, 0, 0.5, up_to=True))
     constant = FAMILIES[name].efficient if tuning is None else between("tuning", tuning, 1e-6, 1e15)
     return WeightFunction(name, constant, engine)
+
+
+@dataclass(frozen=True, repr=False)
+class WeightFunctions:
+    engine: Engine
+
+    def weight_function(
+        self,
+        name: str,
+        *,
+        tuning: float | None = None,
+        efficiency: float | None = None,
+        breakdown: float | None = None,
+    ) -> WeightFunction:
+        """A weight function, with its constant given or solved for.
+
+        Parameters
+        ----------
+        name : {"huber", "tukey", "fair", "cauchy", "welsch", "t", "squared"}
+        tuning, efficiency, breakdown : float, optional
+            At most one. The default is 95% efficiency, or 4 degrees of freedom for ``"t"``. Only Tukey's and
+            Welsch's bounded losses have a breakdown point.
+
+        Examples
+        --------
+        >>> import robustboot as rb
+        >>> round(rb.weight_function("tukey", efficiency=0.85).tuning, 3)
+        3.444
+        """
+        return choose_weight_function(
+            self.engine, one_of("name", name, FAMILIES), tuning, efficiency, breakdown
+        )

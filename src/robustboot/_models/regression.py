@@ -5,8 +5,10 @@ from typing import Any
 
 from .._engine import Engine
 from .._input.design import read_design
-from .._input.options import Seed
-from .linear import RegressionFit, solve
+from .._input.options import Seed, fit_seed
+from .fit import warn_of_trouble
+from .linear import solve
+from .regression_fit import RegressionFit
 from .specs import m_model, mm_model, s_model, t_model, tau_model
 
 
@@ -74,7 +76,7 @@ class Regressions:
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
         model = mm_model(self.engine, len(design.recipe.names), loss, efficiency, breakdown, n_candidates)
-        return solve(RegressionFit, self.engine, design, model, rng, workers)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
 
     def s_regression(
         self,
@@ -97,7 +99,7 @@ class Regressions:
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
         model = s_model(self.engine, len(design.recipe.names), loss, breakdown, n_candidates)
-        return solve(RegressionFit, self.engine, design, model, rng, workers)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
 
     def tau_regression(
         self,
@@ -121,7 +123,7 @@ class Regressions:
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
         model = tau_model(self.engine, len(design.recipe.names), loss, efficiency, breakdown, n_candidates)
-        return solve(RegressionFit, self.engine, design, model, rng, workers)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
 
     def m_regression(
         self,
@@ -160,7 +162,7 @@ class Regressions:
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
         p = len(design.recipe.names)
         model = m_model(self.engine, p, False, loss, efficiency, tuning, scale, n_candidates)
-        return solve(RegressionFit, self.engine, design, model, rng, workers)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
 
     def t_regression(
         self,
@@ -192,4 +194,4 @@ class Regressions:
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
         model = t_model(self.engine, len(design.recipe.names), False, df, n_candidates)
-        return solve(RegressionFit, self.engine, design, model, rng, workers)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))

@@ -1,9 +1,10 @@
 """Each regression estimator's options, checked and turned into what an engine needs."""
 
+import inspect
 import math
 from collections.abc import Callable
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, wraps
+from typing import Any, NamedTuple
 
 from .._engine import Criterion, Engine, Loss, LossKind, ScaleRule, Shape, Spec
 from .._input.options import MOST_CANDIDATES, between, one_of, whole_number
@@ -61,6 +62,16 @@ def _count_candidates(given: int | None, p: int) -> int:
     return max(FEWEST_CANDIDATES, candidates_needed(min(p, 10)) * 100 // max(p, 10) ** 2)
 
 
+def multiplications(spec: Spec, n: int, p: int, method: str) -> float:
+    """Roughly what one replicate costs; that of "full" is also a fit's. It only sizes chunks of work."""
+    searched = spec.n_candidates * (2 * min(n, max(256, 10 * p)) + 20) + 300 * min(n, 2048) * bool(
+        spec.search
+    )
+    return ((p + 3) ** 2 / 2 + 20) * {"warm": 30 * n + 3000, "full": 50 * n + searched + 3000}.get(
+        method, n + 50
+    )
+
+
 class Model(NamedTuple):
     """An estimator for a given number of coefficients."""
 
@@ -72,7 +83,9 @@ class Model(NamedTuple):
 
 def _s_criterion(robust: WeightFunction, breakdown: float) -> Criterion:
     ceiling = robust._ceiling
-    return Criterion(robust._loss, robust._loss, ScaleRule.SOLVED, Shape.NONE, breakdown * ceiling, ceiling, True)
+    return Criterion(
+        robust._loss, robust._loss, ScaleRule.SOLVED, Shape.NONE, breakdown * ceiling, ceiling, True
+    )
 
 
 def _searched(
@@ -89,6 +102,7 @@ def _remembered(build: Callable[..., Model]) -> Callable[..., Model]:
     """A small fit takes microseconds, so it cannot afford to check the same options each time."""
     cached = lru_cache(256, typed=True)(build)
 
+    @wraps(build)
     def remembered(*options: object) -> Model:
         try:
             return cached(*options)
@@ -141,7 +155,9 @@ def _proposal_2(loss: Loss) -> Criterion:
     k = FAMILIES["huber"].efficient
     tails = math.erfc(k / math.sqrt(2))
     mean_square = 1 + (k * k - 1) * tails - k * math.sqrt(2 / math.pi) * math.exp(-k * k / 2)
-    return Criterion(loss, Loss(LossKind.TRUNCATED, k), ScaleRule.SOLVED, Shape.NONE, mean_square / 2, k * k / 2, True)
+    return Criterion(
+        loss, Loss(LossKind.TRUNCATED, k), ScaleRule.SOLVED, Shape.NONE, mean_square / 2, k * k / 2, True
+    )
 
 
 @_remembered
@@ -167,7 +183,9 @@ def m_model(
     else:
         # With fewer rows, the p that any plane can pass through make up half, and the median residual is zero.
         final, spec = final._replace(rule=ScaleRule.MEDIAN), spec._replace(fewest_rows=2 * p + 1)
-    settings = "least squares" if loss == "squared" else f"{loss}, tuning {function.tuning:.6g}, scale {scale}"
+    settings = (
+        "least squares" if loss == "squared" else f"{loss}, tuning {function.tuning:.6g}, scale {scale}"
+    )
     return Model("M", spec._replace(final=final), function, settings)
 
 
@@ -181,3 +199,52 @@ def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidat
     fewest = 2 * p + 1 if df is None else math.floor(p * (start + 1) / start) + 1
     spec = _started(engine, p, not location, n_candidates)._replace(final=final, df=start, fewest_rows=fewest)
     return Model("Student t", spec, function, "df estimated" if df is None else f"df {start:g}")
+
+
+def with_fewer_columns(model: Model, p: int) -> Model:
+    return model._replace(
+        spec=model.spec._replace(n_candidates=min(model.spec.n_candidates, _count_candidates(None, p)))
+    )
+
+
+def at_scale(engine: Engine, p: int, loss: WeightFunction, scale: float) -> Model:
+    """M regression with this loss at a known scale."""
+    spec = _started(engine, p, FAMILIES[loss.name].redescends, None)
+    return Model(
+        "M", spec._replace(final=Criterion(loss._loss, loss._loss, ScaleRule.FIXED), scale=scale), loss, ""
+    )
+
+
+BUILDERS = {
+    "mm_regression": mm_model,
+    "s_regression": s_model,
+    "tau_regression": tau_model,
+    "m_regression": m_model,
+    "t_regression": t_model,
+    "m_location": m_model,
+    "t_location": t_model,
+}
+
+
+def bind_options(estimator: Any, options: dict[str, Any]) -> tuple[Engine, dict[str, Any]]:
+    """A public estimator's engine, and all its keyword options with their defaults filled in."""
+    engine = getattr(getattr(estimator, "__self__", None), "engine", None)
+    if not isinstance(engine, Engine) or estimator.__name__ not in BUILDERS:
+        raise TypeError(f"the estimator must be one of robustboot's {', '.join(BUILDERS)}, not {estimator!r}")
+    defaults = estimator.__func__.__kwdefaults__
+    if unknown := options.keys() - (defaults.keys() - {"axis"}):
+        raise TypeError(f"{estimator.__name__} has no option {min(unknown)!r} here")
+    return engine, defaults | options
+
+
+def build_model(estimator: Any, p: int, options: dict[str, Any]) -> Model:
+    engine, bound = bind_options(estimator, options)
+    known = {
+        "n_candidates": None,
+        **bound,
+        "engine": engine,
+        "p": p,
+        "location": "location" in estimator.__name__,
+    }
+    build = BUILDERS[estimator.__name__]
+    return build(*(known[name] for name in inspect.signature(build).parameters))

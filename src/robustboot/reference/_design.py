@@ -21,7 +21,9 @@ def quantile(values: Floats, counts: Floats, below: float) -> float:
     """The value with rows of total count `below` under it, or the mean of the two on either side."""
     order = np.argsort(values[counts > 0])
     ranked, reached = values[counts > 0][order], np.cumsum(counts[counts > 0][order])
-    lower, upper = np.minimum([reached.searchsorted(below), reached.searchsorted(below, "right")], len(ranked) - 1)
+    lower, upper = np.minimum(
+        [reached.searchsorted(below), reached.searchsorted(below, "right")], len(ranked) - 1
+    )
     return float(ranked[lower] / 2 + ranked[upper] / 2)
 
 

@@ -77,8 +77,10 @@ def profile(design: Design, rows: Rows, criterion: Criterion, state: State, r: F
         return state._replace(scale=scale, objective=scale)
     c, u = rows.counts, (r / scale).clip(-1e140, 1e140)
     efficient = rho(criterion.loss, u)
-    mixing = c @ (2 * efficient - weight(criterion.loss, u) * u * u) / max(
-        c @ (weight(criterion.scale_loss, u) * u * u), 1e-30
+    mixing = (
+        c
+        @ (2 * efficient - weight(criterion.loss, u) * u * u)
+        / max(c @ (weight(criterion.scale_loss, u) * u * u), 1e-30)
     )
     return State(state.beta, scale, float(mixing), scale * math.sqrt(c @ efficient / c.sum()))
 

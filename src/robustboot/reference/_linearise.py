@@ -55,8 +55,13 @@ class Linearised:
         self.to_user[:-2, :-2] = design.to_user
 
         basis, _ = design.decompose(self.x, self.counts * self.w)
-        self.leverage = self.w * np.sum((self.x @ basis) ** 2, axis=1)
-        alone = basis @ basis.T @ self.x[(self.leverage > ALONE) & (self.counts > 0)].T
+        reach = np.sum((self.x @ basis) ** 2, axis=1)
+        leverage, full = self.w * reach, latent_weights(fit.criterion, np.zeros(1), state.shape)
+        # 1 / (1 - h), for the leverage h that the row would have at full weight; then HC4's exponent, halved.
+        lifted = np.minimum(1 + reach * (full - self.w), 2) / (1 - np.minimum(leverage, ALONE))
+        power = np.minimum(1, (1 - 1 / lifted) / (4 * design.p / self.counts.sum()))
+        self.inflation = np.where(leverage > ALONE, 1, lifted**power)
+        alone = basis @ basis.T @ self.x[(leverage > ALONE) & (self.counts > 0)].T
         self.undetermined = np.array([*design.involved(np.hstack([null, alone])), False, False])
 
     def _terms(self, fitted: float, log_scale: float, shape: float, smooth: bool = True) -> Floats:
@@ -84,16 +89,15 @@ class Linearised:
             h_shape = df_score(shape, u * u, 1)
         return np.array([w * r, h_scale, h_shape])
 
-    def _scores(self, start: int = 0, stop: int | None = None) -> Floats:
-        return np.vstack([self.x[start:stop].T * self.terms[0, start:stop], self.terms[1:, start:stop]])
+    def _scores(self, rows: slice, adjusted: bool) -> Floats:
+        pull = self.terms[0, rows] * (self.inflation[rows] if adjusted else 1)
+        return np.vstack([self.x[rows].T * pull, self.terms[1:, rows]])
 
-    def influence(self, start: int, stop: int) -> tuple[Floats, Floats]:
-        return self.to_user @ self.inverse @ self._scores(start, stop), self.leverage[start:stop]
+    def influence(self, start: int, stop: int, adjusted: bool) -> Floats:
+        return np.asarray(self.to_user @ self.inverse @ self._scores(slice(start, stop), adjusted))
 
     def root(self, adjusted: bool) -> Floats:
-        scores = self._scores()
-        if adjusted:
-            scores = scores / np.where(self.leverage <= ALONE, 1 - self.leverage, 1)
+        scores = self._scores(slice(None), adjusted)
         meat = (scores * self.counts) @ scores.T
         if self.fit.is_mm and not adjusted and self.fit.spec.search is not None:
             # lmrob takes the variance of rho as its mean square less the square of its nominal mean.

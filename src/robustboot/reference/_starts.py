@@ -18,14 +18,21 @@ def sample(rows: Rows, wanted: int, key: int) -> Rows:
         return Rows(*(column[rows.counts > 0] for column in rows))
     chance = np.minimum(1, rows.counts * wanted * np.maximum(1 / total, rows.leverage / (2 * p)))
     taken, shrink = uniforms(key, len(chance)) < chance, wanted / total
-    return Rows(rows.x[taken], rows.y[taken], rows.counts[taken] * (shrink / chance[taken]), rows.leverage[taken] / shrink)
+    return Rows(
+        rows.x[taken],
+        rows.y[taken],
+        rows.counts[taken] * (shrink / chance[taken]),
+        rows.leverage[taken] / shrink,
+    )
 
 
 def _subset(rows: Rows, key: int) -> list[int]:
     """Rows drawn in proportion to their counts, then taken in turn; each is kept if it raises the rank."""
     n, p = rows.x.shape
     tickets = below(random_words(key, np.arange(3 * p + 8)), 2 * n)
-    drawn = (np.cumsum(rows.counts) * (4 * n)).searchsorted((2 * tickets + 1) * rows.counts.sum()).clip(max=n - 1)
+    drawn = (
+        (np.cumsum(rows.counts) * (4 * n)).searchsorted((2 * tickets + 1) * rows.counts.sum()).clip(max=n - 1)
+    )
     span, subset = np.zeros((0, p)), []
     for i in [*drawn, *(drawn[-1] + 1 + np.arange(n)) % n]:
         fresh = rows.x[i] - span @ rows.x[i] @ span

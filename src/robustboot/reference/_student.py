@@ -26,7 +26,13 @@ def _digamma_gap(x: float, h: float) -> float:
         return float(digamma(x + h) - digamma(x))
     # The two nearly cancel here, so subtract their asymptotic series instead.
     y = x + h
-    return math.log1p(h / x) + h / (2 * x * y) + (x**-2 - y**-2) / 12 - (x**-4 - y**-4) / 120 + (x**-6 - y**-6) / 252
+    return (
+        math.log1p(h / x)
+        + h / (2 * x * y)
+        + (x**-2 - y**-2) / 12
+        - (x**-4 - y**-4) / 120
+        + (x**-6 - y**-6) / 252
+    )
 
 
 def df_score(df: float, distance: Floats, d: int) -> Floats:
@@ -46,3 +52,30 @@ def climb_df(score: Callable[[float], float], df: float, least: float) -> float:
         if (score(df) > 0) != rising:
             return float(brentq(score, last, df, xtol=1e-15))
     return df
+
+
+def _trigamma_gap(x: float, h: float) -> float:
+    from scipy.special import polygamma
+
+    if x < 100:
+        return float(polygamma(1, x + h) - polygamma(1, x))
+    y = x + h
+    return (
+        -h / (x * y)
+        - h * (x + y) / (2 * (x * y) ** 2)
+        + (y**-3 - x**-3) / 6
+        - (y**-5 - x**-5) / 30
+        + (y**-7 - x**-7) / 42
+    )
+
+
+def df_curvature(df: float, distance: Floats, d: int) -> Floats:
+    """Minus the derivative of `df_score` by log df."""
+    far = distance / (df + distance)
+    tails = df * (2 * far - np.log1p(distance / df)) - (df + d) * far * (1 - far)
+    return -(df * _digamma_gap(df / 2, d / 2) + df * df / 2 * _trigamma_gap(df / 2, d / 2) + tails) / 2
+
+
+def df_information(df: float, d: int) -> float:
+    """The mean of `df_curvature` under the model (Lange, Little and Taylor 1989)."""
+    return -df * df / 4 * _trigamma_gap(df / 2, d / 2) - df * d * (df + d + 4) / (2 * (df + d) * (df + d + 2))

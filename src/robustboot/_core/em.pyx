@@ -1,0 +1,221 @@
+"""EM for a normal or t mixture on counted rows: one step, many resamples' steps, and the limit."""
+
+from libc.math cimport fabs, log, sqrt
+
+from .components cimport DF_CURVATURE, DF_SCORE, N_EXTRA, SHARE, maximise, natural_units, unpack
+from .isa cimport BLOCK, LANES, kernel
+from .one_step cimport spread_counts
+from .student cimport Constant, log_constant, most_df, normal_df
+from .team cimport interrupted
+from .types cimport (
+    COLLAPSED, INTERRUPTED, NO_MEMORY, NOT_CONVERGED, OK, copy, fill, new_arena, pad, pieces, release, take,
+    triangle,
+)
+
+cdef double REACH = 0.5  # the farthest extrapolation, in the components' own widths
+
+
+cdef bint open_stepper(Stepper* stepper, const Layout* layout, const Rows* rows, Team* team,
+                       Arena* arena) noexcept nogil:
+    cdef size k = layout.k, d = layout.d
+    stepper.layout, stepper.rows, stepper.team, stepper.n_iter = layout, rows[0], team, 0
+    stepper.components = <Component*>take(arena, k * pieces(sizeof(Component), sizeof(double)))
+    stepper.whiteners = take(arena, k * d * d)
+    stepper.centred = take(arena, k * d * BLOCK)
+    stepper.share = take(arena, k * BLOCK)
+    stepper.weight = take(arena, k * BLOCK)
+    stepper.tail = take(arena, k * BLOCK)
+    stepper.extra = take(arena, (N_EXTRA + 1) * BLOCK)
+    stepper.log_density = take(arena, BLOCK)
+    stepper.moments = take(arena, k * (d * d + d + 1 + N_EXTRA))
+    stepper.sums = take(arena, k * layout.n_sums)
+    stepper.scratch = take(arena, 2 * d * d)
+    stepper.points = take(arena, 5 * layout.n_params)
+    return not arena.failed
+
+
+cdef void expect(Stepper* stepper, size first, size n) noexcept nogil:
+    """The E step on one block of rows, for the components last unpacked."""
+    cdef const Rows* rows = &stepper.rows
+    kernel.memberships(
+        stepper.components, stepper.layout.k, rows.z + first, rows.stride, rows.p, rows.counts + first, n,
+        stepper.centred, stepper.share, stepper.weight, stepper.tail, stepper.log_density,
+    )
+
+
+cdef const double* component_terms(Stepper* stepper, size j, size n) noexcept nogil:
+    """After `expect`: the rows' weights in component j's moments, and their extra columns after those."""
+    cdef const double* share = stepper.share + j * BLOCK
+    cdef const double* weight = stepper.weight + j * BLOCK
+    cdef const double* tail = stepper.tail + j * BLOCK
+    cdef double* extra = stepper.extra + BLOCK
+    cdef double df = stepper.components[j].df, d = stepper.layout.d, near
+    cdef Constant constant
+    cdef size i
+    copy(extra + SHARE * BLOCK, share, n)
+    if df == 0:
+        copy(stepper.extra, share, n)
+        return stepper.extra
+    for i in range(n):
+        stepper.extra[i] = share[i] * weight[i]
+    if stepper.layout.free_df:
+        constant = log_constant(df, d)
+        for i in range(n):
+            near = weight[i] * (df / (df + d))  # df / (df + distance)
+            extra[DF_SCORE * BLOCK + i] = share[i] * (constant.slope + ((df + d) * (1 - near) - df * tail[i]) / 2)
+            extra[DF_CURVATURE * BLOCK + i] = share[i] * (
+                df * tail[i] / 2 - (1 - near) * (df - (df + d) * near / 2) - constant.bend
+            )
+    return stepper.extra
+
+
+cdef inline size _n_extra(const Layout* layout) noexcept nogil:
+    return N_EXTRA if layout.free_df else 1
+
+
+cdef double sum_statistics(Stepper* stepper, const double* theta) noexcept nogil:
+    """Fill the stepper's sums, and return the log likelihood at `theta`."""
+    cdef const Layout* layout = stepper.layout
+    cdef const Rows* rows = &stepper.rows
+    cdef size d = layout.d, width = d * d + d + 1 + N_EXTRA, block, first, n, j, a
+    cdef const double* weight
+    cdef double* moments
+    cdef double log_likelihood = 0
+    unpack(layout, theta, stepper.components, stepper.whiteners, stepper.scratch)
+    fill(stepper.moments, layout.k * width, 0)
+    for block in range(pieces(rows.padded, BLOCK)):
+        first = block * BLOCK
+        n = min(BLOCK, rows.padded - first)
+        expect(stepper, first, n)
+        kernel.project(stepper.log_density, 0, 1, rows.counts + first, n, &log_likelihood)
+        for j in range(layout.k):
+            moments, weight = stepper.moments + j * width, component_terms(stepper, j, n)
+            kernel.gram(stepper.centred + j * d * BLOCK, BLOCK, d, weight, n, moments)
+            kernel.project(stepper.centred + j * d * BLOCK, BLOCK, d, weight, n, moments + d * d)
+            kernel.project(weight, BLOCK, 1 + _n_extra(layout), rows.y + first, n, moments + d * d + d)
+    for j in range(layout.k):
+        moments = stepper.moments + j * width
+        for a in range(d):
+            copy(stepper.sums + j * layout.n_sums + triangle(a), moments + a * d, a + 1)
+        copy(stepper.sums + j * layout.n_sums + triangle(d), moments + d * d, d + 1 + N_EXTRA)
+    return log_likelihood
+
+
+cdef int _step(Stepper* stepper, const double* theta, double* out, double* log_likelihood) noexcept nogil:
+    stepper.n_iter += 1
+    log_likelihood[0] = sum_statistics(stepper, theta)
+    return COLLAPSED if maximise(
+        stepper.layout, theta, stepper.sums, 1, stepper.layout.k == 1, stepper.scratch, out
+    ) else OK
+
+
+cdef double _largest_change(const double* before, const double* after, const double* units, size n) noexcept nogil:
+    cdef double most = 0
+    cdef size j
+    for j in range(n):
+        most = max(most, fabs(after[j] - before[j]) / units[j])
+    return most
+
+
+cdef double _extrapolate(const double* start, const double* once, const double* twice, const double* units,
+                         size n, double longest, double* out) noexcept nogil:
+    """SQUAREM (Varadhan and Roland 2008). Returns the step length, which estimates 1 / (1 - EM's rate)."""
+    cdef double first = 0, second = 0, length, used
+    cdef size j
+    for j in range(n):
+        first += ((once[j] - start[j]) / units[j]) ** 2
+        second += ((twice[j] - 2 * once[j] + start[j]) / units[j]) ** 2
+    length = sqrt(first / max(second, 1e-8 * first))
+    used = max(1., min(length, longest, REACH / _largest_change(start, once, units, n)))
+    for j in range(n):
+        out[j] = start[j] + used * (2 * (once[j] - start[j]) + used * (twice[j] - 2 * once[j] + start[j]))
+    return length
+
+
+cdef int _accelerate(Stepper* stepper, double* theta, double tolerance, int last_iter,
+                     double* log_likelihood) noexcept nogil:
+    """A small step proves little when EM is slow, so it is multiplied by the longest step length seen."""
+    cdef size n = stepper.layout.n_params
+    cdef double* once = stepper.points
+    cdef double* twice = once + n
+    cdef double* leap = twice + n
+    cdef double* units = leap + n
+    cdef double* landed = units + n
+    cdef double slowness = 1, longest = 4, length, change, leap_likelihood
+    cdef int status = _step(stepper, theta, once, log_likelihood), outcome
+    cdef bint measured = False
+    natural_units(stepper.layout, theta, stepper.components, units)
+    while True:
+        change = _largest_change(theta, once, units, n)
+        if change <= 1e-13 or (measured and change * slowness < tolerance) or stepper.n_iter >= last_iter:
+            copy(theta, once, n)
+            return max(status, OK if stepper.n_iter < last_iter else NOT_CONVERGED)
+        if interrupted(stepper.team):
+            return INTERRUPTED
+        status = _step(stepper, once, twice, log_likelihood)
+        natural_units(stepper.layout, once, stepper.components, units)
+        length = _extrapolate(theta, once, twice, units, n, longest, leap)
+        slowness, measured = max(length, slowness * 0.8), True
+        copy(theta, once, n)
+        copy(once, twice, n)
+        if status == COLLAPSED or stepper.n_iter >= last_iter:
+            continue
+        outcome = _step(stepper, leap, landed, &leap_likelihood)
+        # A little slack, since the likelihood cannot resolve the last steps and the step in df is no EM step.
+        if outcome == OK and leap_likelihood >= log_likelihood[0] - 1e-11 * stepper.rows.total:
+            copy(theta, leap, n)
+            copy(once, landed, n)
+            log_likelihood[0] = leap_likelihood
+            longest *= 4 if length > longest else 1
+        else:
+            longest = max(1., min(longest, length) / 4)
+
+
+cdef int converge(Stepper* stepper, double* theta, double tolerance, int max_iter,
+                  double* log_likelihood) noexcept nogil:
+    """Iterate until `theta` is within `tolerance` of its limit, in the components' own widths."""
+    cdef const Layout* layout = stepper.layout
+    cdef int last_iter = stepper.n_iter + max_iter, status
+    cdef bint reached_limit = False
+    cdef size j
+    for j in range(layout.dfs, layout.n_params):
+        theta[j] = min(theta[j], log(most_df()))
+    status = _accelerate(stepper, theta, tolerance, last_iter, log_likelihood)
+    for j in range(layout.dfs, layout.n_params):
+        if status == OK and theta[j] >= log(most_df()):
+            theta[j], reached_limit = log(normal_df()), True
+    return _accelerate(stepper, theta, tolerance, last_iter, log_likelihood) if reached_limit else status
+
+
+cdef int step_once(Stepper* stepper, const double* theta, const count_t* counts, size n_resamples, double* out,
+                   uint8_t* statuses) noexcept nogil:
+    """g(theta; c) for each resample, one to a lane. The stepper's own counts must be ones."""
+    cdef const Layout* layout = stepper.layout
+    cdef size n_rows = stepper.rows.n, d = layout.d, group, n_lanes, block, first, n, j, b
+    cdef Arena arena = new_arena()
+    cdef const double* weight
+    cdef double* lanes = take(&arena, BLOCK * LANES)
+    cdef double* sums = take(&arena, layout.k * layout.n_sums * LANES)
+    if arena.failed:
+        return release(&arena, NO_MEMORY)
+    unpack(layout, theta, stepper.components, stepper.whiteners, stepper.scratch)
+    for group in range(pieces(n_resamples, LANES)):
+        n_lanes = min(LANES, n_resamples - group * LANES)
+        fill(sums, layout.k * layout.n_sums * LANES, 0)
+        for block in range(pieces(n_rows, BLOCK)):
+            first = block * BLOCK
+            n = min(BLOCK, n_rows - first)
+            expect(stepper, first, pad(n))
+            spread_counts(counts + group * LANES * n_rows + first, n_rows, n_lanes, n, lanes)
+            for j in range(layout.k):
+                weight = component_terms(stepper, j, pad(n))
+                kernel.lane_moments(
+                    stepper.centred + j * d * BLOCK, BLOCK, d, stepper.rows.y + first, weight, weight + BLOCK,
+                    _n_extra(layout), lanes, n, sums + j * layout.n_sums * LANES,
+                )
+        for j in range(n_lanes):
+            b = group * LANES + j
+            statuses[b] = COLLAPSED * maximise(
+                layout, theta, sums + j, LANES, False, stepper.scratch, out + b * layout.n_params
+            )
+    return release(&arena, OK)

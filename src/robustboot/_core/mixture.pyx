@@ -1,0 +1,311 @@
+"""The Python owner of a compiled mixture fit: see robustboot._engine.MixtureSolution."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, NAN, fabs, log
+from libc.stdint cimport uint8_t, uint64_t
+
+from .components cimport (
+    FULL, SPHERICAL, Layout, describe, lay_out, maximise, natural_units, set_density, unpack,
+)
+from .dense cimport factorise, multiply
+from .em cimport Stepper, component_terms, converge, expect, open_stepper, step_once, sum_statistics
+from .em_starts cimport best_of_starts
+from .isa cimport BLOCK, PAD, kernel, random_bits, size
+from .team cimport Crew, Team, team_of
+from .types cimport (
+    NO_MEMORY, OK, Arena, Rows, align, check_memory, clear_padding, copy, count_t, fill, load_counts, new_arena,
+    pad, pieces, place_rows, release, rows_size, take,
+)
+
+from .mixture_linear import MixtureLinearised
+
+cdef double TOLERANCE = 1e-9
+cdef double FARTHEST = 1e100
+cdef double LONG_FIT = 2e8  # multiplications, above which a fit listens for Ctrl-C and uses its workers
+
+
+cdef void _read(Rows* rows, const double[:, :] x, size first, size n) noexcept nogil:
+    cdef size i, a
+    for i in range(n):
+        for a in range(rows.p):
+            rows.z[a * rows.stride + i] = x[first + i, a]
+
+
+cdef int _standardise(Rows* rows, bint one_unit, double* centre, double* unit) noexcept nogil:
+    """By medians and median deviations; by the mean deviation where most of a column is tied."""
+    cdef Arena arena = new_arena()
+    cdef size a, i
+    cdef double* column
+    cdef double* sizes = take(&arena, rows.padded)
+    cdef double* scratch = take(&arena, 2 * (rows.padded + PAD))
+    cdef double half = rows.total / 2 * (1 - 1e-9), largest = 0
+    if arena.failed:
+        return release(&arena, NO_MEMORY)
+    for a in range(rows.p):
+        column = rows.z + a * rows.stride
+        centre[a] = kernel.quantile(column, rows.counts, rows.padded, half, scratch)
+        for i in range(rows.padded):
+            sizes[i] = fabs(column[i] - centre[a])
+        unit[a] = kernel.quantile(sizes, rows.counts, rows.padded, half, scratch)
+        if unit[a] == 0:
+            kernel.project(sizes, 0, 1, rows.counts, rows.padded, unit + a)
+            unit[a] = unit[a] / rows.total if unit[a] > 0 else 1
+        largest = max(largest, unit[a])
+    for a in range(rows.p):
+        unit[a] = largest if one_unit else unit[a]
+        kernel.standardise(rows.z + a * rows.stride, centre[a], unit[a], FARTHEST, NULL, rows.padded)
+    clear_padding(rows)
+    return release(&arena, OK)
+
+
+cdef class _Work:
+    """A stepper whose scratch lasts as long as this object."""
+
+    cdef Arena arena
+    cdef Stepper stepper
+
+    def __cinit__(self):
+        self.arena = new_arena()
+
+    def __dealloc__(self):
+        release(&self.arena, OK)
+
+    cdef double* take(self, size n) except NULL:
+        cdef double* memory = take(&self.arena, n)
+        check_memory(NO_MEMORY * self.arena.failed)
+        return memory
+
+
+cdef _Work _open(const Layout* layout, const Rows* rows, Team* team):
+    cdef _Work work = _Work()
+    check_memory(OK if open_stepper(&work.stepper, layout, rows, team, &work.arena) else NO_MEMORY)
+    return work
+
+
+cdef class Mixture:
+    """Never changes once made, so any number of threads may use it."""
+
+    cdef Layout layout
+    cdef Rows rows
+    cdef double[::1] memory  # the rows, then these three
+    cdef double* centre
+    cdef double* unit
+    cdef double* fitted
+    cdef readonly object spec
+    cdef readonly int status, n_iter
+    cdef readonly double log_likelihood
+
+    cdef size _allocate(self, spec, size n, size d) except -1:
+        self.spec = spec
+        self.layout = lay_out(spec.n_components, d, spec.covariance, spec.df, spec.free_df)
+        cdef size used = rows_size(n, d) + 2 * d + self.layout.n_params
+        self.memory = np.zeros(used + PAD)
+        place_rows(&self.rows, align(&self.memory[0]), n, d)
+        self.centre = self.rows.z + rows_size(n, d)
+        self.unit, self.fitted = self.centre + d, self.centre + 2 * d
+        return used
+
+    def __init__(self, const double[:, :] x, const double[::1] counts, spec, uint64_t seed, int workers):
+        cdef size n = x.shape[0], d = x.shape[1], n_starts = spec.n_starts, a
+        cdef int max_iter = spec.max_iter
+        self._allocate(spec, n, d)
+        cdef Crew crew = None
+        if 300. * (n + n_starts * min(n, 4096)) * self.layout.k * ((d + 3) ** 2 + 30) > LONG_FIT:
+            crew = Crew(workers)
+        fill(self.rows.y, n, 1)
+        if counts is None:
+            load_counts(&self.rows, self.rows.y)
+        else:
+            load_counts(&self.rows, &counts[0])
+        cdef _Work work = _open(&self.layout, &self.rows, team_of(crew))
+        with nogil:
+            _read(&self.rows, x, 0, n)
+            self.status = _standardise(&self.rows, self.layout.covariance == SPHERICAL, self.centre, self.unit)
+            if self.status == OK:
+                self.status = best_of_starts(
+                    &work.stepper, n_starts, seed, TOLERANCE / 100, max_iter, self.fitted, &self.log_likelihood
+                )
+            if self.status < NO_MEMORY:
+                self.log_likelihood = sum_statistics(&work.stepper, self.fitted)
+            for a in range(d):
+                self.log_likelihood -= self.rows.total * log(self.unit[a])
+        if crew is not None:
+            crew.close()
+        check_memory(self.status)
+        self.n_iter = work.stepper.n_iter
+
+    def __reduce__(self):
+        cdef size start = self.rows.z - &self.memory[0]
+        return _restore, (
+            self.spec, self.rows.n, self.rows.p, self.rows.total, self.status, self.n_iter, self.log_likelihood,
+            np.asarray(self.memory)[start:start + self.memory.shape[0] - PAD],
+        )
+
+    @property
+    def theta(self):
+        return np.array(<double[:self.layout.n_params]>self.fitted)
+
+    @property
+    def counts(self):
+        return np.array(<double[:self.rows.n]>self.rows.counts)
+
+    @property
+    def estimate(self):
+        return self.describe(self.theta[None])[0]
+
+    def describe(self, const double[:, ::1] thetas):
+        """The user's values for each theta."""
+        cdef size b
+        values = np.empty((thetas.shape[0], self.layout.n_params - (self.layout.k == 1)))
+        cdef double[:, ::1] view = values
+        cdef double[::1] scratch = np.empty(2 * self.layout.d * self.layout.d)
+        with nogil:
+            for b in range(thetas.shape[0]):
+                describe(&self.layout, &thetas[b, 0], self.centre, self.unit, &scratch[0], &view[b, 0])
+        return values
+
+    def units(self):
+        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        cdef double[::1] units = np.empty(self.layout.n_params)
+        unpack(&self.layout, self.fitted, work.stepper.components, work.stepper.whiteners, work.stepper.scratch)
+        natural_units(&self.layout, self.fitted, work.stepper.components, &units[0])
+        return np.asarray(units)
+
+    def sums(self, const double[::1] theta):
+        """The E step: the data's sufficient statistics under `theta`."""
+        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        with nogil:
+            sum_statistics(&work.stepper, &theta[0])
+        return np.array(<double[:self.layout.k * self.layout.n_sums]>work.stepper.sums)
+
+    def maximise(self, const double[::1] theta, const double[::1] sums):
+        cdef double[::1] out = np.empty(self.layout.n_params + 2 * self.layout.d * self.layout.d)
+        maximise(&self.layout, &theta[0], &sums[0], 1, False, &out[self.layout.n_params], &out[0])
+        return np.asarray(out[:self.layout.n_params])
+
+    def row_terms(self, size start, size stop):
+        """For each component, the rows' centred columns, their weights, and their extra columns."""
+        cdef size k = self.layout.k, d = self.layout.d, origin = start // PAD * PAD, width = pad(stop) - origin
+        cdef size n_extra = 3 if self.layout.free_df else 1, block, first, n, j, a
+        table = np.zeros((k, d + 4, width))
+        cdef double[:, :, ::1] view = table
+        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        cdef Stepper* stepper = &work.stepper
+        cdef const double* weight
+        stepper.rows.counts = self.rows.y
+        with nogil:
+            unpack(&self.layout, self.fitted, stepper.components, stepper.whiteners, stepper.scratch)
+            for block in range(pieces(width, BLOCK)):
+                first = block * BLOCK
+                n = min(BLOCK, width - first)
+                expect(stepper, origin + first, n)
+                for j in range(k):
+                    weight = component_terms(stepper, j, n)
+                    for a in range(d):
+                        copy(&view[j, a, first], stepper.centred + (j * d + a) * BLOCK, n)
+                    for a in range(1 + n_extra):
+                        copy(&view[j, d + a, first], weight + a * BLOCK, n)
+        return table[:, :, start - origin:stop - origin]
+
+    def linearise(self, bint correct_scale):
+        return MixtureLinearised(self)
+
+    def one_step(self, const count_t[:, ::1] counts, const double[:, ::1] correction):
+        """theta + (g - theta) correction, or g itself if that is None."""
+        cdef size m = counts.shape[0], n = self.layout.n_params, b, j
+        cdef int status
+        stepped, statuses = np.empty((m, n)), np.empty(m, np.uint8)
+        cdef double[:, ::1] thetas = stepped
+        cdef uint8_t[::1] outcomes = statuses
+        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        cdef double* change = work.stepper.points
+        cdef bint corrected = correction is not None
+        work.stepper.rows.counts = self.rows.y
+        with nogil:
+            status = step_once(&work.stepper, self.fitted, &counts[0, 0], m, &thetas[0, 0], &outcomes[0])
+            for b in range(m if corrected else 0):
+                for j in range(n):
+                    change[j] = thetas[b, j] - self.fitted[j]
+                multiply(change, &correction[0, 0], 1, n, n, &thetas[b, 0])
+                for j in range(n):
+                    thetas[b, j] += self.fitted[j]
+        check_memory(status)
+        return self._replicates(stepped, statuses)
+
+    def refit(self, const count_t[:, ::1] counts, seed, size first):
+        cdef size n = self.layout.n_params, n_starts = self.spec.n_starts, b
+        cdef int max_iter = self.spec.max_iter
+        found, statuses = np.zeros((counts.shape[0], n)), np.empty(counts.shape[0], np.uint8)
+        cdef double[:, ::1] thetas = found
+        cdef uint8_t[::1] outcomes = statuses
+        cdef bint searches = seed is not None
+        cdef uint64_t root = seed or 0
+        cdef double unused
+        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        cdef Stepper* stepper = &work.stepper
+        stepper.rows.counts = work.take(self.rows.padded)
+        with nogil:
+            for b in range(counts.shape[0]):
+                load_counts(&stepper.rows, &counts[b, 0])
+                stepper.n_iter = 0
+                if searches:
+                    outcomes[b] = best_of_starts(
+                        stepper, n_starts, random_bits(root, first + b), TOLERANCE, max_iter, &thetas[b, 0], &unused
+                    )
+                else:
+                    copy(&thetas[b, 0], self.fitted, n)
+                    outcomes[b] = converge(stepper, &thetas[b, 0], TOLERANCE, max_iter, &unused)
+        check_memory(statuses.max())
+        return self._replicates(found, statuses)
+
+    cdef _replicates(self, thetas, statuses):
+        values = self.describe(thetas)
+        values[statuses != OK] = NAN
+        return values, statuses
+
+
+def _restore(spec, size n, size d, double total, int status, int n_iter, double log_likelihood,
+             const double[::1] memory):
+    cdef Mixture mixture = Mixture.__new__(Mixture)
+    cdef size used = mixture._allocate(spec, n, d)
+    copy(mixture.rows.z, &memory[0], used)
+    mixture.rows.total, mixture.status, mixture.n_iter = total, status, n_iter
+    mixture.log_likelihood = log_likelihood
+    return mixture
+
+
+def memberships(const double[:, :] x, const double[::1] proportions, const double[:, ::1] means,
+                const double[:, :, ::1] covariances, const double[::1] df):
+    """The rows' log densities, and by component their probabilities and squared Mahalanobis distances."""
+    cdef size n = x.shape[0], k = means.shape[0], d = means.shape[1], block, first, m, j
+    cdef Layout layout = lay_out(k, d, FULL, 0, False)
+    cdef Rows rows
+    cdef double[::1] memory = np.zeros(rows_size(BLOCK, d))
+    place_rows(&rows, &memory[0], BLOCK, d)
+    fill(rows.counts, BLOCK, 1)
+    cdef _Work work = _open(&layout, &rows, NULL)
+    cdef Stepper* stepper = &work.stepper
+    table = np.empty((1 + 2 * k, pad(n + 1)))
+    cdef double[:, ::1] view = table
+    with nogil:
+        for j in range(k):
+            factorise(&covariances[j, 0, 0], d, NULL, stepper.scratch)
+            stepper.components[j].mean = &means[j, 0]
+            set_density(
+                stepper.components + j, stepper.scratch, d, log(proportions[j]), df[j] if df[j] < INFINITY else 0,
+                stepper.whiteners + j * d * d,
+            )
+        for block in range(pieces(n, BLOCK)):
+            first = block * BLOCK
+            m = min(BLOCK, n - first)
+            _read(&rows, x, first, m)
+            expect(stepper, 0, pad(m))
+            copy(&view[0, first], stepper.log_density, m)
+            for j in range(k):
+                copy(&view[1 + j, first], stepper.share + j * BLOCK, m)
+                kernel.squared_norms(
+                    stepper.components[j].whitener, stepper.centred + j * d * BLOCK, BLOCK, d, pad(m),
+                    &view[1 + k + j, first],
+                )
+    return table[0, :n], table[1:1 + k, :n].T, table[1 + k:, :n].T

@@ -1,0 +1,67 @@
+"""Functions of the parameters: applied to the replicates, and differentiated for the intervals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._engine import Floats
+
+if TYPE_CHECKING:
+    from .bootstrap import Bootstrap
+
+Step = Callable[[Floats], Floats]  # from (replicates, k) to (replicates, m)
+
+
+def _flat(result: Any) -> Floats:
+    values = np.atleast_1d(np.array(result, np.float64))
+    if values.ndim != 1 or not values.size:
+        raise ValueError(f"func must return a number or a flat array, not shape {values.shape}")
+    return values
+
+
+@dataclass(frozen=True)
+class Derivation:
+    gradient: Floats  # by the parameters of the fits
+    steps: tuple[Step, ...] | None  # None after pickling
+
+    @staticmethod
+    def extend(
+        source: "Bootstrap", func: Callable[[Floats], Any], vectorized: bool
+    ) -> tuple["Derivation", Floats]:
+        """One more function on top of those that made `source`, and its value at the estimate."""
+        estimate = _flat(func(source.estimate.copy()))
+
+        def step(replicates: Floats) -> Floats:
+            usable = ~np.isnan(replicates).all(axis=1)
+            rows, values = replicates[usable], np.full((len(replicates), len(estimate)), np.nan)
+            results = np.asarray(func(rows.T)).T if vectorized else list(map(func, rows))
+            values[usable] = np.reshape(results, (len(rows), len(estimate)))
+            return values
+
+        widths = np.nan_to_num(1e-4 * source.standard_error, posinf=0)
+        widths = np.where(widths > 0, np.maximum(widths, 1e-13 * np.abs(source.estimate)), 0)
+        ahead, behind = source.estimate + np.diag(widths), source.estimate - np.diag(widths)
+        with np.errstate(all="ignore"):
+            gradient = np.nan_to_num(
+                (step(ahead) - step(behind)).T / np.diag(ahead - behind), posinf=0, neginf=0
+            )
+        if (earlier := source._derivation) is None:
+            return Derivation(gradient, (step,)), estimate
+        return Derivation(gradient @ earlier.gradient, (*(earlier.steps or [_lost]), step)), estimate
+
+    def apply_last(self, replicates: Floats) -> Floats:
+        return (self.steps or [_lost])[-1](replicates)
+
+    def apply(self, replicates: Floats) -> Floats:
+        for step in self.steps or [_lost]:
+            replicates = step(replicates)
+        return replicates
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Derivation, (self.gradient, None)  # the functions are mostly lambdas, which do not pickle
+
+
+def _lost(replicates: Floats) -> Floats:
+    raise ValueError("a pickle does not keep the function given to transform(); call check() before pickling")

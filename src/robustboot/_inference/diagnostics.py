@@ -1,0 +1,72 @@
+"""Which rows are outliers, and in what way (Rousseeuw and van Zomeren 1990)."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._engine import Floats
+from .._input.design import Columns, Design, numbered
+from .._models.linear import LinearFit, solve
+from .._models.specs import FEWEST_CANDIDATES, mm_model
+from .table import Table
+
+if TYPE_CHECKING:
+    from .._models.regression_fit import RegressionFit
+
+OUTLYING = 2.5
+VERDICTS = np.array(["regular", "vertical outlier", "good leverage", "bad leverage"])
+
+
+def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
+    """A robust Mahalanobis distance for each row, and the cutoff for it.
+
+    It is built as a Cholesky factor is: each continuous column is regressed, by MM, on the factors and the
+    columns before it, and the squared standardised residuals add up. No subset of rows is ever singular,
+    which is what defeats a robust covariance of the whole design.
+    """
+    from scipy.special import chdtri
+
+    x, recipe, rows = fit._data()[:, :-1], fit._recipe, fit._rows._replace(precisions=None)
+    continuous = np.frombuffer(fit._solution.continuous, bool).copy()
+    for term, columns in recipe.terms.items():
+        continuous[columns] &= not any(recipe.factors[term].values())
+    products = [
+        j
+        for term, columns in recipe.terms.items()
+        if len(set(recipe.factors[term].values())) > 1
+        for j in columns
+    ]
+    given = [j for j in range(fit._intercept, x.shape[1]) if not continuous[j] and j not in products]
+    distances, n_used = np.zeros(len(x)), 0
+    for j in np.flatnonzero(continuous):
+        names = Columns(numbered(len(given)), False, fit._intercept)
+        if names.names:
+            model = mm_model(fit._engine, len(names.names), "tukey", 0.95, 0.5, FEWEST_CANDIDATES)
+            part = solve(
+                LinearFit, fit._engine, Design(x[:, given], x[:, j], fit._intercept, rows, names, ""), model
+            )
+            if part.exact_fit:  # a function of the others in most rows
+                continue
+            standardised = part._standardised_residuals()
+        else:  # without an intercept, distance is from the origin
+            standardised = x[:, j] * 0.6745 / np.median(np.abs(x[:, j]))
+        distances, n_used = np.hypot(distances, standardised), n_used + 1
+        given.append(int(j))
+    return distances, float(np.sqrt(chdtri(max(n_used, 1), 0.025)))
+
+
+def by_row(fit: "RegressionFit") -> Table:
+    rows, standardised, (leverage, cutoff) = fit._rows, fit._standardised_residuals(), fit._leverage
+    verdicts = VERDICTS[(np.abs(standardised) > OUTLYING) + 2 * (leverage > cutoff)]
+    figures = {
+        "fitted": fit.fitted,
+        "residual": fit.residuals,
+        "standardised": standardised,
+        "weight": fit.weights,
+        "leverage": leverage,
+    }
+    columns = {name: rows.expand(values) for name, values in figures.items()}
+    columns["verdict"] = rows.expand(verdicts, "dropped")
+    facts: dict[str, float] = {str(verdict): int(np.sum(verdicts == verdict)) for verdict in VERDICTS}
+    facts |= {"residual cutoff": OUTLYING, "leverage cutoff": cutoff}
+    return Table(f"Rows of the {fit._title}", rows.given_labels(), columns, facts, label_name="row")

@@ -1,0 +1,150 @@
+"""Wald and robust deviance tests of linear restrictions on a regression."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._engine import Floats
+from .._input.arrays import read_numbers
+from .._input.design import INTERCEPT, numbered
+from .._input.options import one_of
+from .._models.specs import at_scale
+from .influence import influence_blocks, satterthwaite
+from .table import Table
+
+if TYPE_CHECKING:
+    from .._models.regression_fit import RegressionFit
+
+
+class Test(NamedTuple):
+    """The outcome of a test.
+
+    Attributes
+    ----------
+    statistic : float
+        On the chi-square scale. NaN if the hypothesis involves an undetermined coefficient.
+    df : int
+        The number of restrictions.
+    p_value : float
+    """
+
+    statistic: float
+    df: int
+    p_value: float
+
+
+def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
+    """The restrictions that leave just the smaller design's span, however that is coded."""
+    from scipy.linalg import null_space
+
+    own, other = fit._data(), nested._data()
+    if len(own) != len(other):
+        raise ValueError(
+            f"the two fits use {len(own)} and {len(other)} rows; drop the incomplete rows of both first"
+        )
+    sizes = np.median(np.abs(own), axis=0)
+    if not np.allclose(own[:, -1], other[:, -1], rtol=1e-9, atol=1e-9 * sizes[-1]):
+        raise ValueError("the two fits have different responses")
+    shared = [fit.param_names.index(name) for name in nested.param_names if name in fit.param_names]
+    if len(shared) == len(nested.params) and np.allclose(
+        own[:, shared], other[:, :-1], 1e-9, 1e-9 * (1 + sizes[shared])
+    ):
+        return np.delete(np.eye(len(fit.params)), shared, axis=0)
+    lengths = np.hypot.reduce(own[:, :-1], axis=0)
+    x, smaller = own[:, :-1] / lengths, other[:, :-1] / np.hypot.reduce(other[:, :-1], axis=0)
+    coding = np.linalg.lstsq(x, smaller, rcond=None)[0]
+    if np.linalg.norm(x @ coding - smaller) > 1e-8:
+        raise ValueError("the model to test is not nested in this one; call test() on the larger fit")
+    restrictions = null_space(coding.T).T
+    return np.asarray(np.where(np.abs(restrictions) > 1e-12, restrictions, 0) * lengths)
+
+
+def _restrictions(fit: "RegressionFit", hypothesis: Any) -> Floats:
+    p = len(fit.params)
+    if isinstance(hypothesis, type(fit)):
+        matrix = _from_nested(fit, hypothesis)
+    elif all(isinstance(name, str) for name in ([hypothesis] if np.isscalar(hypothesis) else hypothesis)):
+        known = {name: [j] for j, name in enumerate(fit.param_names)} | fit._recipe.terms
+        names = [hypothesis] if isinstance(hypothesis, str) else hypothesis
+        matrix = np.eye(p)[sorted({j for name in names for j in known[one_of("a term", name, known)]})]
+    else:
+        matrix = np.atleast_2d(read_numbers("the hypothesis", hypothesis).values)
+        if matrix.shape[1:] != (p,) or not np.isfinite(matrix).all():
+            raise ValueError(f"the hypothesis must be finite, with {p} columns; its shape is {matrix.shape}")
+        if np.linalg.matrix_rank(matrix / np.abs(matrix).max(axis=0).clip(1e-300)) < len(matrix):
+            raise ValueError("the rows of the hypothesis are not independent")
+    if not len(matrix):
+        raise ValueError("the hypothesis restricts nothing")
+    return matrix
+
+
+def _wald(fit: "RegressionFit", matrix: Floats, covariance: str) -> Test:
+    from scipy.special import chdtrc, fdtrc
+
+    q, errors = len(matrix), fit._errors(covariance, matrix)
+    if not (errors > 0).all():
+        return Test(np.nan, q, np.nan)
+    matrix = matrix / errors[:, None]
+    whitened = np.linalg.solve(np.linalg.qr((matrix @ fit._root(covariance)).T, mode="r").T, matrix)
+    statistic = float(np.sum((whitened @ fit.params) ** 2))
+    if covariance == "sandwich":
+        return Test(statistic, q, float(chdtrc(q, statistic)))
+    # Hotelling's distribution, for a covariance with this many degrees of freedom.
+    fourths = sum(
+        np.sum(values**2, axis=0) ** 2 @ counts for values, counts in influence_blocks([fit], whitened, True)
+    )
+    dof = float(satterthwaite(1.0, fourths, q))
+    return Test(statistic, q, float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q))))
+
+
+def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
+    from scipy.linalg import null_space
+    from scipy.special import chdtrc
+
+    if fit._model.name == "tau":
+        raise ValueError('a tau fit minimises no sum of one loss, so it has no deviance; use kind="wald"')
+    if (refusal := fit._refusal()) is not None:
+        raise refusal
+    data, loss, touched = fit._data(), fit.loss, matrix.any(axis=0)
+    intercept = bool(fit._intercept and not touched[0])
+    x = np.hstack(
+        [data[:, :-1][:, ~touched][:, intercept:], data[:, :-1][:, touched] @ null_space(matrix[:, touched])]
+    )
+    residuals = data[:, -1]
+    if p := x.shape[1] + intercept:
+        model = at_scale(fit._engine, p, loss, fit.scale)
+        residuals = fit._fit_alike(x, data[:, -1], intercept, model, numbered(x.shape[1])).residuals
+    u, counts = (
+        fit._standardised_residuals(),
+        np.ones(len(x)) if fit._rows.counts is None else fit._rows.counts,
+    )
+    lost = counts @ (loss.rho(residuals * fit._root_precisions / fit.scale) - loss.rho(u))
+    statistic = max(float(2 * lost * (counts @ loss.psi_prime(u)) / (counts @ loss.psi(u) ** 2)), 0.0)
+    return Test(statistic, len(matrix), float(chdtrc(len(matrix), statistic)))
+
+
+def test(fit: "RegressionFit", hypothesis: Any, kind: str, covariance: str) -> Test:
+    matrix = _restrictions(fit, hypothesis)
+    return (
+        _wald(fit, matrix, covariance)
+        if one_of("kind", kind, ("wald", "deviance")) == "wald"
+        else _deviance(fit, matrix)
+    )
+
+
+def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
+    factors = fit._recipe.factors
+    terms = [term for term in fit._recipe.terms if term != INTERCEPT]
+    tests = [test(fit, term, kind, covariance) for term in terms]
+    columns = {
+        name: np.array([outcome[j] for outcome in tests])
+        for j, name in enumerate(("statistic", "df", "p-value"))
+    }
+    inside = [
+        term for term in terms if any(factors[term].keys() < other.keys() for other in factors.values())
+    ]
+    notes = [f"{', '.join(inside)}: tested where the other parts of their interactions are zero."] * bool(
+        inside
+    )
+    name = "Robust deviance" if kind == "deviance" else f"Wald ({covariance} covariance)"
+    return Table(f"{name} tests of each term in the {fit._title}", terms, columns, {}, notes, "term")

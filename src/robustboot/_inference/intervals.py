@@ -1,0 +1,150 @@
+"""Confidence intervals from replicates, and the p-values that go with them."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._engine import Flags, Floats
+from .influence import Moments
+
+KINDS = ("adjusted", "percentile", "basic", "bca", "normal")
+
+
+class Links(NamedTuple):
+    """Scales on which parameters have no bounds: the log of a positive one, the logit of a proportion."""
+
+    bounded: Flags
+    proportion: Flags
+
+    @staticmethod
+    @lru_cache(64)
+    def of(code: str) -> "Links":
+        """From a character for each parameter: "-" for free, "+" for positive, "%" for a proportion."""
+        return Links(np.array([c != "-" for c in code], bool), np.array([c == "%" for c in code], bool))
+
+    def forward(self, x: Any) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.where(self.bounded, np.log(x / np.where(self.proportion, 1 - np.asarray(x), 1)), x)
+
+    def slope(self, x: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.where(self.bounded, 1 / (x * np.where(self.proportion, 1 - x, 1)), 1)
+
+    def inverse(self, t: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return np.where(self.bounded, 1 / (np.exp(-t) + self.proportion), t)
+
+
+class Distribution:
+    """The replicates of each parameter in order, without those that failed."""
+
+    def __init__(self, replicates: Floats) -> None:
+        self.ordered = np.array(replicates.T, order="C")
+        self.ordered.sort()
+        self.n_valid = np.count_nonzero(self.ordered == self.ordered, axis=1)
+
+    def quantile(self, probability: Floats) -> Floats:
+        """Linear between order statistics. The last axis of `probability` is for the parameters."""
+        last, parameter = np.maximum(self.n_valid - 1, 0), np.arange(len(self.ordered))
+        place = np.clip(probability, 0, 1) * last
+        below = np.nan_to_num(place).astype(np.intp)
+        low, high = self.ordered[parameter, below], self.ordered[parameter, np.minimum(below + 1, last)]
+        with np.errstate(invalid="ignore"):  # a df can be infinite
+            between = np.where((low == high) | (place == below), low, low + (place - below) * (high - low))
+        return np.where(self.n_valid > 1, between, np.nan)
+
+    def share_below(self, values: Floats) -> Floats:
+        """Ties count as half, and the share stays half a replicate away from 0 and 1."""
+        tied = np.isclose(self.ordered, values[:, None], rtol=1e-14, atol=0)
+        below = np.count_nonzero((self.ordered < values[:, None]) & ~tied, axis=1) + tied.sum(axis=1) / 2
+        n = np.maximum(self.n_valid, 1)
+        return np.asarray(np.clip(below, 0.5, n - 0.5) / n)
+
+
+def spread(replicates: Floats, estimate: Floats) -> tuple[Floats, Floats]:
+    """The standard deviation of each column's valid replicates, and its Monte Carlo error."""
+    with np.errstate(all="ignore"):
+        deviations = np.array((replicates - estimate).T, order="C")
+        failed = np.isnan(deviations)
+        n = len(replicates) - np.count_nonzero(failed, axis=1)
+        deviations[failed] = 0
+        unit = np.abs(deviations).max(axis=1).clip(1e-300)
+        deviations /= unit[:, None]
+        deviations -= (deviations.sum(axis=1) / n)[:, None]
+        deviations[failed] = 0
+        deviations *= deviations
+        squares, fourths = deviations.sum(axis=1), np.einsum("ij,ij->i", deviations, deviations)
+        error = np.where(n > 1, np.where(unit < np.inf, np.sqrt(squares / (n - 1)) * unit, np.inf), np.nan)
+        return error, error * np.sqrt(np.nan_to_num(fourths / squares**2 - 1 / n).clip(0)) / 2
+
+
+# From the chance left in each tail, for each parameter, to the lower and upper limits, as (2, parameters).
+Rule = Callable[[Floats], Floats]
+
+
+def percentile(distribution: Distribution) -> Rule:
+    return lambda tail: distribution.quantile(np.array([tail, 1 - tail]))
+
+
+def basic(distribution: Distribution, estimate: Floats) -> Rule:
+    return lambda tail: 2 * estimate - distribution.quantile(np.array([1 - tail, tail]))
+
+
+def normal(estimate: Floats, error: Floats) -> Rule:
+    from scipy.special import ndtri
+
+    return lambda tail: estimate + np.array([[1], [-1]]) * ndtri(tail) * error
+
+
+def student(estimate: Floats, error: Floats, dof: Floats | float, links: Links) -> Rule:
+    from scipy.special import stdtrit
+
+    centre, error = links.forward(estimate), error * links.slope(estimate)
+    return lambda tail: links.inverse(centre + np.array([[1], [-1]]) * stdtrit(dof, tail) * error)
+
+
+def bca(distribution: Distribution, estimate: Floats, acceleration: Floats) -> Rule:
+    """Efron (1987), with the acceleration from influence values, not from n refits."""
+    from scipy.special import ndtr, ndtri
+
+    bias = ndtri(distribution.share_below(estimate))
+
+    def limits(tail: Floats) -> Floats:
+        z = bias + np.array([[1], [-1]]) * ndtri(tail)
+        return distribution.quantile(ndtr(bias + z / np.maximum(1 - acceleration * z, 1e-9)))
+
+    return limits
+
+
+def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, links: Links) -> Rule:
+    """The percentile interval, stretched about the estimate where it is narrower than the adjusted t interval.
+
+    The replicates give the lopsidedness. They cannot show how uncertain their own spread is, nor how far rows
+    of high leverage have shrunk their residuals; the t interval allows for both.
+    """
+    from scipy.special import stdtrit
+
+    centre, error = links.forward(estimate), moments.error * links.slope(estimate)
+
+    def limits(tail: Floats) -> Floats:
+        plain = percentile(distribution)(tail)
+        with np.errstate(all="ignore"):
+            offsets = links.forward(plain) - centre
+            stretch = -2 * stdtrit(moments.dof, tail) * error / (offsets[1] - offsets[0])
+            stretched = links.inverse(centre + stretch * offsets)
+        return np.where((stretch > 1) & (stretch < np.inf), stretched, plain)
+
+    return limits
+
+
+def invert(rule: Rule, null: Floats, least: float) -> Floats:
+    """The p-value: twice the tail at which the interval first leaves out `null`, but no less than `least`."""
+    low, high = np.full(len(null), np.log(least / 2)), np.full(len(null), np.log(0.5))
+    for _ in range(30):
+        middle = (low + high) / 2
+        lower, upper = rule(np.exp(middle))
+        excluded = (null < lower) | (null > upper)
+        low, high = np.where(excluded, low, middle), np.where(excluded, middle, high)
+    return np.where(np.isnan(lower), np.nan, 2 * np.exp(high))

@@ -1,0 +1,120 @@
+"""A regression's predictions, with their intervals and bootstrap bands."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._engine import Floats
+from .._input.options import between, one_of
+from .derived import Derivation
+from .influence import CACHED_VALUES, influence_blocks, satterthwaite
+
+if TYPE_CHECKING:
+    from .._models.regression_fit import RegressionFit
+    from .bootstrap import Bootstrap
+
+WEIGHTIEST = 256
+
+
+def _complete(design: Floats) -> tuple[Floats, Floats]:
+    """The design with its incomplete rows set to zero, and a term that puts NaN back in their places."""
+    finite = np.isfinite(design)
+    if finite.all():
+        return design, np.zeros(len(design))
+    complete = finite.all(axis=1)
+    return np.where(complete[:, None], design, 0), np.where(complete, 0, np.nan)
+
+
+def _dof(fit: "RegressionFit", design: Floats, errors: Floats) -> Floats:
+    """Of each prediction's variance.
+
+    Exactly, that would take every row's influence on every prediction. Only the weightiest rows can make it
+    small, so the others count as equal rows whose influence has the kurtosis of a product of two normals.
+    """
+    inverse = np.linalg.pinv(
+        fit._root("adjusted") / np.nan_to_num(fit.standard_error, nan=1.0)[:, None].clip(1e-300)
+    )
+    inverse /= np.nan_to_num(fit.standard_error, nan=1.0).clip(1e-300)
+    top, counts = np.zeros((len(fit.params), 0)), np.zeros(0)
+    for values, more in influence_blocks([fit], None, True):
+        top, counts = np.hstack([top, values]), np.append(counts, more)
+        order = np.argsort(-np.sum((inverse @ top) ** 2, axis=0) * (counts > 0))[:WEIGHTIEST]
+        top, counts = top[:, order], counts[order]
+    n_others, fourths, step = (
+        max(fit.n_rows - counts.sum(), 1),
+        np.empty(len(design)),
+        CACHED_VALUES // WEIGHTIEST,
+    )
+    for start in range(0, len(design), step):
+        span = slice(start, start + step)
+        squares = np.square((design[span] / errors[span, None].clip(1e-300)) @ top)
+        others = (1 - squares @ counts).clip(0)
+        fourths[span] = np.square(squares, out=squares) @ counts + 9 * others**2 / n_others
+    return satterthwaite(1.0, fourths)
+
+
+def predict(
+    fit: "RegressionFit", design: Floats, interval: str | None, level: float, covariance: str
+) -> Floats:
+    design, blanks = _complete(design)
+    values = design @ fit.params + blanks
+    if interval is None:
+        return values
+    from scipy.special import stdtrit
+
+    one_of("interval", interval, ("confidence", "prediction"))
+    upper = (1 + between("level", level, 0, 1)) / 2
+    errors, residual_dof = fit._errors(covariance, design), fit.n_rows - len(fit.params)
+    dof = _dof(fit, design, errors) if covariance == "adjusted" else residual_dof
+    if interval == "confidence":
+        half = errors * stdtrit(dof, upper)
+    else:
+        # A t model's new response has its own tails, not the normal's.
+        tails = 1 / fit.df if fit._model.name == "Student t" else 0
+        noise = fit.scale * stdtrit(1 / (1 / residual_dof + tails), upper)
+        half = np.hypot(errors * stdtrit(dof, upper), noise)
+    return np.column_stack([values, values - half, values + half])
+
+
+def _project(design: Floats, replicates: Floats) -> Floats:
+    """A replicate's missing coefficient spoils only the predictions that use it."""
+    missing = np.isnan(replicates)
+    if not missing.any():
+        return replicates @ design.T
+    return np.where(
+        missing @ (design != 0).T.astype(np.float64), np.nan, np.where(missing, 0, replicates) @ design.T
+    )
+
+
+def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool) -> Floats:
+    from .._models.regression_fit import RegressionFit
+
+    fit = boot._fits[0]
+    if len(boot._fits) > 1 or boot._derivation is not None or not isinstance(fit, RegressionFit):
+        raise TypeError("predict needs the untransformed bootstrap of one regression")
+    design, blanks = _complete(
+        fit._rows.expand(fit._data()[:, :-1]) if new is None else fit._recipe.read(new)
+    )
+    values, limits = design @ fit.params, np.empty((len(design), 2))
+    errors, largest, step = (
+        np.empty(len(design)),
+        np.zeros(boot.n_resamples),
+        max(1, 2**22 // boot.n_resamples),
+    )
+    for start in range(0, len(design), step):
+        span = slice(start, start + step)
+        derived = boot._derive(Derivation(design[span], (partial(_project, design[span]),)), values[span], ())
+        limits[span] = derived.conf_int(level)
+        if simultaneous:
+            errors[span] = derived.standard_error
+            with np.errstate(invalid="ignore", divide="ignore"):
+                studentised = np.abs(derived.replicates - values[span]) / errors[span]
+            largest = np.fmax(largest, np.fmax.reduce(studentised, axis=1))
+    if simultaneous and largest.any():
+        # The sup-t band, as the factor by which the largest deviation outruns a single one.
+        from scipy.special import ndtri
+
+        factor = max(1.0, float(np.quantile(largest[largest > 0], level) / ndtri((1 + level) / 2)))
+        limits = values[:, None] + factor * (limits - values[:, None])
+    return np.column_stack([values, limits]) + blanks[:, None]

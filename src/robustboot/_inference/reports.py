@@ -1,0 +1,109 @@
+"""What a bootstrap says about itself: its summary, and its check against refits."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._engine import Floats
+from .intervals import Distribution, percentile
+from .table import Table
+
+if TYPE_CHECKING:
+    from .bootstrap import Bootstrap
+
+# Widths that differ by these factors turn 95% coverage into about 88% and 99%.
+TRUSTED_RATIOS = (0.8, 1.3)
+TRUSTED_CORRELATION = 0.8
+TRUSTED_FAILURES = 0.1
+
+
+def _limit_error(boot: "Bootstrap", level: float, limits: Floats) -> Floats:
+    """How far a limit moves when the share of replicates beyond it moves by one binomial deviation."""
+    distribution, tail = boot._distribution, np.full(len(boot.estimate), (1 - level) / 2)
+    wobble, rule = np.sqrt(tail * (1 - tail) / np.maximum(distribution.n_valid, 1)), percentile(distribution)
+    with np.errstate(all="ignore"):
+        stretch = np.diff(limits)[:, 0] / np.diff(rule(tail), axis=0)[0]
+        return np.asarray(np.abs(rule(tail + wobble) - rule(tail - wobble)).max(axis=0) / 2 * stretch)
+
+
+def _two_digits(values: Floats) -> Floats:
+    return np.array([float(f"{value:.2g}") for value in values])
+
+
+def summarise(boot: "Bootstrap", level: float, kind: str) -> Table:
+    limits = boot.conf_int(level, kind)
+    columns = {"estimate": boot.estimate, "standard error": boot.standard_error}
+    columns |= {"lower": limits[:, 0], "upper": limits[:, 1]}
+    if boot._derivation is not None or all(fit._zero_is_a_hypothesis for fit in boot._fits):
+        columns["p-value"] = _two_digits(boot.p_values(kind=kind))
+    columns["MC error (s.e.)"] = _two_digits(boot._spread[1])
+    columns["MC error (limits)"] = _two_digits(_limit_error(boot, level, limits))
+    facts = {
+        "resamples": f"{boot.n_resamples}, of {boot._plan.description}",
+        "intervals": f"{100 * level:g}%, {kind}",
+    }
+    notes = [note for fit in boot._fits for note in fit._notes()]
+    if boot.n_failed:
+        facts["failed"] = ", ".join(
+            f"{count} {cause.replace('_', ' ')}" for cause, count in boot.failures.items()
+        )
+        columns["valid"] = boot._distribution.n_valid
+        notes.append("Each parameter's figures rest on its valid replicates alone.")
+    if boot.method == "fixed":
+        with np.errstate(all="ignore"):
+            columns["share of true s.e."] = _two_digits(boot.standard_error / boot._plain_moments.error)
+        share = np.ma.median(np.ma.masked_invalid(columns["share of true s.e."]))
+        notes.append(
+            f'"fixed" holds the latent weights still, so it understates the error: its standard errors are about '
+            f'{np.ma.filled(share, np.nan):.0%} of the sandwich\'s. "frb" corrects that at the same cost.'
+        )
+    title = f'"{boot.method}" bootstrap of ' + " and ".join(fit._title for fit in boot._fits)
+    return Table(title, boot.param_names, columns, facts, notes)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check(Table):
+    """A `Table` that compares one-step replicates with warm refits of the same resamples.
+
+    Attributes
+    ----------
+    trusted : bool
+        Whether, for every parameter, the central 90% of the replicates is 0.8 to 1.3 times as wide as that of
+        the refits, the two correlate by 0.8 or more, and at most a tenth of the refits failed.
+    """
+
+    trusted: bool = False
+
+    def __bool__(self) -> bool:
+        return self.trusted
+
+
+def compare_with_refits(boot: "Bootstrap", refits: Floats) -> Check:
+    quick = boot.replicates[: len(refits)]
+    both = np.isfinite(quick) & np.isfinite(refits)
+    widths, deviations = [], []
+    with np.errstate(all="ignore"):
+        for replicates in (np.where(both, quick, np.nan), np.where(both, refits, np.nan)):
+            low, high = percentile(Distribution(replicates))(np.full(len(boot.estimate), 0.05))
+            # Clipped, so that a few wild refits do not decide the correlation.
+            scaled = (replicates.clip(low, high) - low) / (high - low)
+            deviations.append(np.nan_to_num(scaled - np.nansum(scaled, axis=0) / both.sum(axis=0)))
+            widths.append(high - low)
+        ratio = widths[0] / widths[1]
+        first, second = deviations
+        correlation = (first * second).sum(axis=0) / np.sqrt((first**2).sum(axis=0) * (second**2).sum(axis=0))
+    n_quick = np.isfinite(quick).sum(axis=0)
+    agrees = (
+        (ratio >= TRUSTED_RATIOS[0]) & (ratio <= TRUSTED_RATIOS[1]) & (correlation >= TRUSTED_CORRELATION)
+    )
+    agrees &= both.sum(axis=0) >= (1 - TRUSTED_FAILURES) * n_quick
+    doubtful = [
+        name for name, fine, n in zip(boot.param_names, agrees, n_quick, strict=True) if n and not fine
+    ]
+    verdict = f'"{boot.method}" can be trusted on these data.'
+    if doubtful:
+        verdict = f'"{boot.method}" departs from the refits for {", ".join(doubtful)}. Use method="warm".'
+    columns = {"width ratio": ratio, "correlation": correlation, "pairs": both.sum(axis=0), "agrees": agrees}
+    title = f'"{boot.method}" against {len(refits)} warm refits'
+    return Check(title, boot.param_names, columns, notes=[verdict], trusted=not doubtful)

@@ -1,0 +1,94 @@
+"""The result of many fits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._engine import Floats, Status, Statuses
+from .._inference import intervals
+from .._inference.influence import Moments
+from .._inference.intervals import Distribution, Links
+from .._inference.table import Table
+from .._input.options import between
+from .._results import Result, lazy
+
+STATUS_NAMES = np.array([status.name.lower() for status in Status])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupFits(Result):
+    """One fit for each group, in sorted order of the labels. What a group could not give is NaN.
+
+    After ``axis=``, the leading shape of each array is that of the data without the axis.
+
+    Attributes
+    ----------
+    groups : ndarray of shape (groups,)
+    param_names : tuple of str
+    params : ndarray of shape (groups, k)
+    scale : ndarray of shape (groups,)
+    status : ndarray of shape (groups,)
+        Each group's `Status`. An exact fit has its `params`, but no errors.
+    n_rows : ndarray of shape (groups,)
+    replicates : ndarray of shape (groups, n_resamples, k)
+    """
+
+    groups: NDArray[Any]
+    param_names: tuple[str, ...]
+    params: Floats
+    scale: Floats
+    status: Statuses
+    n_rows: NDArray[np.int64]
+    replicates: Floats
+    _errors: Floats
+    _dof: Floats
+    _links: Links
+    _method: str
+
+    def _flat_replicates(self) -> Floats:
+        return np.moveaxis(self.replicates, -2, 0).reshape(self.replicates.shape[-2], -1)
+
+    @lazy
+    def standard_error(self) -> Floats:
+        """Of shape (groups, k): the bootstrap's, if there was one, and otherwise each fit's own."""
+        if not self.replicates.shape[-2]:
+            return self._errors
+        return intervals.spread(self._flat_replicates(), self.params.ravel())[0].reshape(self.params.shape)
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """Of shape (groups, k, 2): each group's default interval, from its bootstrap if there was one."""
+        tail, estimate = (1 - between("level", level, 0, 1)) / 2, self.params.ravel()
+        links = Links(*(np.tile(flags, self.status.size) for flags in self._links))
+        moments = Moments(self._errors.ravel(), np.zeros(0), self._dof.ravel())
+        if not self.replicates.shape[-2]:
+            rule = intervals.student(estimate, moments.error, moments.dof, links)
+        elif self._method == "fixed":
+            rule = intervals.percentile(Distribution(self._flat_replicates()))
+        else:
+            rule = intervals.adjusted(Distribution(self._flat_replicates()), estimate, moments, links)
+        return rule(np.full(len(estimate), tail)).T.reshape(*self.params.shape, 2)
+
+    def summary(self) -> Table:
+        """A row for each group: its status, its size, its scale, and each estimate with its standard error."""
+        n, k = self.status.size, len(self.param_names)
+        columns = {"status": STATUS_NAMES[self.status.ravel()], "rows": self.n_rows.ravel()}
+        if self.scale.size == n and self.param_names[1:2] != ("scale",):
+            columns["scale"] = self.scale.ravel()
+        taken = set(columns) | {"group"}
+        for j, name in enumerate(self.param_names):
+            columns[name + " (estimate)" * (name in taken)] = self.params.reshape(n, k)[:, j]
+            columns[f"{name} (s.e.)"] = self.standard_error.reshape(n, k)[:, j]
+        names, counts = np.unique(columns["status"], return_counts=True)
+        facts = dict(zip(names.tolist(), counts.tolist(), strict=True))
+        return Table(f"Fits of {n} groups", self.groups.ravel(), columns, facts, label_name="group")
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The `summary` as a data frame; see `Table.to_frame`."""
+        return self.summary().to_frame(backend)
+
+    def __repr__(self) -> str:
+        return (
+            f"<GroupFits: {self.status.size} groups, {np.count_nonzero(self.status == Status.OK)} of them ok>"
+        )

@@ -1,0 +1,199 @@
+"""A regression's fit, and the analyses that start from it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from .._engine import Floats
+from .._inference import diagnostics, hypotheses, prediction, selection
+from .._inference.table import Table
+from .._input.design import Columns, Design
+from .._input.options import Seed
+from .._results import lazy
+from .fit import REJECTED, warn_of_trouble
+from .linear import LinearFit, solve
+from .losses import normal_mean
+from .specs import Model, guarded_contamination
+
+
+class SearchReport(NamedTuple):
+    """The evidence that a search found the global minimum.
+
+    Attributes
+    ----------
+    n_candidates : int
+        The random subsets tried.
+    n_deterministic : int
+        The covariance-based starts tried besides.
+    contamination : float
+        The share of outliers at which the subsets alone hold a clean one with probability 99%.
+    runner_up : float
+        The objective at the best distinctly different minimum, over that at the estimate. Near 1, the data
+        support two stories; infinite, every finalist led to the estimate.
+    """
+
+    n_candidates: int
+    n_deterministic: int
+    contamination: float
+    runner_up: float
+
+    def __str__(self) -> str:
+        starts = f" and {self.n_deterministic} deterministic starts" * bool(self.n_deterministic)
+        rival = (
+            f"runner-up {self.runner_up - 1:.1%} worse"
+            if self.runner_up < math.inf
+            else "no distinct runner-up"
+        )
+        return f"{self.n_candidates} subsets (enough for {self.contamination:.0%} outliers){starts}; {rival}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegressionFit(LinearFit):
+    """A linear regression. `params` holds the coefficients, the intercept first."""
+
+    _zero_is_a_hypothesis: ClassVar[bool] = True
+
+    @property
+    def search(self) -> SearchReport | None:
+        """The evidence of the search; None for a convex loss, which needs none."""
+        n_candidates = self._model.spec.n_candidates
+        if not n_candidates:
+            return None
+        n_starts, runner_up = self._solution.evidence
+        guarded = guarded_contamination(len(self.params), n_candidates)
+        return SearchReport(n_candidates, n_starts, guarded, max(runner_up, 1))
+
+    @lazy
+    def fitted(self) -> Floats:
+        """The fit at each row used."""
+        return self._data()[:, :-1] @ self.params
+
+    @lazy
+    def r_squared(self) -> float:
+        """The robust R squared of Renaud and Victoria-Feser (2010), as in R's ``lmrob``."""
+        rows, loss = self._rows, self.loss
+        weights = (
+            self.weights * (1 if rows.counts is None else rows.counts) * np.square(self._root_precisions)
+        )
+        weights, fitted, residuals = (
+            values[weights > 0] for values in (weights, self.fitted, self.residuals)
+        )
+        explained = fitted - self._intercept * np.average(fitted, weights=weights)
+        model, error = (np.hypot.reduce(values * np.sqrt(weights)) for values in (explained, residuals))
+        if self.exact_fit or not model:
+            return float(self.exact_fit)
+        consistency = normal_mean(loss.weight, loss.tuning) / normal_mean(loss.psi_prime, loss.tuning)
+        return float(1 / (1 + consistency * (error / model) ** 2))
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        return 1 - (1 - self.r_squared) * (self.n_rows - self._intercept) / (self.n_rows - len(self.params))
+
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        interval: str | None = None,
+        level: float = 0.95,
+        covariance: str = "adjusted",
+    ) -> Floats:
+        """The fit at new rows. An incomplete row gives NaN in its place.
+
+        Parameters
+        ----------
+        new : array or data frame, optional
+            Frames are matched by column name. By default, the rows first given, dropped ones included.
+        interval : {"confidence", "prediction"}, optional
+            For the line, or for a new response that is no outlier and has a ``var_weights`` of one.
+        level, covariance
+            As for `conf_int`.
+
+        Returns
+        -------
+        ndarray of shape (m,) or, with an interval, (m, 3): the fit, the lower and the upper limit.
+        """
+        if new is None and interval is None:
+            return np.array(self._rows.expand(self.fitted))
+        design = self._rows.expand(self._data()[:, :-1]) if new is None else self._recipe.read(new)
+        return prediction.predict(self, design, interval, level, covariance)
+
+    def test(self, hypothesis: Any, *, kind: str = "wald", covariance: str = "adjusted") -> hypotheses.Test:
+        """Test a smaller model against this one.
+
+        Parameters
+        ----------
+        hypothesis : RegressionFit, str, list of str, or array of shape (q, p)
+            A nested fit of the same rows; the terms or coefficients that are zero; or a matrix whose product
+            with `params` is zero.
+        kind : {"wald", "deviance"}
+            The robust deviance test refits the smaller model at this fit's scale. Unlike Wald's, it needs
+            errors of one variance.
+        covariance : {"adjusted", "sandwich"}
+            For Wald's test. The default refers it to an F distribution, so that for one coefficient it agrees
+            with `conf_int`; ``"sandwich"`` refers it to chi-square, as R does.
+        """
+        return hypotheses.test(self, hypothesis, kind, covariance)
+
+    def anova(self, *, kind: str = "wald", covariance: str = "adjusted") -> Table:
+        """A `test` of each term, with all the others in the model."""
+        return hypotheses.term_by_term(self, kind, covariance)
+
+    def diagnostics(self) -> Table:
+        """For each row first given: its residual, its weight, its robust leverage and a verdict.
+
+        The leverage is a robust distance in the continuous predictors, after the factors' effects on them are
+        taken out. A row is an outlier beyond 2.5 scales, and a leverage point beyond the 97.5% point of the
+        distance. The verdicts are ``"regular"``, ``"vertical outlier"``, ``"good leverage"``,
+        ``"bad leverage"`` and ``"dropped"``.
+        """
+        return diagnostics.by_row(self)
+
+    @lazy
+    def _leverage(self) -> tuple[Floats, float]:
+        return diagnostics.robust_leverage(self)
+
+    def select_terms(
+        self,
+        candidates: Iterable[Iterable[str]] | None = None,
+        *,
+        n_resamples: int = 200,
+        resample_size: int | None = None,
+        rng: Seed = None,
+    ) -> selection.TermSelection:
+        """Rank submodels by robust prediction error, estimated by the fast and robust bootstrap.
+
+        The criterion is that of Salibian-Barrera and Van Aelst (2008), at this fit's scale.
+
+        Parameters
+        ----------
+        candidates : list of lists of str, optional
+            The terms of each submodel; the intercept always stays. By default, every subset of up to six
+            terms, and backward elimination for more. An interaction keeps its parts.
+        n_resamples : int
+        resample_size : int, optional
+            By default half the rows: with all of them, needless terms are kept too often.
+        rng : int or numpy.random.Generator, optional
+            Without it, a fixed seed is used.
+        """
+        return selection.select_terms(self, candidates, n_resamples, resample_size, rng)
+
+    def _fit_alike(
+        self, x: Floats, y: Floats, intercept: bool, model: Model, names: tuple[str, ...]
+    ) -> "RegressionFit":
+        """Another regression on this one's rows and weights."""
+        design = Design(x, y, intercept, self._rows, Columns(names, True, intercept), self._response)
+        return warn_of_trouble(solve(RegressionFit, self._engine, design, model))
+
+    @property
+    def _title(self) -> str:
+        return f"{self._model.name} regression of {self._response} ({self._model.settings})"
+
+    def _facts(self) -> dict[str, str]:
+        facts = super()._facts()
+        counts = 1 if self._rows.counts is None else self._rows.counts
+        facts["robust R squared"] = f"{self.r_squared:.4f} (adjusted {self.adjusted_r_squared:.4f})"
+        facts[f"rows beyond {REJECTED:.2f} scales"] = f"{np.sum(counts * ~self._kept()):.0f}"
+        return facts if self.search is None else facts | {"search": str(self.search)}

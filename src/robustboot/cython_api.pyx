@@ -1,0 +1,132 @@
+"""The engine for other Cython modules. The functions are documented in cython_api.pxd."""
+
+from libc.math cimport NAN, fabs
+from libc.string cimport memcpy
+
+from ._core.design cimport Data, Design
+from ._core.estimate cimport last_criterion
+from ._core.isa cimport BLOCK, Loss, kernel, size
+from ._core.passes cimport Solver, open_solver
+from ._core.regression cimport read_spec
+from ._core.scale cimport profile
+from ._core.types cimport (
+    AFTER_COEFFICIENTS, NO_SHAPE, SCALE, Arena, Criterion, Spec, copy, fill, new_arena, pad, pieces, release, take,
+)
+from ._core.whole cimport FRB, Job, run_job
+
+from ._input.options import MOST_COLUMNS, MOST_ROWS, draw_seed, fit_seed, flag, whole_number
+from ._models.linear import location_names
+from ._models.specs import bind_options, build_model
+
+cdef size most_rows = MOST_ROWS
+
+
+cdef struct Settings:
+    Spec spec
+    uint64_t fit_seed, bootstrap_seed
+    bint intercept
+
+
+assert sizeof(Settings) <= sizeof(Estimator) - 2 * sizeof(Py_ssize_t)
+
+
+cdef int configure(Estimator* estimator, object function, Py_ssize_t n_columns, dict options) except -1:
+    cdef Settings settings
+    bound = bind_options(function, options or {})[1]
+    for name in ("freq_weights", "var_weights", "missing"):
+        if bound.get(name) is not None:
+            raise TypeError(f"the Cython API has no option {name!r}")
+    location = "location" in function.__name__
+    settings.intercept = flag("intercept", bound.get("intercept", True))
+    whole_number("n_columns", n_columns, 1 - settings.intercept, 0 if location else MOST_COLUMNS)
+    model = build_model(function, n_columns + settings.intercept, options or {})
+    read_spec(model.spec, &settings.spec)
+    settings.fit_seed, settings.bootstrap_seed = fit_seed(bound["rng"]), draw_seed(bound["rng"])
+    estimator.n_columns = n_columns
+    estimator.n_params = len(location_names(model)) if location else n_columns + settings.intercept
+    memcpy(estimator.opaque, &settings, sizeof(Settings))
+    return OK
+
+
+cdef inline Settings _settings(const Estimator* estimator) noexcept nogil:
+    cdef Settings settings
+    memcpy(&settings, estimator.opaque, sizeof(Settings))
+    return settings
+
+
+cdef int weight_function(const Estimator* estimator, const double* u, Py_ssize_t n, double* rho, double* weight,
+                         double* psi_prime) noexcept nogil:
+    cdef Settings settings = _settings(estimator)
+    cdef Loss loss = last_criterion(&settings.spec).loss
+    cdef double[4][BLOCK] table
+    cdef double* outputs[3]
+    cdef size block, first, m, i, j
+    outputs[0], outputs[1], outputs[2] = rho, weight, psi_prime
+    if n < 0:
+        return BAD_ARGUMENT
+    for block in range(pieces(n, BLOCK)):
+        first = block * BLOCK
+        m = min(BLOCK, n - first)
+        fill(table[3], pad(m), 0)
+        copy(table[3], u + first, m)
+        kernel.loss_rows(loss, table[3], 1, pad(m), table[0], table[1], table[2])
+        for j in range(3):
+            for i in range(m if outputs[j] != NULL else 0):
+                outputs[j][first + i] = table[j][i] if table[3][i] == table[3][i] else NAN
+    return OK
+
+
+cdef int m_scale(const Estimator* estimator, const double* residuals, Py_ssize_t n, double* scale) noexcept nogil:
+    cdef Settings settings = _settings(estimator)
+    cdef Criterion criterion = settings.spec.search
+    cdef double[AFTER_COEFFICIENTS] state = [1, 0, 0]
+    cdef double centre = 0, unit = 1
+    cdef Arena arena = new_arena()
+    cdef Design design
+    cdef Solver solver
+    cdef size i
+    scale[0] = NAN
+    if not settings.spec.searches or n > most_rows:
+        return BAD_ARGUMENT
+    if n <= estimator.n_params:
+        return TOO_FEW_ROWS
+    # A regression on no columns, whose residuals are the response.
+    design.rows.n, design.rows.p, design.rows.padded, design.rows.total = n, 0, pad(n), n
+    design.rows.counts, design.centre, design.unit = take(&arena, pad(n)), &centre, &unit
+    if not open_solver(&solver, &design, &design.rows, NULL, &arena):
+        return release(&arena, NO_MEMORY)
+    for i in range(pad(n)):
+        design.rows.counts[i], solver.residuals[i] = i < n, fabs(residuals[i]) if i < n else 0
+        if solver.residuals[i] - solver.residuals[i] != 0:
+            return release(&arena, NOT_FINITE)
+    unit = kernel.quantile(solver.residuals, design.rows.counts, pad(n), n * 0.5, solver.selection) or 1
+    kernel.standardise(solver.residuals, 0, unit, 1e100, NULL, pad(n))
+    criterion.shape = NO_SHAPE
+    criterion.level *= 1 - estimator.n_params / <double>n
+    profile(&solver, &criterion, state)
+    scale[0] = state[SCALE] * unit
+    return release(&arena, OK if scale[0] > 0 else EXACT_FIT)
+
+
+cdef int _run(const Estimator* estimator, const double* x, const double* y, size n, size n_resamples,
+              double* params, double* scale, double* errors, double* replicates) noexcept nogil:
+    cdef Settings settings = _settings(estimator)
+    cdef size m = estimator.n_columns
+    cdef Data data = Data(x, y, NULL, NULL, n, m, m, 1, 1, settings.intercept)
+    cdef Job job = Job(
+        &settings.spec, settings.fit_seed, settings.bootstrap_seed, FRB, estimator.n_params, n_resamples, params,
+        scale, errors, NULL, replicates,
+    )
+    if y == NULL or params == NULL or (m and x == NULL) or (n_resamples and replicates == NULL):
+        return BAD_ARGUMENT
+    return run_job(&job, &data) if 0 <= n <= most_rows and n_resamples >= 0 else BAD_ARGUMENT
+
+
+cdef int fit(const Estimator* estimator, const double* x, const double* y, Py_ssize_t n, double* params,
+             double* scale, double* standard_error) noexcept nogil:
+    return _run(estimator, x, y, n, 0, params, scale, standard_error, NULL)
+
+
+cdef int frb(const Estimator* estimator, const double* x, const double* y, Py_ssize_t n, Py_ssize_t n_resamples,
+             double* params, double* replicates) noexcept nogil:
+    return _run(estimator, x, y, n, n_resamples, params, NULL, NULL, replicates)
