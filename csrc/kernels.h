@@ -51,6 +51,8 @@ typedef ptrdiff_t rb_size;
     X(void, lane_rho_sums, (rb_loss loss, const double *r, const double *counts, double scale, rb_size n, \
                             double *sums)) \
     /* rows.c */ \
+    X(int, to_columns, (const double *x, rb_size x_row, rb_size x_column, rb_size n, rb_size p, double *z, \
+                        rb_size stride)) \
     X(int, standardise, (double *column, double centre, double unit, double bound, const double *factor, \
                          rb_size n)) \
     X(void, raise_one_plus, (double *x, const double *power, rb_size n)) \
@@ -79,7 +81,7 @@ typedef ptrdiff_t rb_size;
                           double *lanes)) \
     /* select.c */ \
     X(double, quantile, (const double *values, const double *counts, rb_size n, double below, \
-                         double *scratch)) \
+                         double guess, double *scratch)) \
     /* draws.c */ \
     X(void, draw_counts, (uint64_t key, rb_size start, rb_size stop, uint8_t *counts)) \
     /* mixture.c */ \

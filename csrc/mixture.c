@@ -2,7 +2,7 @@
 #include "vector.h"
 
 /* For component j and row i, in columns that lie RB_BLOCK apart:
- *     centred_j = x - mean_j  (d columns),     share_ji = c_i density_ji / sum_j density_ji,
+ *     centred_j = x - mean_j  (d columns of d + 1),   share_ji = c_i density_ji / sum_j density_ji,
  * and for t components alone
  *     weight_ji = (df + d) / (df + distance_ji),     tail_ji = log(1 + distance_ji / df).
  * Last, log_mixture_i = log sum_j density_ji. */
@@ -10,7 +10,7 @@ void KERNEL(memberships)(const rb_component *components, rb_size k, const double
                          const double *counts, rb_size n, double *centred, double *share, double *weight,
                          double *tail, double *log_mixture)
 {
-    for (rb_size j = 0; j < k; j++, centred += d * RB_BLOCK) {
+    for (rb_size j = 0; j < k; j++, centred += (d + 1) * RB_BLOCK) {
         const rb_component own = components[j];
         double *log_density = share + j * RB_BLOCK;
         for (rb_size a = 0; a < d; a++) {

@@ -1,6 +1,28 @@
 /* Passes over the rows of one problem. */
 #include "vector.h"
 
+/* z_ji = x_ij, for any `n` and any strides of x; returns whether all are finite */
+int KERNEL(to_columns)(const double *x, rb_size x_row, rb_size x_column, rb_size n, rb_size p, double *z,
+                       rb_size stride)
+{
+    enum { CACHED = 64 };
+    vec nothing = {0}; /* stays zero unless it meets infinity or NaN */
+    for (rb_size first = 0; first < n; first += CACHED) {
+        const rb_size stop = smaller(first + CACHED, n);
+        for (rb_size j = 0; j < p; j++) {
+            rb_size i = first;
+            for (; i + WIDTH <= stop; i += WIDTH) {
+                vec v = {0};
+                UNROLL for (int l = 0; l < WIDTH; l++) v[l] = x[(i + l) * x_row + j * x_column];
+                store(z + j * stride + i, v);
+                nothing += 0 * v;
+            }
+            for (; i < stop; i++) nothing += 0 * (z[j * stride + i] = x[i * x_row + j * x_column]);
+        }
+    }
+    return total(nothing) == 0;
+}
+
 /* x_i <- clip((x_i - centre) / unit * factor_i, -bound, bound); returns whether any was clipped.
  * `factor` may be NULL. */
 int KERNEL(standardise)(double *column, double centre, double unit, double bound, const double *factor,

@@ -34,11 +34,25 @@ INLINE rb_size place(uint64_t random, rb_size n) { return (rb_size)((random & 0x
 
 /* The value that has rows of total count `below` under it; where that falls between two values, their mean.
  * So half the total gives the median of the repeated rows. Some row must be counted, and
- * `scratch` holds 2 (n + RB_PAD) doubles. */
-double KERNEL(quantile)(const double *values, const double *counts, rb_size n, double below, double *scratch)
+ * a positive `guess` within a few percent saves most of the work. `scratch` holds 2 (n + RB_PAD) doubles. */
+double KERNEL(quantile)(const double *values, const double *counts, rb_size n, double below, double guess,
+                        double *scratch)
 {
     double *kept_values = scratch, *kept_counts = scratch + n + RB_PAD;
     double low = -INFINITY, high = INFINITY, under = 0;
+    if (guess > 0) {
+        vec before = {0}, within = {0};
+        for (rb_size i = 0; i < n; i += WIDTH) {
+            before += if_above(load(values + i), splat(0.97 * guess), splat(0), load(counts + i));
+            within = add_if_above(within, splat(1.03 * guess), load(values + i), load(counts + i));
+        }
+        if (total(before) < below && below < total(within)) {
+            under = total(before);
+            n = keep_between(values, counts, n, 0.97 * guess, 1.03 * guess, kept_values, kept_counts);
+            values = kept_values;
+            counts = kept_counts;
+        }
+    }
     for (uint64_t round = 0; n > 0; round++) {
         /* Pivots at scattered places: no order of the rows makes this quadratic. */
         uint64_t places = rb_random((uint64_t)n, round);

@@ -13,9 +13,7 @@ def main() -> int:
         prog="python -m bench.speed",
         description="Time robustboot beside its peers, one thread each, and print the ratios as Markdown.",
     )
-    parser.add_argument(
-        "--only", nargs="+", choices=JOBS, default=list(JOBS), metavar="JOB", help=", ".join(JOBS)
-    )
+    parser.add_argument("--only", nargs="+", choices=JOBS, default=list(JOBS), metavar="JOB", help=", ".join(JOBS))
     parser.add_argument("--quick", action="store_true", help="only the fastest peer, and no large shapes")
     arguments = parser.parse_args()
 

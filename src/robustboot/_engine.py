@@ -201,9 +201,7 @@ class Engine(NamedTuple):
     slowness: float  # beside the compiled engine; it only sizes chunks of work
     evaluate_loss: Callable[[int, float, Floats], Floats]
     draw_counts: Callable[[int, int, int, Integers], NDArray[np.uint8]]
-    regression: Callable[
-        [Floats, Floats, bool, Floats | None, Floats | None, Spec, int, int], RegressionSolution
-    ]
+    regression: Callable[[Floats, Floats, bool, Floats | None, Floats | None, Spec, int, int], RegressionSolution]
     mixture: Callable[[Floats, Floats | None, MixtureSpec, int, int], MixtureSolution]
     # (x, proportions, means, covariances, df) -> the rows' log densities, and by component their
     # probabilities and their squared Mahalanobis distances

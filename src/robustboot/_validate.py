@@ -20,9 +20,7 @@ def _largest(first: Floats, second: Floats, unit: Floats) -> float:
     """A value that only one engine gives is infinitely far off."""
     same = (first == second) | (np.isnan(first) & np.isnan(second))
     with np.errstate(invalid="ignore", divide="ignore"):
-        return float(
-            np.nan_to_num(np.where(same, 0, np.abs(first - second) / unit), nan=np.inf, posinf=np.inf).max()
-        )
+        return float(np.nan_to_num(np.where(same, 0, np.abs(first - second) / unit), nan=np.inf, posinf=np.inf).max())
 
 
 def validate(
@@ -59,9 +57,7 @@ def validate(
     from robustboot import reference
 
     name = one_of("estimator", getattr(estimator, "__name__", estimator), ESTIMATORS)
-    methods = [
-        one_of("a method", method, METHODS) for method in ([methods] if isinstance(methods, str) else methods)
-    ]
+    methods = [one_of("a method", method, METHODS) for method in ([methods] if isinstance(methods, str) else methods)]
     tolerance, rng = between("tolerance", tolerance, 0), options.get("rng")
     if not isinstance(rng, int | np.integer | None) or options.get("axis") is not None:
         raise TypeError("validate takes one fit, without axis, and an integer rng that both engines can use")
@@ -74,14 +70,10 @@ def validate(
     else:
         differences["standard error"] = _largest(fast.standard_error, slow.standard_error, unit)
         for method in methods:
-            first, second = (
-                fit.bootstrap(n_resamples, method=method, rng=rng or 0).replicates for fit in (fast, slow)
-            )
+            first, second = (fit.bootstrap(n_resamples, method=method, rng=rng or 0).replicates for fit in (fast, slow))
             differences[f'"{method}" replicates'] = _largest(first, second, unit)
     largest = np.array(list(differences.values()))
     agrees = bool((largest <= tolerance).all())
     note = f"The engines {'agree within' if agrees else 'differ by more than'} {tolerance:g} standard errors."
     columns = {"largest difference": largest, "agrees": largest <= tolerance}
-    return Check(
-        f"Compiled and reference {fast._title}", list(differences), columns, {}, [note], "quantity", agrees
-    )
+    return Check(f"Compiled and reference {fast._title}", list(differences), columns, {}, [note], "quantity", agrees)

@@ -5,9 +5,9 @@ cython_args = [
 ]
 
 modules = [
-  'components', 'dense', 'design', 'draws', 'em', 'em_starts', 'mixture', 'groups', 'whole', 'equations', 'estimate', 'irls', 'isa', 'levels', 'linearise', 'losses', 'one_step',
-  'passes',
-  'regression', 'scale', 'search', 'starts', 'subsets', 'team',
+  'columns', 'components', 'dense', 'design', 'draws', 'em', 'em_starts', 'equations', 'estimate', 'groups',
+  'irls', 'isa', 'levels', 'linearise', 'losses', 'mixture', 'one_step', 'passes', 'regression', 'scale',
+  'search', 'starts', 'subsets', 'team', 'whole',
 ]
 foreach name : modules
   py.extension_module(

@@ -2,6 +2,4 @@
 
 from . import bootstraps, location, mixtures, pipelines, regression
 
-JOBS = {
-    job.name: job for family in (regression, bootstraps, location, mixtures, pipelines) for job in family.JOBS
-}
+JOBS = {job.name: job for family in (regression, bootstraps, location, mixtures, pipelines) for job in family.JOBS}

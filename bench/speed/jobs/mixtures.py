@@ -26,9 +26,7 @@ def mixture_problems(quick: bool) -> list[Mixture]:
 
 def time_em_pass(estimator: Callable[..., Any], problem: Mixture) -> tuple[float, Any]:
     """The whole call, its start included, over the passes that it made."""
-    seconds, fit = best_time(
-        lambda: estimator(problem.x, problem.n_components, n_starts=1, max_iter=MAX_PASSES)
-    )
+    seconds, fit = best_time(lambda: estimator(problem.x, problem.n_components, n_starts=1, max_iter=MAX_PASSES))
     return seconds / fit.n_iter, fit
 
 
@@ -66,9 +64,7 @@ def bootstrap_cases(quick: bool) -> Iterator[Case]:
     fit = rb.normal_mixture(problem.x, problem.n_components)
     seconds, boot = best_time(lambda: fit.bootstrap(N_RESAMPLES, rng=0))
     ours = Run("robustboot", seconds, {"params": fit.params, "standard_errors": boot.standard_error})
-    yield compare(
-        problem.label, ours, [partial(mclust.bootstrap, problem, N_RESAMPLES)], same_errors_of_means
-    )
+    yield compare(problem.label, ours, [partial(mclust.bootstrap, problem, N_RESAMPLES)], same_errors_of_means)
 
 
 JOBS = (

@@ -7,9 +7,7 @@ from . import rscript
 
 def em_pass(problem: Mixture, passes: int) -> Run:
     """The time of one EM pass, out of a call that makes `passes` of them."""
-    return rscript.run(
-        "mclust", "mclust", "em_pass", x=problem.x, components=problem.components, passes=passes
-    )
+    return rscript.run("mclust", "mclust", "em_pass", x=problem.x, components=problem.components, passes=passes)
 
 
 def bootstrap(problem: Mixture, n_resamples: int) -> Run:

@@ -57,9 +57,7 @@ def run(name: str, package: str, call: str, **inputs: ArrayLike) -> Run:
             array = np.asarray(value, dtype=np.float64)
             columns = array.shape[1] if array.ndim == 2 else 0
             array.ravel(order="F").tofile(Path(folder, f"{key}.{columns}"))
-        output = _rscript(
-            CALLS, package, call, folder, timing.MIN_RUNS, timing.MIN_SECONDS, timing.MAX_SECONDS
-        )
+        output = _rscript(CALLS, package, call, folder, timing.MIN_RUNS, timing.MIN_SECONDS, timing.MAX_SECONDS)
     lines = (line.split() for line in output.splitlines())
     answer = {key: np.array(values, dtype=np.float64) for key, *values in lines}
     return Run(name, answer.pop("seconds").item(), answer)

@@ -155,11 +155,13 @@ cdef bint maximise(const Layout* layout, const double* theta, const double* sums
             for b in range(a + 1):
                 scratch[triangle(a) + b] += own[(triangle(a) + b) * step] - shift[a] * shift[b] * weight
         if layout.covariance != TIED:
-            collapsed |= _store_covariance(layout, scratch, weight if expanded else share, out + scatter_start(layout, j))
+            share = weight if expanded else share
+            collapsed |= _store_covariance(layout, scratch, share, out + scatter_start(layout, j))
             fill(scratch, last, 0)
         if layout.free_df:
             out[layout.dfs + j] = _next_log_df(
-                theta[layout.dfs + j], d, share, own[(extra + DF_SCORE) * step], own[(extra + DF_CURVATURE) * step]
+                theta[layout.dfs + j], d, own[(extra + SHARE) * step], own[(extra + DF_SCORE) * step],
+                own[(extra + DF_CURVATURE) * step],
             )
     if layout.covariance == TIED:
         collapsed |= _store_covariance(layout, scratch, total, out + layout.scatters)

@@ -8,20 +8,17 @@ accuracy of QR.
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 
+from .columns cimport locate, lower_median
 from .dense cimport factorise, multiply, null_vector, symmetrise, whitener
 from .isa cimport BLOCK, PAD, kernel
 from .types cimport (
-    COLLINEAR, NO_MEMORY, NOT_FINITE, OK, Arena, clear_padding, dot, fill, new_arena, pieces, place_rows,
+    COLLINEAR, NO_MEMORY, NOT_FINITE, OK, Arena, clear_padding, dot, fill, load_counts, new_arena, pieces, place_rows,
     release, rows_size, take,
 )
-
-cdef enum:
-    SAMPLE = 255  # rows that settle a column's centre and unit, unless they leave it in doubt
 
 cdef double FARTHEST = 1e100  # standardised values stop here, so that their squares are finite
 cdef double FAR_SQUARED = 1e4  # a row longer than this counts in the metric as if it were this long
 cdef double WELL_CONDITIONED = 1e-4  # the least pivot, over its diagonal entry, that needs no whitening
-cdef double GOLDEN = 0.6180339887498949
 
 
 cdef size design_size(size n, size p) noexcept nogil:
@@ -41,87 +38,40 @@ cdef void place_design(Design* design, double* memory, size n, size p) noexcept 
 
 cdef bint _read(Rows* rows, const Data* data) noexcept nogil:
     """Copy the data into columns, and say whether it is finite."""
-    cdef size block, first, i, j
-    cdef bint finite = True
-    cdef double* column
-    for block in range(pieces(data.n, 64)):
-        first = block * 64
-        for j in range(data.n_columns):
-            column = rows.z + (j + data.intercept) * rows.stride
-            for i in range(first, min(first + 64, data.n)):
-                column[i] = data.x[i * data.x_row + j * data.x_column]
-                finite &= column[i] - column[i] == 0
-    rows.total = 0
-    for i in range(data.n):
-        rows.y[i] = data.y[i * data.y_row]
-        finite &= rows.y[i] - rows.y[i] == 0
-        rows.counts[i] = 1 if data.counts == NULL else data.counts[i]
-        rows.total += rows.counts[i]
+    cdef double* first_column = rows.z + data.intercept * rows.stride
+    cdef bint finite = kernel.to_columns(
+        data.x, data.x_row, data.x_column, data.n, data.n_columns, first_column, rows.stride
+    )
+    finite &= kernel.to_columns(data.y, data.y_row, 0, data.n, 1, rows.y, 0)
     if data.intercept:
         fill(rows.z, data.n, 1)
+    if data.counts == NULL:
+        fill(rows.counts, data.n, 1)
+        rows.total = data.n
+    else:
+        load_counts(rows, data.counts)
     clear_padding(rows)
     return finite
-
-
-cdef inline double _lower_quantile(const double* values, const double* counts, size n, double total,
-                                   double share, double* scratch) noexcept nogil:
-    # One of the values, never the mean of two: a column of two values then has no spread about it.
-    return kernel.quantile(values, counts, n, total * share * (1 - 1e-9), scratch)
-
-
-cdef bint _locate(Design* design, size j, const double* values, const double* counts, size n, double total,
-                  double* scratch) noexcept nogil:
-    """Set column j's centre and unit; false if they may hang on which rows were sampled."""
-    cdef size i
-    cdef double centre = 0, unit, tiny = 0, huge = 0
-    cdef double* sizes = scratch + 2 * (n + PAD)
-    if design.intercept:
-        centre = _lower_quantile(values, counts, n, total, 0.5, scratch)
-    for i in range(n):
-        sizes[i] = fabs(values[i] - centre)
-    unit = _lower_quantile(sizes, counts, n, total, 0.5, scratch)
-    for i in range(n):
-        tiny += counts[i] if sizes[i] <= unit / 100 else 0
-        huge += counts[i] if sizes[i] > unit * 100 else 0
-    design.continuous[j] = unit > 0
-    if unit == 0 and huge > 0:
-        unit = _lower_quantile(sizes, counts, n, tiny + huge / 4, 1, scratch)
-    design.centre[j] = centre
-    design.unit[j] = unit if unit > 0 else fabs(centre) if centre != 0 else 1
-    return max(tiny, huge) <= 0.3 * total
 
 
 cdef int _locate_columns(Design* design, bint equal_counts, bint plain) noexcept nogil:
     cdef Rows* rows = &design.rows
     cdef Arena arena = new_arena()
-    cdef double[SAMPLE + 1] sample, ones
-    cdef size[SAMPLE] places
     cdef size i, j
-    cdef double* column
+    cdef const double* column
     cdef double* scratch = take(&arena, 3 * (rows.padded + PAD))
-    cdef bint sampled = equal_counts and rows.n > SAMPLE
     if arena.failed:
         return NO_MEMORY
-    if sampled:
-        for i in range(SAMPLE):
-            # Multiples of the golden ratio spread evenly, and fall in step with no period in the rows.
-            places[i] = <size>((i * GOLDEN - <size>(i * GOLDEN)) * rows.n)
-        fill(ones, SAMPLE, 1)
-        sample[SAMPLE] = ones[SAMPLE] = 0
     design.centre[0], design.unit[0], design.continuous[0] = 0, 1, False
     design.any_discrete = False
     for j in range(design.intercept, rows.p + 1):
         column = rows.z + j * rows.stride
-        if sampled:
-            for i in range(SAMPLE):
-                sample[i] = column[places[i]]
-        if not (sampled and _locate(design, j, sample, ones, SAMPLE + 1, SAMPLE, scratch)):
-            _locate(design, j, column, rows.counts, rows.padded, rows.total, scratch)
-        design.any_discrete |= j < rows.p and not design.continuous[j]
-        if plain:
-            for i in range(rows.n):
-                if rows.counts[i] * fabs(column[i] - design.centre[j]) > design.unit[j] * FARTHEST / 2:
-                    design.unit[j] = fabs(column[i] - design.centre[j])
+        found = locate(rows, column, equal_counts, design.intercept, scratch)
+        design.centre[j], design.unit[j], design.continuous[j] = found.centre, found.unit, found.continuous
+        design.any_discrete |= j < rows.p and not found.continuous
+        for i in range(rows.n if plain else 0):
+            if rows.counts[i] > 0 and fabs(column[i] - found.centre) > found.unit * FARTHEST / 2:
+                design.unit[j] = max(design.unit[j], fabs(column[i] - found.centre))
     return release(&arena, OK)
 
 
@@ -139,7 +89,7 @@ cdef int _standardise(Design* design, const double* precisions) noexcept nogil:
             return release(&arena, NO_MEMORY)
         for i in range(rows.padded):
             factor[i] = sqrt(precisions[i]) if i < rows.n else 0
-        typical = _lower_quantile(factor, rows.counts, rows.padded, rows.total, 0.5, scratch)
+        typical = lower_median(rows, factor, scratch)
         kernel.standardise(factor, 0, typical, FARTHEST, NULL, rows.padded)
     design.scale_unit = design.unit[rows.p] * typical
     design.clipped = False

@@ -21,16 +21,23 @@ cdef struct Stepper:
     double* tail
     double* extra
     double* log_density
-    double* moments  # for each component, d by d and then d + 1 + N_EXTRA
+    double* moments  # for each component, d + 1 by d + 1, and then N_EXTRA
     double* sums
     double* scratch
     double* points  # five thetas
 
 
+# A component's rows, after the E step: their weights in its moments, and their extra columns.
+cdef struct Terms:
+    const double* weight
+    const double* extra
+    size n_extra
+
+
 cdef bint open_stepper(Stepper* stepper, const Layout* layout, const Rows* rows, Team* team,
                        Arena* arena) noexcept nogil
 cdef void expect(Stepper* stepper, size first, size n) noexcept nogil
-cdef const double* component_terms(Stepper* stepper, size j, size n) noexcept nogil
+cdef Terms component_terms(Stepper* stepper, size j, size n) noexcept nogil
 cdef double sum_statistics(Stepper* stepper, const double* theta) noexcept nogil
 cdef int converge(Stepper* stepper, double* theta, double tolerance, int max_iter,
                   double* log_likelihood) noexcept nogil

@@ -17,20 +17,22 @@ cdef double REACH = 0.5  # the farthest extrapolation, in the components' own wi
 
 cdef bint open_stepper(Stepper* stepper, const Layout* layout, const Rows* rows, Team* team,
                        Arena* arena) noexcept nogil:
-    cdef size k = layout.k, d = layout.d
+    cdef size k = layout.k, d = layout.d, j
     stepper.layout, stepper.rows, stepper.team, stepper.n_iter = layout, rows[0], team, 0
     stepper.components = <Component*>take(arena, k * pieces(sizeof(Component), sizeof(double)))
     stepper.whiteners = take(arena, k * d * d)
-    stepper.centred = take(arena, k * d * BLOCK)
+    stepper.centred = take(arena, k * (d + 1) * BLOCK)
     stepper.share = take(arena, k * BLOCK)
     stepper.weight = take(arena, k * BLOCK)
     stepper.tail = take(arena, k * BLOCK)
     stepper.extra = take(arena, (N_EXTRA + 1) * BLOCK)
     stepper.log_density = take(arena, BLOCK)
-    stepper.moments = take(arena, k * (d * d + d + 1 + N_EXTRA))
+    stepper.moments = take(arena, k * ((d + 1) * (d + 1) + N_EXTRA))
     stepper.sums = take(arena, k * layout.n_sums)
     stepper.scratch = take(arena, 2 * d * d)
     stepper.points = take(arena, 5 * layout.n_params)
+    for j in range(0 if arena.failed else k):
+        fill(stepper.centred + (j * (d + 1) + d) * BLOCK, min(BLOCK, rows.padded), 1)
     return not arena.failed
 
 
@@ -43,8 +45,7 @@ cdef void expect(Stepper* stepper, size first, size n) noexcept nogil:
     )
 
 
-cdef const double* component_terms(Stepper* stepper, size j, size n) noexcept nogil:
-    """After `expect`: the rows' weights in component j's moments, and their extra columns after those."""
+cdef Terms component_terms(Stepper* stepper, size j, size n) noexcept nogil:
     cdef const double* share = stepper.share + j * BLOCK
     cdef const double* weight = stepper.weight + j * BLOCK
     cdef const double* tail = stepper.tail + j * BLOCK
@@ -52,33 +53,28 @@ cdef const double* component_terms(Stepper* stepper, size j, size n) noexcept no
     cdef double df = stepper.components[j].df, d = stepper.layout.d, near
     cdef Constant constant
     cdef size i
-    copy(extra + SHARE * BLOCK, share, n)
     if df == 0:
-        copy(stepper.extra, share, n)
-        return stepper.extra
+        return Terms(share, share, 1)
     for i in range(n):
         stepper.extra[i] = share[i] * weight[i]
-    if stepper.layout.free_df:
-        constant = log_constant(df, d)
-        for i in range(n):
-            near = weight[i] * (df / (df + d))  # df / (df + distance)
-            extra[DF_SCORE * BLOCK + i] = share[i] * (constant.slope + ((df + d) * (1 - near) - df * tail[i]) / 2)
-            extra[DF_CURVATURE * BLOCK + i] = share[i] * (
-                df * tail[i] / 2 - (1 - near) * (df - (df + d) * near / 2) - constant.bend
-            )
-    return stepper.extra
-
-
-cdef inline size _n_extra(const Layout* layout) noexcept nogil:
-    return N_EXTRA if layout.free_df else 1
+    if not stepper.layout.free_df:
+        return Terms(stepper.extra, share, 1)
+    constant = log_constant(df, d)
+    copy(extra + SHARE * BLOCK, share, n)
+    for i in range(n):
+        near = weight[i] * (df / (df + d))  # df / (df + distance)
+        extra[DF_SCORE * BLOCK + i] = share[i] * (constant.slope + ((df + d) * (1 - near) - df * tail[i]) / 2)
+        extra[DF_CURVATURE * BLOCK + i] = share[i] * (
+            df * tail[i] / 2 - (1 - near) * (df - (df + d) * near / 2) - constant.bend
+        )
+    return Terms(stepper.extra, extra, N_EXTRA)
 
 
 cdef double sum_statistics(Stepper* stepper, const double* theta) noexcept nogil:
     """Fill the stepper's sums, and return the log likelihood at `theta`."""
     cdef const Layout* layout = stepper.layout
     cdef const Rows* rows = &stepper.rows
-    cdef size d = layout.d, width = d * d + d + 1 + N_EXTRA, block, first, n, j, a
-    cdef const double* weight
+    cdef size side = layout.d + 1, width = side * side + N_EXTRA, block, first, n, j, a
     cdef double* moments
     cdef double log_likelihood = 0
     unpack(layout, theta, stepper.components, stepper.whiteners, stepper.scratch)
@@ -89,15 +85,17 @@ cdef double sum_statistics(Stepper* stepper, const double* theta) noexcept nogil
         expect(stepper, first, n)
         kernel.project(stepper.log_density, 0, 1, rows.counts + first, n, &log_likelihood)
         for j in range(layout.k):
-            moments, weight = stepper.moments + j * width, component_terms(stepper, j, n)
-            kernel.gram(stepper.centred + j * d * BLOCK, BLOCK, d, weight, n, moments)
-            kernel.project(stepper.centred + j * d * BLOCK, BLOCK, d, weight, n, moments + d * d)
-            kernel.project(weight, BLOCK, 1 + _n_extra(layout), rows.y + first, n, moments + d * d + d)
+            moments, terms = stepper.moments + j * width, component_terms(stepper, j, n)
+            kernel.gram(stepper.centred + j * side * BLOCK, BLOCK, side, terms.weight, n, moments)
+            if layout.df == 0:
+                moments[side * side + SHARE] = moments[side * side - 1]
+            else:
+                kernel.project(terms.extra, BLOCK, terms.n_extra, rows.y + first, n, moments + side * side)
     for j in range(layout.k):
         moments = stepper.moments + j * width
-        for a in range(d):
-            copy(stepper.sums + j * layout.n_sums + triangle(a), moments + a * d, a + 1)
-        copy(stepper.sums + j * layout.n_sums + triangle(d), moments + d * d, d + 1 + N_EXTRA)
+        for a in range(side):
+            copy(stepper.sums + j * layout.n_sums + triangle(a), moments + a * side, a + 1)
+        copy(stepper.sums + j * layout.n_sums + triangle(side), moments + side * side, N_EXTRA)
     return log_likelihood
 
 
@@ -193,7 +191,6 @@ cdef int step_once(Stepper* stepper, const double* theta, const count_t* counts,
     cdef const Layout* layout = stepper.layout
     cdef size n_rows = stepper.rows.n, d = layout.d, group, n_lanes, block, first, n, j, b
     cdef Arena arena = new_arena()
-    cdef const double* weight
     cdef double* lanes = take(&arena, BLOCK * LANES)
     cdef double* sums = take(&arena, layout.k * layout.n_sums * LANES)
     if arena.failed:
@@ -208,10 +205,10 @@ cdef int step_once(Stepper* stepper, const double* theta, const count_t* counts,
             expect(stepper, first, pad(n))
             spread_counts(counts + group * LANES * n_rows + first, n_rows, n_lanes, n, lanes)
             for j in range(layout.k):
-                weight = component_terms(stepper, j, pad(n))
+                terms = component_terms(stepper, j, pad(n))
                 kernel.lane_moments(
-                    stepper.centred + j * d * BLOCK, BLOCK, d, stepper.rows.y + first, weight, weight + BLOCK,
-                    _n_extra(layout), lanes, n, sums + j * layout.n_sums * LANES,
+                    stepper.centred + j * (d + 1) * BLOCK, BLOCK, d, stepper.rows.y + first, terms.weight,
+                    terms.extra, terms.n_extra, lanes, n, sums + j * layout.n_sums * LANES,
                 )
         for j in range(n_lanes):
             b = group * LANES + j

@@ -73,7 +73,7 @@ cdef double _far(Clustering* clustering) noexcept nogil:
     """A squared distance beyond which a row is an outlier to its centre."""
     cdef const Rows* rows = clustering.rows
     return 1e-12 + 25 * kernel.quantile(
-        clustering.nearest, rows.counts, rows.padded, rows.total / 2, clustering.selection
+        clustering.nearest, rows.counts, rows.padded, rows.total / 2, 0, clustering.selection
     )
 
 
@@ -109,12 +109,12 @@ cdef void _cluster(Clustering* clustering, const Layout* layout, size n_steps, d
     """Lloyd's steps from the centres in `theta`, and round components about the last. A t model discounts
     far rows."""
     cdef const Rows* rows = clustering.rows
-    cdef size k = layout.k, d = layout.d, step, j, a, i
+    cdef size k = layout.k, d = layout.d, j, a, i
     cdef double* centres = theta + layout.means
     cdef double* spreads = sums + d + 1
     cdef double far, pooled, variance
     cdef bint moved = True
-    for step in range(n_steps):
+    for _ in range(n_steps):
         if not moved:
             break
         moved = False
@@ -204,6 +204,10 @@ cdef int best_of_starts(Stepper* stepper, size n_starts, uint64_t seed, double t
     cdef Contest contest
     cdef double* best = NULL
     cdef int status
+    if layout.k == 1:  # one maximum, and the data are already centred and scaled by medians
+        fill(theta, layout.dfs, 0)
+        fill(theta + layout.dfs, layout.free_df, log(layout.df))
+        return converge(stepper, theta, tolerance, max_iter, log_likelihood)
     contest.layout, contest.team, contest.seed = layout, stepper.team, seed
     contest.max_iter = min(max_iter, ROUGH_ITER) if n_starts > 1 else 0
     contest.entries = take(&arena, n_starts * (n + 3))

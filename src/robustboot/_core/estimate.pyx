@@ -6,16 +6,18 @@ from libc.string cimport memset
 from .design cimport design_size, factorise_gram, place_design, precondition, user_direction
 from .irls cimport converge, reweight
 from .isa cimport SQUARED, TRUNCATED, Loss
-from .passes cimport normal_equations, open_solver, set_residuals
+from .passes cimport REWEIGHTED, normal_equations, open_solver, set_residuals
 from .scale cimport at_shape, rounding_noise, t_log_likelihood
 from .search cimport search
 from .student cimport most_df, normal_df
 from .types cimport (
     EXACT_FIT, FIXED_DF, FREE_DF, NO_MEMORY, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, SINGULAR, TOO_FEW_ROWS,
-    Arena, copy, fill, new_arena, release, take,
+    Arena, copy, fill, new_arena, release,
 )
 
+# How far a residual may have left to move, in scales: for the estimate, and for a warm replicate.
 cdef double TOLERANCE = 1e-11
+cdef double WARM_TOLERANCE = 1e-9
 
 
 cdef size fit_size(size n, size p) noexcept nogil:
@@ -27,17 +29,17 @@ cdef void place_fit(Fit* fit, double* memory, size n, size p) noexcept nogil:
     fit.theta = memory + design_size(n, p)
 
 
-cdef int _finish(const Spec* spec, Solver* solver, double* theta, int* n_iter) noexcept nogil:
+cdef int _finish(const Spec* spec, Solver* solver, double* theta, double tolerance, int* n_iter) noexcept nogil:
     """The final iteration, from `theta`."""
     cdef double* rest = theta + solver.rows.p
     cdef Criterion criterion = spec.final
     cdef int status
     if criterion.shape == FREE_DF:
         rest[SHAPE] = min(rest[SHAPE], most_df())
-    status = converge(solver, &criterion, theta, TOLERANCE, n_iter)
+    status = converge(solver, &criterion, theta, tolerance, n_iter)
     if criterion.shape == FREE_DF and status == OK and rest[SHAPE] == most_df():
         criterion.shape, rest[SHAPE] = FIXED_DF, normal_df()
-        status = converge(solver, &criterion, theta, TOLERANCE, n_iter)
+        status = converge(solver, &criterion, theta, tolerance, n_iter)
     return status
 
 
@@ -51,7 +53,7 @@ cdef int _finish_from(const Spec* spec, Solver* solver, const double* start, dou
     if spec.scale > 0:
         theta[p + SCALE] = spec.scale / solver.design.scale_unit
     theta[p + SHAPE] = spec.df
-    return _finish(spec, solver, theta, n_iter)
+    return _finish(spec, solver, theta, TOLERANCE, n_iter)
 
 
 cdef int _estimate(const Spec* spec, Solver* solver, uint64_t seed, double* theta,
@@ -129,11 +131,11 @@ cdef int _iterate_from_estimate(const Fit* fit, Solver* solver, double* theta) n
     cdef int status = OK, n_iter = 0
     copy(theta, fit.theta, state_size(p))
     if not fit.spec.has_final:
-        return converge(solver, &fit.spec.search, theta, TOLERANCE, &n_iter)
+        return converge(solver, &fit.spec.search, theta, WARM_TOLERANCE, &n_iter)
     if inherits_scale(&fit.spec):
-        status = converge(solver, &fit.spec.search, found, TOLERANCE, &n_iter)
+        status = converge(solver, &fit.spec.search, found, WARM_TOLERANCE, &n_iter)
         theta[p + SCALE] = found[p + SCALE]
-    return max(status, _finish(&fit.spec, solver, theta, &n_iter))
+    return max(status, _finish(&fit.spec, solver, theta, WARM_TOLERANCE, &n_iter))
 
 
 cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* theta,
@@ -156,10 +158,10 @@ cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* the
         fill(values, p + 2, NAN)
         return status
     report(fit, theta, values)
-    if solver.deficient:
+    if solver.deficiency:
         criterion = at_shape(last_criterion(&fit.spec), theta[p + SHAPE])
         set_residuals(solver, theta)
-        normal_equations(solver, &criterion, theta, False)
+        normal_equations(solver, &criterion, theta, REWEIGHTED)
         memset(lost, 0, p)
         if factorise_gram(&fit.design, solver.normal, solver.factor, solver.scratch, lost):
             status = SINGULAR

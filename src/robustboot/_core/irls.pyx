@@ -9,7 +9,7 @@ from libc.math cimport INFINITY, fabs
 from .dense cimport solve
 from .design cimport factorise_gram
 from .isa cimport size
-from .passes cimport accept_trial, normal_equations, set_residuals, try_residuals
+from .passes cimport NEWTON, REWEIGHTED, SAME_MATRIX, accept_trial, normal_equations, set_residuals, try_residuals
 from .scale cimport at_shape, profile
 from .team cimport interrupted
 from .types cimport EXACT_FIT, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NOT_CONVERGED, OK, SCALE, SHAPE
@@ -19,8 +19,8 @@ cdef enum:
     PATIENCE = 30  # steps before a median scale that swings to and fro is damped
 
 # In units of the largest move of a residual, relative to the scale plus the residual.
-cdef double NEWTON_ENTRY = 0.1
-cdef double NEWTON_REACH = 0.1
+cdef double SHORT = 0.1
+cdef double STILL = 0.02  # after so short a step, Newton's matrix is reused while it halves each move
 cdef double INCREMENTAL = 1e-3
 
 
@@ -29,16 +29,14 @@ cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) no
     profile(solver, criterion, theta)
 
 
-cdef size _solve_step(Solver* solver, const Criterion* criterion, const double* theta,
-                      bint newton) noexcept nogil:
-    """Leave the step after the Gram matrix, and return the dimension that the matrix lacks."""
-    cdef size p = solver.rows.p, dropped
+cdef void _solve_step(Solver* solver, const Criterion* criterion, const double* theta, int matrix) noexcept nogil:
+    """Leave the step after the Gram matrix."""
+    cdef size p = solver.rows.p
     cdef Criterion current = at_shape(criterion, theta[p + SHAPE])
-    normal_equations(solver, &current, theta, newton)
-    dropped = factorise_gram(solver.design, solver.normal, solver.factor, solver.scratch, NULL)
+    normal_equations(solver, &current, theta, matrix)
+    if matrix != SAME_MATRIX:
+        solver.deficiency = factorise_gram(solver.design, solver.normal, solver.factor, solver.scratch, NULL)
     solve(solver.factor, p, solver.normal + p * p)
-    solver.deficient = dropped > 0
-    return dropped
 
 
 cdef inline void _take_step(Solver* solver, double* theta) noexcept nogil:
@@ -53,7 +51,7 @@ cdef void reweight(Solver* solver, const Criterion* criterion, double* theta, in
     for _ in range(n_steps):
         if theta[solver.rows.p + SCALE] == 0 or interrupted(solver.team):
             return
-        _solve_step(solver, criterion, theta, False)
+        _solve_step(solver, criterion, theta, REWEIGHTED)
         _take_step(solver, theta)
         evaluate(solver, criterion, theta)
 
@@ -69,13 +67,19 @@ cdef double _try_step(Solver* solver, const double* theta, bint incremental) noe
     return try_residuals(solver, solver.rows.y, solver.scratch, theta[p + SCALE])
 
 
+cdef inline double _newton_reach(const Solver* solver) noexcept nogil:
+    """Minima lie close together only where few rows decide a coefficient, as they may in a factor."""
+    return SHORT if solver.design.any_discrete else SHORT * max(1., min(15., solver.rows.n / (20. * solver.rows.p)))
+
+
 cdef int converge(Solver* solver, const Criterion* criterion, double* theta, double tolerance,
                   int* n_iter) noexcept nogil:
     """Iterate from `theta` until the residuals have less than `tolerance` left to move; add to `n_iter`."""
     cdef double* rest = theta + solver.rows.p
-    cdef double move, last_move = INFINITY, scale, df, swing = 0, damping = 1
-    cdef size dropped, plain_dropped = 0
-    cdef int step, next_newton = 1, wait = 1
+    cdef double move, last_move = INFINITY, move_before = INFINITY, scale, df, swing = 0, damping = 1
+    cdef size plain_deficiency = 0
+    cdef double reach = _newton_reach(solver)
+    cdef int step, next_newton = reach < 5 * SHORT, wait = 1, matrix = REWEIGHTED
     cdef bint newton, last_newton = False
     evaluate(solver, criterion, theta)
     for step in range(MOST_STEPS):
@@ -84,12 +88,18 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
         if interrupted(solver.team):
             return INTERRUPTED
         n_iter[0] += 1
-        newton = step >= next_newton and last_move < NEWTON_ENTRY
-        dropped = _solve_step(solver, criterion, theta, newton)
+        newton = step >= next_newton and (last_move < reach or step == 0)
+        if not newton:
+            matrix = REWEIGHTED
+        elif last_newton and (last_move < STILL if matrix == NEWTON else last_move < 0.5 * move_before):
+            matrix = SAME_MATRIX
+        else:
+            matrix = NEWTON
+        _solve_step(solver, criterion, theta, matrix)
         move = _try_step(solver, theta, last_move < INCREMENTAL or step >= 10 * PATIENCE)
         if not newton:
-            plain_dropped = dropped
-        elif dropped > plain_dropped or not move < (last_move if last_newton else NEWTON_REACH):
+            plain_deficiency = solver.deficiency
+        elif solver.deficiency > plain_deficiency or not move < (last_move if last_newton else reach):
             wait = min(wait + 1, 8)
             next_newton, last_newton = step + wait, False
             continue
@@ -111,5 +121,5 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
             move * move <= tolerance * min(last_move - move, 1e-3) and newton == last_newton and step > 0
         ):
             return OK
-        last_move, last_newton = move, newton
+        move_before, last_move, last_newton = last_move, move, newton
     return NOT_CONVERGED

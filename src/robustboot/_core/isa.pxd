@@ -32,6 +32,7 @@ cdef extern from "kernels.h" nogil:
                              double*) noexcept nogil
         void lane_weights(Loss, double*, const double*, double, size) noexcept nogil
         void lane_rho_sums(Loss, const double*, const double*, double, size, double*) noexcept nogil
+        int to_columns(const double*, size, size, size, size, double*, size) noexcept nogil
         int standardise(double*, double, double, double, const double*, size) noexcept nogil
         void raise_one_plus(double*, const double*, size) noexcept nogil
         void residuals(const double*, size, size, const double*, const double*, size, double*) noexcept nogil
@@ -46,7 +47,7 @@ cdef extern from "kernels.h" nogil:
         void lane_solve(const double*, size, const double*, double*, double*, double*) noexcept nogil
         void lane_absorb(const double*, size, double*, double*, double*, double*) noexcept nogil
         void lane_counts(const uint8_t*, size, size, size, double*) noexcept nogil
-        double quantile(const double*, const double*, size, double, double*) noexcept nogil
+        double quantile(const double*, const double*, size, double, double, double*) noexcept nogil
         void draw_counts(uint64_t, size, size, uint8_t*) noexcept nogil
         void memberships(const Component*, size, const double*, size, size, const double*, size, double*,
                          double*, double*, double*, double*) noexcept nogil

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, fabs, log
+from libc.math cimport INFINITY, NAN, log
 from libc.stdint cimport uint8_t, uint64_t
 
+from .columns cimport locate
 from .components cimport (
     FULL, SPHERICAL, Layout, describe, lay_out, maximise, natural_units, set_density, unpack,
 )
@@ -26,37 +27,21 @@ cdef double LONG_FIT = 2e8  # multiplications, above which a fit listens for Ctr
 
 
 cdef void _read(Rows* rows, const double[:, :] x, size first, size n) noexcept nogil:
-    cdef size i, a
-    for i in range(n):
-        for a in range(rows.p):
-            rows.z[a * rows.stride + i] = x[first + i, a]
+    kernel.to_columns(&x[first, 0], x.strides[0] // 8, x.strides[1] // 8, n, rows.p, rows.z, rows.stride)
 
 
-cdef int _standardise(Rows* rows, bint one_unit, double* centre, double* unit) noexcept nogil:
-    """By medians and median deviations; by the mean deviation where most of a column is tied."""
-    cdef Arena arena = new_arena()
-    cdef size a, i
-    cdef double* column
-    cdef double* sizes = take(&arena, rows.padded)
-    cdef double* scratch = take(&arena, 2 * (rows.padded + PAD))
-    cdef double half = rows.total / 2 * (1 - 1e-9), largest = 0
-    if arena.failed:
-        return release(&arena, NO_MEMORY)
+cdef void _standardise(Rows* rows, bint equal_counts, bint one_unit, double* centre, double* unit,
+                       double* scratch) noexcept nogil:
+    cdef size a
+    cdef double largest = 0
+    clear_padding(rows)
     for a in range(rows.p):
-        column = rows.z + a * rows.stride
-        centre[a] = kernel.quantile(column, rows.counts, rows.padded, half, scratch)
-        for i in range(rows.padded):
-            sizes[i] = fabs(column[i] - centre[a])
-        unit[a] = kernel.quantile(sizes, rows.counts, rows.padded, half, scratch)
-        if unit[a] == 0:
-            kernel.project(sizes, 0, 1, rows.counts, rows.padded, unit + a)
-            unit[a] = unit[a] / rows.total if unit[a] > 0 else 1
-        largest = max(largest, unit[a])
+        found = locate(rows, rows.z + a * rows.stride, equal_counts, True, scratch)
+        centre[a], unit[a], largest = found.centre, found.unit, max(largest, found.unit)
     for a in range(rows.p):
         unit[a] = largest if one_unit else unit[a]
         kernel.standardise(rows.z + a * rows.stride, centre[a], unit[a], FARTHEST, NULL, rows.padded)
     clear_padding(rows)
-    return release(&arena, OK)
 
 
 cdef class _Work:
@@ -71,7 +56,7 @@ cdef class _Work:
     def __dealloc__(self):
         release(&self.arena, OK)
 
-    cdef double* take(self, size n) except NULL:
+    cdef double* borrow(self, size n) except NULL:
         cdef double* memory = take(&self.arena, n)
         check_memory(NO_MEMORY * self.arena.failed)
         return memory
@@ -100,7 +85,7 @@ cdef class Mixture:
         self.spec = spec
         self.layout = lay_out(spec.n_components, d, spec.covariance, spec.df, spec.free_df)
         cdef size used = rows_size(n, d) + 2 * d + self.layout.n_params
-        self.memory = np.zeros(used + PAD)
+        self.memory = np.empty(used + PAD)
         place_rows(&self.rows, align(&self.memory[0]), n, d)
         self.centre = self.rows.z + rows_size(n, d)
         self.unit, self.fitted = self.centre + d, self.centre + 2 * d
@@ -114,19 +99,21 @@ cdef class Mixture:
         if 300. * (n + n_starts * min(n, 4096)) * self.layout.k * ((d + 3) ** 2 + 30) > LONG_FIT:
             crew = Crew(workers)
         fill(self.rows.y, n, 1)
+        fill(self.rows.leverage, n, 0)
         if counts is None:
             load_counts(&self.rows, self.rows.y)
         else:
             load_counts(&self.rows, &counts[0])
         cdef _Work work = _open(&self.layout, &self.rows, team_of(crew))
+        cdef double* scratch = work.borrow(3 * (self.rows.padded + PAD))
+        cdef bint equal_counts = counts is None, one_unit = self.layout.covariance == SPHERICAL
         with nogil:
             _read(&self.rows, x, 0, n)
-            self.status = _standardise(&self.rows, self.layout.covariance == SPHERICAL, self.centre, self.unit)
-            if self.status == OK:
-                self.status = best_of_starts(
-                    &work.stepper, n_starts, seed, TOLERANCE / 100, max_iter, self.fitted, &self.log_likelihood
-                )
-            if self.status < NO_MEMORY:
+            _standardise(&self.rows, equal_counts, one_unit, self.centre, self.unit, scratch)
+            self.status = best_of_starts(
+                &work.stepper, n_starts, seed, TOLERANCE / 100, max_iter, self.fitted, &self.log_likelihood
+            )
+            if OK < self.status < NO_MEMORY:  # else the last pass was at the estimate, to rounding
                 self.log_likelihood = sum_statistics(&work.stepper, self.fitted)
             for a in range(d):
                 self.log_likelihood -= self.rows.total * log(self.unit[a])
@@ -187,12 +174,11 @@ cdef class Mixture:
     def row_terms(self, size start, size stop):
         """For each component, the rows' centred columns, their weights, and their extra columns."""
         cdef size k = self.layout.k, d = self.layout.d, origin = start // PAD * PAD, width = pad(stop) - origin
-        cdef size n_extra = 3 if self.layout.free_df else 1, block, first, n, j, a
+        cdef size block, first, n, j, a
         table = np.zeros((k, d + 4, width))
         cdef double[:, :, ::1] view = table
         cdef _Work work = _open(&self.layout, &self.rows, NULL)
         cdef Stepper* stepper = &work.stepper
-        cdef const double* weight
         stepper.rows.counts = self.rows.y
         with nogil:
             unpack(&self.layout, self.fitted, stepper.components, stepper.whiteners, stepper.scratch)
@@ -201,11 +187,12 @@ cdef class Mixture:
                 n = min(BLOCK, width - first)
                 expect(stepper, origin + first, n)
                 for j in range(k):
-                    weight = component_terms(stepper, j, n)
+                    terms = component_terms(stepper, j, n)
+                    copy(&view[j, d, first], terms.weight, n)
                     for a in range(d):
-                        copy(&view[j, a, first], stepper.centred + (j * d + a) * BLOCK, n)
-                    for a in range(1 + n_extra):
-                        copy(&view[j, d + a, first], weight + a * BLOCK, n)
+                        copy(&view[j, a, first], stepper.centred + (j * (d + 1) + a) * BLOCK, n)
+                    for a in range(terms.n_extra):
+                        copy(&view[j, d + 1 + a, first], terms.extra + a * BLOCK, n)
         return table[:, :, start - origin:stop - origin]
 
     def linearise(self, bint correct_scale):
@@ -244,7 +231,7 @@ cdef class Mixture:
         cdef double unused
         cdef _Work work = _open(&self.layout, &self.rows, NULL)
         cdef Stepper* stepper = &work.stepper
-        stepper.rows.counts = work.take(self.rows.padded)
+        stepper.rows.counts = work.borrow(self.rows.padded)
         with nogil:
             for b in range(counts.shape[0]):
                 load_counts(&stepper.rows, &counts[b, 0])
@@ -305,7 +292,7 @@ def memberships(const double[:, :] x, const double[::1] proportions, const doubl
             for j in range(k):
                 copy(&view[1 + j, first], stepper.share + j * BLOCK, m)
                 kernel.squared_norms(
-                    stepper.components[j].whitener, stepper.centred + j * d * BLOCK, BLOCK, d, pad(m),
+                    stepper.components[j].whitener, stepper.centred + j * (d + 1) * BLOCK, BLOCK, d, pad(m),
                     &view[1 + k + j, first],
                 )
     return table[0, :n], table[1:1 + k, :n].T, table[1 + k:, :n].T

@@ -20,9 +20,7 @@ STEP = 2e-5
 
 def _differentiate(function: Callable[[Floats], Floats], point: Floats, directions: Floats) -> Floats:
     """One column for each row of `directions`."""
-    return np.array([function(point + step) - function(point - step) for step in STEP * directions]).T / (
-        2 * STEP
-    )
+    return np.array([function(point + step) - function(point - step) for step in STEP * directions]).T / (2 * STEP)
 
 
 class MixtureLinearised:
@@ -36,9 +34,7 @@ class MixtureLinearised:
     def jacobian(self) -> Floats:
         """In natural units."""
         mixture = self.mixture
-        slopes = _differentiate(
-            lambda at: mixture.maximise(at, mixture.sums(at)), self.theta, np.diag(self.units)
-        )
+        slopes = _differentiate(lambda at: mixture.maximise(at, mixture.sums(at)), self.theta, np.diag(self.units))
         # A df at the normal limit stays there: it is no parameter.
         fixed = np.concatenate([np.zeros(len(self.theta) - len(self.undetermined), bool), self.undetermined])
         slopes[fixed] = slopes[:, fixed] = 0
@@ -87,8 +83,8 @@ class MixtureLinearised:
         root, step = np.zeros((k, k)), max(4 * k, 2**18 // k)
         for start in range(0, len(counts), step):
             roots = np.sqrt(counts[start : start + step])
-            root = np.linalg.qr(
-                np.vstack([root, (self.influence(start, start + len(roots)) * roots).T]), mode="r"
+            root = np.asarray(
+                np.linalg.qr(np.vstack([root, (self.influence(start, start + len(roots)) * roots).T]), mode="r")
             )
         return root.T
 

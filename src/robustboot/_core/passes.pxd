@@ -4,6 +4,13 @@ from .team cimport Team
 from .types cimport Arena, Criterion, Rows
 
 
+# Which matrix a step uses.
+cdef enum:
+    REWEIGHTED
+    NEWTON
+    SAME_MATRIX  # Newton's, as last factorised
+
+
 # The rows of one problem, with the scratch to iterate on them.
 cdef struct Solver:
     const Design* design
@@ -17,7 +24,7 @@ cdef struct Solver:
     double* selection  # for medians
     double* partial  # each slab's sums
     size n_slabs
-    bint deficient  # whether the last step met a singular matrix
+    size deficiency  # of the rank of the last matrix
 
 
 # Of c rho(u), c psi(u) u and c psi'(u) u^2, and the count of rows further off than the noise.
@@ -31,7 +38,7 @@ cdef void set_residuals(Solver* solver, const double* beta) noexcept nogil
 cdef double try_residuals(Solver* solver, const double* base, const double* beta, double scale) noexcept nogil
 cdef Sums sum_loss(Solver* solver, Loss loss, double scale, double noise) noexcept nogil
 cdef void normal_equations(Solver* solver, const Criterion* criterion, const double* theta,
-                           bint newton) noexcept nogil
+                           int matrix) noexcept nogil
 
 
 cdef inline void accept_trial(Solver* solver) noexcept nogil:

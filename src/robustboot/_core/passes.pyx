@@ -21,7 +21,7 @@ cdef struct Pass:
     const double* beta
     Loss loss
     double scale, noise
-    bint newton
+    int matrix
 
 
 cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Team* team,
@@ -113,27 +113,29 @@ cdef void _normal_equations(const Pass* sweep, size first, size n, double* norma
     cdef double* pull = curvature + BLOCK
     cdef size p = rows.p, stop = first + n, m
     cdef double carry = sweep.beta[p + SHAPE] if sweep.criterion.shape == TAU else 0
+    cdef bint newton = sweep.matrix == NEWTON
     while first < stop:
         m = min(BLOCK, stop - first)
         if carry != 0:
             kernel.working_weights(
-                sweep.criterion.scale_loss, r + first, rows.counts + first, sweep.scale, sweep.newton, 0, m,
+                sweep.criterion.scale_loss, r + first, rows.counts + first, sweep.scale, newton, 0, m,
                 curvature, pull,
             )
         kernel.working_weights(
-            sweep.criterion.loss, r + first, rows.counts + first, sweep.scale, sweep.newton, carry, m,
+            sweep.criterion.loss, r + first, rows.counts + first, sweep.scale, newton, carry, m,
             curvature, pull,
         )
-        kernel.gram(rows.z + first, rows.stride, p, curvature, m, normal)
+        if sweep.matrix != SAME_MATRIX:
+            kernel.gram(rows.z + first, rows.stride, p, curvature, m, normal)
         kernel.project(rows.z + first, rows.stride, p, pull, m, normal + p * p)
         first += m
 
 
 cdef void normal_equations(Solver* solver, const Criterion* criterion, const double* theta,
-                           bint newton) noexcept nogil:
-    """normal = (sum c w z z', sum c w r z), with psi' for the first w if `newton`."""
+                           int matrix) noexcept nogil:
+    """normal = (sum c w z z', sum c w r z), with psi' for the first w in Newton's matrix."""
     cdef Pass sweep
     cdef size p = solver.rows.p
     sweep.work, sweep.solver, sweep.n_out = _normal_equations, solver, p * p + p
-    sweep.criterion, sweep.beta, sweep.scale, sweep.newton = criterion, theta, theta[p + SCALE], newton
+    sweep.criterion, sweep.beta, sweep.scale, sweep.matrix = criterion, theta, theta[p + SCALE], matrix
     _run(&sweep, solver.normal)

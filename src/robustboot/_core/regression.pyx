@@ -16,8 +16,8 @@ from .passes cimport Solver, open_solver
 from .scale cimport on_plane, rounding_noise
 from .team cimport Crew, Team, team_of
 from .types cimport (
-    EXACT_FIT, NO_MEMORY, OBJECTIVE, OK, Arena, Criterion, Rows, align, check_memory, copy, count_t, load_counts, new_arena,
-    pad, pieces, release, take,
+    EXACT_FIT, NO_MEMORY, OBJECTIVE, OK, Arena, Criterion, Rows, align, check_memory, copy, count_t, load_counts,
+    new_arena, pad, pieces, release, take,
 )
 
 # Multiplications in a fit above which it listens for Ctrl-C and uses its workers: some tens of milliseconds.

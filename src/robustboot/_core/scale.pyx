@@ -75,13 +75,15 @@ cdef double _m_scale(Solver* solver, const Criterion* criterion, const double* b
     return scale
 
 
-cdef double _median_scale(Solver* solver, const double* beta, double noise) noexcept nogil:
+cdef double _median_scale(Solver* solver, const double* beta, double scale, double noise) noexcept nogil:
     cdef Rows* rows = &solver.rows
     cdef size i
     cdef double median
     for i in range(rows.padded):
         solver.trial[i] = fabs(solver.residuals[i])
-    median = kernel.quantile(solver.trial, rows.counts, rows.padded, rows.total / 2, solver.selection)
+    median = kernel.quantile(
+        solver.trial, rows.counts, rows.padded, rows.total / 2, scale * NORMAL_QUARTILE, solver.selection
+    )
     if median <= _generous(noise, beta, rows.p) and _count_off_plane(solver, beta, noise) <= rows.total / 2:
         return 0
     return median / NORMAL_QUARTILE
@@ -117,7 +119,7 @@ cdef void profile(Solver* solver, const Criterion* criterion, double* theta) noe
             rest[SHAPE] = _next_df(solver, rest[SCALE], rest[SHAPE])
             change = fabs(rest[SHAPE] / current.loss.tuning - 1)
     elif criterion.rule == MEDIAN_SCALE:
-        rest[SCALE] = _median_scale(solver, theta, noise)
+        rest[SCALE] = _median_scale(solver, theta, rest[SCALE], noise)
     rest[OBJECTIVE] = rest[SCALE]
     if criterion.shape == TAU and rest[SCALE] > 0:
         efficient = sum_loss(solver, criterion.loss, rest[SCALE], 0)

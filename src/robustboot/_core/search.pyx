@@ -90,8 +90,7 @@ cdef double* _lowest(double* thetas, size n, size p) noexcept nogil:
     """The first of those with the least objective, or NULL if none is finite."""
     cdef double* lowest = NULL
     cdef double least = INFINITY
-    cdef size k
-    for k in range(n):
+    for _ in range(n):
         if thetas[p + OBJECTIVE] < least:
             lowest, least = thetas, thetas[p + OBJECTIVE]
         thetas += p + AFTER_COEFFICIENTS
@@ -100,10 +99,10 @@ cdef double* _lowest(double* thetas, size n, size p) noexcept nogil:
 
 cdef void _retire_near(Solver* solver, const double* theta, double* others, size n, double near) noexcept nogil:
     """Strike out those of `others` whose fit is near that of `theta`, which may be among them."""
-    cdef size p = solver.rows.p, k
+    cdef size p = solver.rows.p
     cdef double scale = max(theta[p + SCALE], 1e-8)
     set_residuals(solver, theta)
-    for k in range(n):
+    for _ in range(n):
         if others[p + OBJECTIVE] < INFINITY and try_residuals(solver, solver.rows.y, others, scale) < near:
             others[p + OBJECTIVE] = INFINITY
         others += p + AFTER_COEFFICIENTS

@@ -63,7 +63,7 @@ cdef void _gather(const Design* design, Cloud* cloud) noexcept nogil:
 
 
 cdef double _quantile(Cloud* cloud, double below) noexcept nogil:
-    return kernel.quantile(cloud.distance, cloud.rows.counts, cloud.rows.padded, below, cloud.selection)
+    return kernel.quantile(cloud.distance, cloud.rows.counts, cloud.rows.padded, below, 0, cloud.selection)
 
 
 cdef void _keep_nearest(Cloud* cloud) noexcept nogil:

@@ -192,25 +192,17 @@ class Bootstrap(Result):
             Its `trusted` says whether the one-step replicates stand in well for refits on these data.
         """
         if self.method not in ("frb", "fixed"):
-            raise ValueError(
-                f'check() tests "frb" or "fixed" against refits, and "{self.method}" refits already'
-            )
+            raise ValueError(f'check() tests "frb" or "fixed" against refits, and "{self.method}" refits already')
         n_resamples = min(whole_number("n_resamples", n_resamples, 20, MOST_RESAMPLES), self.n_resamples)
-        refits, _ = replicate(
-            self._fits, self._plan, "warm", self._seed, n_resamples, workers=check_workers(workers)
-        )
-        return compare_with_refits(
-            self, refits if self._derivation is None else self._derivation.apply(refits)
-        )
+        refits, _ = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, workers=check_workers(workers))
+        return compare_with_refits(self, refits if self._derivation is None else self._derivation.apply(refits))
 
     def summary(self, level: float = 0.95, kind: str | None = None) -> Table:
         """The estimates with their errors and intervals, the Monte Carlo error of those, and any warnings."""
         return summarise(self, level, self._kind(kind))
 
     def __repr__(self) -> str:
-        return (
-            f"<Bootstrap: {self.n_resamples} {self.method!r} replicates of {len(self.estimate)} parameters>"
-        )
+        return f"<Bootstrap: {self.n_resamples} {self.method!r} replicates of {len(self.estimate)} parameters>"
 
 
 def _check_fits(fits: Any) -> tuple["Fit", ...]:
@@ -223,14 +215,12 @@ def _check_fits(fits: Any) -> tuple["Fit", ...]:
     for fit in several[1:]:
         rows = fit._rows
         if rows.n_given != first.n_given:
-            raise ValueError(
-                f"the fits must be of the same rows, but have {first.n_given} and {rows.n_given}"
-            )
+            raise ValueError(f"the fits must be of the same rows, but have {first.n_given} and {rows.n_given}")
         for what, own, other in (
             ("dropped different incomplete rows; drop them all first", rows.kept, first.kept),
             ("have different frequency weights", rows.counts, first.counts),
         ):
-            if not np.array_equal(own, other):  # type: ignore[arg-type]
+            if not np.array_equal(own, other):
                 raise ValueError(f"the fits {what}")
         if not (rows.labels is None or first.labels is None or rows.labels.equals(first.labels)):
             raise ValueError("the fits must be of the same rows, but their indexes differ")
@@ -295,9 +285,7 @@ def bootstrap(
     if len(several) > 1:
         names = tuple(f"{name} [{j}]" for j, fit in enumerate(several) for name in fit.param_names)
     check_replicates(n_resamples, len(names))
-    method = one_of(
-        "method", max(fit._default_method for fit in several) if method is None else method, METHODS
-    )
+    method = one_of("method", max(fit._default_method for fit in several) if method is None else method, METHODS)
     if not flag("correct_scale", correct_scale) and method != "frb":
         raise ValueError(f'correct_scale applies to the method "frb", not to "{method}"')
     if executor is not None and not hasattr(executor, "submit"):

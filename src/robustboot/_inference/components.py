@@ -67,9 +67,7 @@ def compare_mixtures(
             bias, error = _optimism(fit, boot)
             row[4:] = 2 * (bias - fit.log_likelihood), bias, 2 * error, boot.n_failed
         if fit.collapsed or not fit.converged:
-            notes.append(
-                f"With {k} components, {'one collapsed' if fit.collapsed else 'EM did not converge'}."
-            )
+            notes.append(f"With {k} components, {'one collapsed' if fit.collapsed else 'EM did not converge'}.")
         rows.append(row)
     names = ("parameters", "log likelihood", "BIC", "ICL", "EIC", "bias", "MC error (EIC)", "failed")
     columns = dict(zip(names[: 8 if n_resamples else 4], np.array(rows).T, strict=False))

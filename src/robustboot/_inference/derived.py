@@ -27,9 +27,7 @@ class Derivation:
     steps: tuple[Step, ...] | None  # None after pickling
 
     @staticmethod
-    def extend(
-        source: "Bootstrap", func: Callable[[Floats], Any], vectorized: bool
-    ) -> tuple["Derivation", Floats]:
+    def extend(source: "Bootstrap", func: Callable[[Floats], Any], vectorized: bool) -> tuple["Derivation", Floats]:
         """One more function on top of those that made `source`, and its value at the estimate."""
         estimate = _flat(func(source.estimate.copy()))
 
@@ -44,9 +42,7 @@ class Derivation:
         widths = np.where(widths > 0, np.maximum(widths, 1e-13 * np.abs(source.estimate)), 0)
         ahead, behind = source.estimate + np.diag(widths), source.estimate - np.diag(widths)
         with np.errstate(all="ignore"):
-            gradient = np.nan_to_num(
-                (step(ahead) - step(behind)).T / np.diag(ahead - behind), posinf=0, neginf=0
-            )
+            gradient = np.nan_to_num((step(ahead) - step(behind)).T / np.diag(ahead - behind), posinf=0, neginf=0)
         if (earlier := source._derivation) is None:
             return Derivation(gradient, (step,)), estimate
         return Derivation(gradient @ earlier.gradient, (*(earlier.steps or [_lost]), step)), estimate

@@ -31,10 +31,7 @@ def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
     for term, columns in recipe.terms.items():
         continuous[columns] &= not any(recipe.factors[term].values())
     products = [
-        j
-        for term, columns in recipe.terms.items()
-        if len(set(recipe.factors[term].values())) > 1
-        for j in columns
+        j for term, columns in recipe.terms.items() if len(set(recipe.factors[term].values())) > 1 for j in columns
     ]
     given = [j for j in range(fit._intercept, x.shape[1]) if not continuous[j] and j not in products]
     distances, n_used = np.zeros(len(x)), 0
@@ -42,9 +39,7 @@ def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
         names = Columns(numbered(len(given)), False, fit._intercept)
         if names.names:
             model = mm_model(fit._engine, len(names.names), "tukey", 0.95, 0.5, FEWEST_CANDIDATES)
-            part = solve(
-                LinearFit, fit._engine, Design(x[:, given], x[:, j], fit._intercept, rows, names, ""), model
-            )
+            part = solve(LinearFit, fit._engine, Design(x[:, given], x[:, j], fit._intercept, rows, names, ""), model)
             if part.exact_fit:  # a function of the others in most rows
                 continue
             standardised = part._standardised_residuals()

@@ -39,9 +39,7 @@ def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
 
     own, other = fit._data(), nested._data()
     if len(own) != len(other):
-        raise ValueError(
-            f"the two fits use {len(own)} and {len(other)} rows; drop the incomplete rows of both first"
-        )
+        raise ValueError(f"the two fits use {len(own)} and {len(other)} rows; drop the incomplete rows of both first")
     sizes = np.median(np.abs(own), axis=0)
     if not np.allclose(own[:, -1], other[:, -1], rtol=1e-9, atol=1e-9 * sizes[-1]):
         raise ValueError("the two fits have different responses")
@@ -85,14 +83,12 @@ def _wald(fit: "RegressionFit", matrix: Floats, covariance: str) -> Test:
     if not (errors > 0).all():
         return Test(np.nan, q, np.nan)
     matrix = matrix / errors[:, None]
-    whitened = np.linalg.solve(np.linalg.qr((matrix @ fit._root(covariance)).T, mode="r").T, matrix)
+    whitened = np.linalg.solve(np.asarray(np.linalg.qr((matrix @ fit._root(covariance)).T, mode="r")).T, matrix)
     statistic = float(np.sum((whitened @ fit.params) ** 2))
     if covariance == "sandwich":
         return Test(statistic, q, float(chdtrc(q, statistic)))
     # Hotelling's distribution, for a covariance with this many degrees of freedom.
-    fourths = sum(
-        np.sum(values**2, axis=0) ** 2 @ counts for values, counts in influence_blocks([fit], whitened, True)
-    )
+    fourths = sum(np.sum(values**2, axis=0) ** 2 @ counts for values, counts in influence_blocks([fit], whitened, True))
     dof = float(satterthwaite(1.0, fourths, q))
     return Test(statistic, q, float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q))))
 
@@ -105,11 +101,9 @@ def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
         raise ValueError('a tau fit minimises no sum of one loss, so it has no deviance; use kind="wald"')
     if (refusal := fit._refusal()) is not None:
         raise refusal
-    data, loss, touched = fit._data(), fit.loss, matrix.any(axis=0)
+    data, loss, touched = fit._data(), fit.loss, np.asarray(matrix.any(axis=0))
     intercept = bool(fit._intercept and not touched[0])
-    x = np.hstack(
-        [data[:, :-1][:, ~touched][:, intercept:], data[:, :-1][:, touched] @ null_space(matrix[:, touched])]
-    )
+    x = np.hstack([data[:, :-1][:, ~touched][:, intercept:], data[:, :-1][:, touched] @ null_space(matrix[:, touched])])
     residuals = data[:, -1]
     if p := x.shape[1] + intercept:
         model = at_scale(fit._engine, p, loss, fit.scale)
@@ -137,14 +131,9 @@ def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
     terms = [term for term in fit._recipe.terms if term != INTERCEPT]
     tests = [test(fit, term, kind, covariance) for term in terms]
     columns = {
-        name: np.array([outcome[j] for outcome in tests])
-        for j, name in enumerate(("statistic", "df", "p-value"))
+        name: np.array([outcome[j] for outcome in tests]) for j, name in enumerate(("statistic", "df", "p-value"))
     }
-    inside = [
-        term for term in terms if any(factors[term].keys() < other.keys() for other in factors.values())
-    ]
-    notes = [f"{', '.join(inside)}: tested where the other parts of their interactions are zero."] * bool(
-        inside
-    )
+    inside = [term for term in terms if any(factors[term].keys() < other.keys() for other in factors.values())]
+    notes = [f"{', '.join(inside)}: tested where the other parts of their interactions are zero."] * bool(inside)
     name = "Robust deviance" if kind == "deviance" else f"Wald ({covariance} covariance)"
     return Table(f"{name} tests of each term in the {fit._title}", terms, columns, {}, notes, "term")

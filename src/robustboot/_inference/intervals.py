@@ -26,7 +26,7 @@ class Links(NamedTuple):
 
     def forward(self, x: Any) -> Floats:
         with np.errstate(all="ignore"):
-            return np.where(self.bounded, np.log(x / np.where(self.proportion, 1 - np.asarray(x), 1)), x)
+            return np.asarray(np.where(self.bounded, np.log(x / np.where(self.proportion, 1 - np.asarray(x), 1)), x))
 
     def slope(self, x: Floats) -> Floats:
         with np.errstate(all="ignore"):

@@ -88,9 +88,7 @@ class Units:
             drawn = -np.log1p(-_uniforms(self.seed, start, stop, int(ends[-1])))
             sizes = np.diff(stratum_ends, prepend=0)
             sizes = sizes[sizes > 0]
-            drawn *= np.repeat(
-                sizes / np.add.reduceat(drawn, np.cumsum(sizes) - sizes, axis=1), sizes, axis=1
-            )
+            drawn *= np.repeat(sizes / np.add.reduceat(drawn, np.cumsum(sizes) - sizes, axis=1), sizes, axis=1)
         else:
             drawn = self.engine.draw_counts(self.seed, start, stop, stratum_ends)
         if (self.copies == 1).all():
@@ -132,9 +130,7 @@ class Units:
         assert sums is not None
         sizes = np.diff(self.unit_ends, prepend=0)
         starts = self.unit_ends - sizes
-        means = np.add.reduceat(sums * self.copies, starts, axis=1) / np.add.reduceat(
-            self.copies, starts
-        ).clip(1)
+        means = np.add.reduceat(sums * self.copies, starts, axis=1) / np.add.reduceat(self.copies, starts).clip(1)
         # Each stratum's mean costs a degree of freedom; for rows, leverage has paid for the first.
         n_units = self.copies.sum()
         unbiased = np.sqrt(n_units / max(n_units - len(sizes) + (not self.clustered), 1))
@@ -189,7 +185,7 @@ def make_plan(
     n, counts = rows.n_kept, rows.counts
     bayesian = flag("bayesian", bayesian)
     if eligible is not None:
-        counts = eligible * (1.0 if counts is None else counts)
+        counts = np.where(eligible, 1.0 if counts is None else counts, 0.0)
     if block_length is not None:
         if clusters is not None or strata is not None or bayesian:
             raise ValueError("block_length cannot be combined with clusters, strata or bayesian")
@@ -209,25 +205,17 @@ def make_plan(
         by_cluster = np.zeros(len(labels), np.int64)
         by_cluster[unit] = stratum
         if (straddles := by_cluster[unit] != stratum).any():
-            raise ValueError(
-                f"cluster {labels.tolist()[unit[straddles.argmax()]]!r} lies in more than one stratum"
-            )
+            raise ValueError(f"cluster {labels.tolist()[unit[straddles.argmax()]]!r} lies in more than one stratum")
         stratum, copies = by_cluster, (np.bincount(unit, copies) > 0).astype(np.int64)
         description = f"{copies.sum()} clusters" + ("" if eligible is None else f" of {description}")
     if np.bincount(stratum, copies).max() < 2:
         what = "row" if clusters is None else "cluster"
-        raise ValueError(
-            f"{'there is' if strata is None else 'each stratum has'} only one {what} to resample"
-        )
+        raise ValueError(f"{'there is' if strata is None else 'each stratum has'} only one {what} to resample")
     order = np.argsort(stratum, kind="stable")
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     unit_ends = np.cumsum(np.bincount(stratum))
-    description += (
-        f" within {len(unit_ends)} strata" * (strata is not None) + ", by Bayesian weights" * bayesian
-    )
+    description += f" within {len(unit_ends)} strata" * (strata is not None) + ", by Bayesian weights" * bayesian
     clustered = clusters is not None
     multiplier = counts if clustered else None
-    return Units(
-        engine, seed, description, place[unit], copies[order], unit_ends, multiplier, clustered, bayesian
-    )
+    return Units(engine, seed, description, place[unit], copies[order], unit_ends, multiplier, clustered, bayesian)

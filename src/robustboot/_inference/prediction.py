@@ -22,7 +22,7 @@ def _complete(design: Floats) -> tuple[Floats, Floats]:
     finite = np.isfinite(design)
     if finite.all():
         return design, np.zeros(len(design))
-    complete = finite.all(axis=1)
+    complete = np.asarray(finite.all(axis=1))
     return np.where(complete[:, None], design, 0), np.where(complete, 0, np.nan)
 
 
@@ -32,9 +32,7 @@ def _dof(fit: "RegressionFit", design: Floats, errors: Floats) -> Floats:
     Exactly, that would take every row's influence on every prediction. Only the weightiest rows can make it
     small, so the others count as equal rows whose influence has the kurtosis of a product of two normals.
     """
-    inverse = np.linalg.pinv(
-        fit._root("adjusted") / np.nan_to_num(fit.standard_error, nan=1.0)[:, None].clip(1e-300)
-    )
+    inverse = np.linalg.pinv(fit._root("adjusted") / np.nan_to_num(fit.standard_error, nan=1.0)[:, None].clip(1e-300))
     inverse /= np.nan_to_num(fit.standard_error, nan=1.0).clip(1e-300)
     top, counts = np.zeros((len(fit.params), 0)), np.zeros(0)
     for values, more in influence_blocks([fit], None, True):
@@ -54,9 +52,7 @@ def _dof(fit: "RegressionFit", design: Floats, errors: Floats) -> Floats:
     return satterthwaite(1.0, fourths)
 
 
-def predict(
-    fit: "RegressionFit", design: Floats, interval: str | None, level: float, covariance: str
-) -> Floats:
+def predict(fit: "RegressionFit", design: Floats, interval: str | None, level: float, covariance: str) -> Floats:
     design, blanks = _complete(design)
     values = design @ fit.params + blanks
     if interval is None:
@@ -82,9 +78,7 @@ def _project(design: Floats, replicates: Floats) -> Floats:
     missing = np.isnan(replicates)
     if not missing.any():
         return replicates @ design.T
-    return np.where(
-        missing @ (design != 0).T.astype(np.float64), np.nan, np.where(missing, 0, replicates) @ design.T
-    )
+    return np.where(missing @ (design != 0).T.astype(np.float64), np.nan, np.where(missing, 0, replicates) @ design.T)
 
 
 def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool) -> Floats:
@@ -93,9 +87,7 @@ def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool
     fit = boot._fits[0]
     if len(boot._fits) > 1 or boot._derivation is not None or not isinstance(fit, RegressionFit):
         raise TypeError("predict needs the untransformed bootstrap of one regression")
-    design, blanks = _complete(
-        fit._rows.expand(fit._data()[:, :-1]) if new is None else fit._recipe.read(new)
-    )
+    design, blanks = _complete(fit._rows.expand(fit._data()[:, :-1]) if new is None else fit._recipe.read(new))
     values, limits = design @ fit.params, np.empty((len(design), 2))
     errors, largest, step = (
         np.empty(len(design)),
@@ -117,4 +109,4 @@ def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool
 
         factor = max(1.0, float(np.quantile(largest[largest > 0], level) / ndtri((1 + level) / 2)))
         limits = values[:, None] + factor * (limits - values[:, None])
-    return np.column_stack([values, limits]) + blanks[:, None]
+    return np.asarray(np.column_stack([values, limits]) + blanks[:, None])

@@ -36,7 +36,7 @@ class Replicator(NamedTuple):
         # The complement keeps the subsets' random numbers apart from the resamples'.
         return solution.refit(counts, self.seed ^ (2**64 - 1) if self.method == "full" else None, first)
 
-    def __call__(self, start: int, stop: int) -> Replicates:
+    def run(self, start: int, stop: int) -> Replicates:
         size = self.plan.bytes_each
         step = max(CACHED_BYTES // size // LANES * LANES, min(LANES, MOST_BYTES // size), 1)
         values = np.empty((stop - start, sum(k for _, _, k in self.parts)))
@@ -65,14 +65,12 @@ def replicate(
     executor: "Executor | None" = None,
     progress: bool | None = False,
 ) -> Replicates:
-    parts = tuple(
-        (fit._solution, fit._linearised_for(method, correct_scale), len(fit.params)) for fit in fits
-    )
+    parts = tuple((fit._solution, fit._linearised_for(method, correct_scale), len(fit.params)) for fit in fits)
     replicator = Replicator(plan, method, seed, parts)
     work = sum(fit._multiplications(method) * fit._engine.slowness for fit in fits) + 20 * plan.bytes_each
     values, statuses = np.empty((n_resamples, sum(k for _, _, k in parts))), np.empty(n_resamples, np.uint8)
     for start, stop, piece in run_in_pieces(
-        lambda start, stop: partial(replicator, start, stop),
+        lambda start, stop: partial(replicator.run, start, stop),
         n_resamples,
         seconds_each=work / MULTIPLICATIONS_A_SECOND,
         multiple=LANES if method in ("frb", "fixed") else 1,

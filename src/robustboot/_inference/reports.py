@@ -45,18 +45,17 @@ def summarise(boot: "Bootstrap", level: float, kind: str) -> Table:
     }
     notes = [note for fit in boot._fits for note in fit._notes()]
     if boot.n_failed:
-        facts["failed"] = ", ".join(
-            f"{count} {cause.replace('_', ' ')}" for cause, count in boot.failures.items()
-        )
+        facts["failed"] = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in boot.failures.items())
         columns["valid"] = boot._distribution.n_valid
         notes.append("Each parameter's figures rest on its valid replicates alone.")
     if boot.method == "fixed":
         with np.errstate(all="ignore"):
             columns["share of true s.e."] = _two_digits(boot.standard_error / boot._plain_moments.error)
-        share = np.ma.median(np.ma.masked_invalid(columns["share of true s.e."]))
+        known = columns["share of true s.e."][np.isfinite(columns["share of true s.e."])]
+        share = np.median(known) if len(known) else np.nan
         notes.append(
             f'"fixed" holds the latent weights still, so it understates the error: its standard errors are about '
-            f'{np.ma.filled(share, np.nan):.0%} of the sandwich\'s. "frb" corrects that at the same cost.'
+            f'{share:.0%} of the sandwich\'s. "frb" corrects that at the same cost.'
         )
     title = f'"{boot.method}" bootstrap of ' + " and ".join(fit._title for fit in boot._fits)
     return Table(title, boot.param_names, columns, facts, notes)
@@ -94,13 +93,9 @@ def compare_with_refits(boot: "Bootstrap", refits: Floats) -> Check:
         first, second = deviations
         correlation = (first * second).sum(axis=0) / np.sqrt((first**2).sum(axis=0) * (second**2).sum(axis=0))
     n_quick = np.isfinite(quick).sum(axis=0)
-    agrees = (
-        (ratio >= TRUSTED_RATIOS[0]) & (ratio <= TRUSTED_RATIOS[1]) & (correlation >= TRUSTED_CORRELATION)
-    )
+    agrees = (ratio >= TRUSTED_RATIOS[0]) & (ratio <= TRUSTED_RATIOS[1]) & (correlation >= TRUSTED_CORRELATION)
     agrees &= both.sum(axis=0) >= (1 - TRUSTED_FAILURES) * n_quick
-    doubtful = [
-        name for name, fine, n in zip(boot.param_names, agrees, n_quick, strict=True) if n and not fine
-    ]
+    doubtful = [name for name, fine, n in zip(boot.param_names, agrees, n_quick, strict=True) if n and not fine]
     verdict = f'"{boot.method}" can be trusted on these data.'
     if doubtful:
         verdict = f'"{boot.method}" departs from the refits for {", ".join(doubtful)}. Use method="warm".'

@@ -58,7 +58,7 @@ class _Scorer:
         n, total = len(self.counts), self.fit.n_rows
         m = min(self.n_resamples - start, max(LANES, 2**22 // n))
         generator = np.random.default_rng([self.seed, start])
-        return generator.multinomial(self.size, self.counts / total, m) * (total / self.size)
+        return generator.multinomial(self.size, self.counts / total, m).astype(np.float64) * (total / self.size)
 
     def _loss(self, residuals: Floats) -> Floats:
         return self.fit.loss.rho(residuals * self.fit._root_precisions / self.fit.scale) @ self.counts
@@ -109,18 +109,14 @@ def select_terms(
 
     if candidates is not None:
         for listed in candidates:
-            chosen = {
-                one_of("a term", term, every) for term in ([listed] if isinstance(listed, str) else listed)
-            }
+            chosen = {one_of("a term", term, every) for term in ([listed] if isinstance(listed, str) else listed)}
             if not (chosen or fit._intercept):
                 raise ValueError("without an intercept, a candidate needs at least one term")
             score(tuple(term for term in every if term in chosen))
         if not score.scores:
             raise ValueError("candidates is empty")
     elif len(every) <= MOST_TERMS_FOR_ALL_SUBSETS:
-        for terms in (
-            terms for k in range(len(every) + 1) for terms in combinations(every, k) if allowed(terms)
-        ):
+        for terms in (terms for k in range(len(every) + 1) for terms in combinations(every, k) if allowed(terms)):
             score(terms)
     else:
         terms = every

@@ -50,9 +50,7 @@ class Table:
     def _cells(self) -> list[list[str]]:
         n, half = len(self.labels), MOST_ROWS_SHOWN // 8
         shown = range(n) if n <= MOST_ROWS_SHOWN else [*range(half), *range(n - half, n)]
-        cells = [
-            [_show(self.labels[i]), *(_show(column[i]) for column in self.columns.values())] for i in shown
-        ]
+        cells = [[_show(self.labels[i]), *(_show(column[i]) for column in self.columns.values())] for i in shown]
         if n > MOST_ROWS_SHOWN:
             cells.insert(half, [f"({n - 2 * half} more)", *["..."] * len(self.columns)])
         return [["", *map(_show, self.columns)], *cells]

@@ -56,9 +56,7 @@ class Columns(NamedTuple):
             new = select_columns("new", new, self.columns)
         values = read_matrix("new", new).values
         if values.shape[1] != len(self.columns):
-            raise ValueError(
-                f"new must have {len(self.columns)} columns, as the data had, not shape {np.shape(new)}"
-            )
+            raise ValueError(f"new must have {len(self.columns)} columns, as the data had, not shape {np.shape(new)}")
         design = np.ones((len(values), len(self.names)))
         design[:, self.intercept :] = values
         return design
@@ -78,9 +76,7 @@ class Design(NamedTuple):
     response: str
 
 
-def read_design(
-    X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None
-) -> Design:
+def read_design(X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None) -> Design:
     intercept = flag("intercept", intercept)
     if isinstance(X, str):
         from .formulas import read_formula

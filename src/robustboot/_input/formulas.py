@@ -23,13 +23,9 @@ from .rows import settle_rows
 
 
 def _as_frame(name: str, data: Any) -> Any:
-    frame = wrap(
-        import_extra("pandas", "formula").DataFrame(dict(data)) if isinstance(data, Mapping) else data
-    )
+    frame = wrap(import_extra("pandas", "formula").DataFrame(dict(data)) if isinstance(data, Mapping) else data)
     if not isinstance(frame, nw.DataFrame):
-        raise TypeError(
-            f"with a formula, {name} must be a data frame or a dict of columns, not {type(data).__name__}"
-        )
+        raise TypeError(f"with a formula, {name} must be a data frame or a dict of columns, not {type(data).__name__}")
     check_size(name, frame.shape[:1])
     return frame
 
@@ -52,12 +48,8 @@ def _names_in(expression: str) -> set[str]:
         return quoted
     calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
     called = {id(call.func) for call in calls}
-    quoted |= {
-        str(getattr(call.args[0], "value", "")) for call in calls if getattr(call.func, "id", "") == "Q"
-    }
-    return quoted | {
-        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and id(node) not in called
-    }
+    quoted |= {str(getattr(call.args[0], "value", "")) for call in calls if getattr(call.func, "id", "") == "Q"}
+    return quoted | {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and id(node) not in called}
 
 
 def _plain_column(name: str, column: Any) -> tuple[Any, Flags]:
@@ -76,9 +68,7 @@ def _plain_column(name: str, column: Any) -> tuple[Any, Flags]:
     if isinstance(native, pandas.Series):
         values = pandas.Categorical(native)
     else:
-        values = pandas.Categorical(
-            column.to_numpy(), column.dtype.categories if column.dtype == nw.Enum else None
-        )
+        values = pandas.Categorical(column.to_numpy(), column.dtype.categories if column.dtype == nw.Enum else None)
     kind = pandas.api.types.infer_dtype(values.categories)
     if column.dtype == nw.Object and kind in (
         "floating",
@@ -118,9 +108,7 @@ class FormulaRecipe(NamedTuple):
 
     @property
     def terms(self) -> dict[str, list[int]]:
-        return {
-            self._name(term): list(columns) for term, columns in self.spec.term_indices.items() if columns
-        }
+        return {self._name(term): list(columns) for term, columns in self.spec.term_indices.items() if columns}
 
     @property
     def factors(self) -> dict[str, dict[str, bool]]:
@@ -136,9 +124,7 @@ class FormulaRecipe(NamedTuple):
 
     def _levels(self) -> dict[str, Any]:
         return {
-            name: state["categories"]
-            for name, (_, state) in self.spec.encoder_state.items()
-            if "categories" in state
+            name: state["categories"] for name, (_, state) in self.spec.encoder_state.items() if "categories" in state
         }
 
     def _check_levels(self, frame: Any) -> None:
@@ -147,9 +133,7 @@ class FormulaRecipe(NamedTuple):
             if expression in frame:
                 seen = frame[expression].unique()
             else:  # let formulaic evaluate it afresh, and read off the levels that it finds
-                term = formulaic.parser.types.Term(
-                    [formulaic.parser.types.Factor(expression, eval_method="python")]
-                )
+                term = formulaic.parser.types.Term([formulaic.parser.types.Factor(expression, eval_method="python")])
                 fresh = formulaic.ModelSpec(
                     [term], transform_state=dict(self.spec.transform_state), ensure_full_rank=False
                 )
@@ -167,16 +151,12 @@ class FormulaRecipe(NamedTuple):
         if absent := [name for name in self.variables if name not in frame.columns]:
             raise ValueError(f"new lacks the columns {absent}")
         columns = {name: _plain_column(name, frame[name]) for name in self.variables}
-        complete = ~np.any(
-            [np.zeros(len(frame), bool), *(missing for _, missing in columns.values())], axis=0
-        )
+        complete = ~np.any([np.zeros(len(frame), bool), *(missing for _, missing in columns.values())], axis=0)
         design = np.full((len(frame), len(self.names)), np.nan)
         if complete.any():
             for name, (values, _) in columns.items():
                 if self.variables[name] and not isinstance(values, np.ndarray):
-                    raise TypeError(
-                        f"column {name!r} held numbers in the data, but holds text or categories in new"
-                    )
+                    raise TypeError(f"column {name!r} held numbers in the data, but holds text or categories in new")
             plain = _complete_frame(columns, complete)
             self._check_levels(plain)
             for name in self._levels().keys() & set(plain):
@@ -188,9 +168,7 @@ class FormulaRecipe(NamedTuple):
 def _parse(text: str, columns: list[Any]) -> Any:
     formulaic = import_extra("formulaic", "formula")
     try:
-        formula = formulaic.Formula(
-            text, _context={"__formulaic_variables_available__": list(map(str, columns))}
-        )
+        formula = formulaic.Formula(text, _context={"__formulaic_variables_available__": list(map(str, columns))})
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
         raise ValueError(f"cannot read the formula {text!r}: {error}") from error
     if not all(isinstance(getattr(formula, side, None), formulaic.SimpleFormula) for side in ("lhs", "rhs")):
@@ -213,10 +191,7 @@ def read_formula(
     predictors = _used(formula.rhs, frame)
     columns = {name: _plain_column(name, frame[name]) for name in {*_used(formula.lhs, frame), *predictors}}
     for name, (values, _) in columns.items():
-        if (
-            len(getattr(values, "categories", ())) > 10 * MOST_COLUMNS
-            and len(values.unique()) > 10 * MOST_COLUMNS
-        ):
+        if len(getattr(values, "categories", ())) > 10 * MOST_COLUMNS and len(values.unique()) > 10 * MOST_COLUMNS:
             raise ValueError(f"column {name!r} has too many levels for the limit of {MOST_COLUMNS:,} columns")
     labels, inputs = nw.maybe_get_index(frame), {}
     for name in sorted(columns):

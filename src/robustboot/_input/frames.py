@@ -57,5 +57,5 @@ def series_labels(given: Any) -> tuple[Any, Any] | None:
         return None
     values = series.to_numpy()
     if series.null_count():
-        values = np.where(series.is_null().to_numpy(), None, values)
+        values = np.where(series.is_null().to_numpy(), np.array(None), values)
     return values, nw.maybe_get_index(series)

@@ -27,6 +27,4 @@ def read_points(x: Any, freq_weights: Any, missing: str | None) -> Points:
 
 def on_a_constant(points: Points) -> Design:
     """One column, as the response of a regression on the intercept alone."""
-    return Design(
-        np.empty((len(points.x), 0)), points.x[:, 0], True, points.rows, Columns((), False, True), "x"
-    )
+    return Design(np.empty((len(points.x), 0)), points.x[:, 0], True, points.rows, Columns((), False, True), "x")

@@ -109,7 +109,7 @@ def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any,
         checked.append(np.array(rows.keep(inputs[name].values)) if name in inputs else None)
     counts, precisions = checked
     if precisions is not None and not precisions.all():
-        counts = (precisions > 0) * (1.0 if counts is None else counts)
+        counts = np.where(precisions > 0, 1.0 if counts is None else counts, 0.0)
         precisions[precisions == 0] = precisions.max() or 1.0
     return rows._replace(counts=counts, precisions=precisions)
 
@@ -125,14 +125,12 @@ def read_labels(name: str, given: Any, rows: Rows) -> tuple[Any, Integers]:
 
         given, own_index = series_labels(given) or (given, None)
     if hasattr(given, "mask"):
-        given = np.where(np.ma.getmaskarray(given), None, given)  # type: ignore[call-overload]
+        given = np.where(np.ma.getmaskarray(given), np.array(None), given)
     values = np.asarray(given)
     if values.dtype.kind in "US" and not isinstance(given, np.ndarray):
         values = np.array(given, object)  # or a NaN among strings would become the label "nan"
     if values.shape not in ((rows.n_given,), (rows.n_kept,)):
-        raise ValueError(
-            f"{name} must have one label for each of the {rows.n_given} rows, not shape {values.shape}"
-        )
+        raise ValueError(f"{name} must have one label for each of the {rows.n_given} rows, not shape {values.shape}")
     if len(values) == rows.n_given:
         _check_same_index(name, own_index, rows.labels)
         values = rows.keep(values)

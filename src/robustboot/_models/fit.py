@@ -158,9 +158,7 @@ class Fit(Result):
 
     def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
         """The estimates with their errors, the evidence behind them, and any warnings."""
-        facts = {
-            "rows": f"{self.n_rows}" + f" ({self.n_dropped} dropped as incomplete)" * bool(self.n_dropped)
-        }
+        facts = {"rows": f"{self.n_rows}" + f" ({self.n_dropped} dropped as incomplete)" * bool(self.n_dropped)}
         columns, notes = {"estimate": self.params}, self._notes()
         if (refusal := self._refusal()) is not None:
             notes.append(f"No errors are given: {refusal}.")
@@ -258,9 +256,7 @@ def warn_of_trouble(fit: Made) -> Made:
     """For the public estimators, so that the warning points at their caller."""
     status = fit._solution.status
     if status == Status.NOT_CONVERGED:
-        warnings.warn(
-            "the iteration stopped at its cap, before it converged", ConvergenceWarning, stacklevel=3
-        )
+        warnings.warn("the iteration stopped at its cap, before it converged", ConvergenceWarning, stacklevel=3)
     elif status == Status.COLLAPSED and not isinstance(refusal := fit._refusal(), ExactFitError):
         warnings.warn(str(refusal), ConvergenceWarning, stacklevel=3)
     return fit

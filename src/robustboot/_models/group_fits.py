@@ -89,6 +89,4 @@ class GroupFits(Result):
         return self.summary().to_frame(backend)
 
     def __repr__(self) -> str:
-        return (
-            f"<GroupFits: {self.status.size} groups, {np.count_nonzero(self.status == Status.OK)} of them ok>"
-        )
+        return f"<GroupFits: {self.status.size} groups, {np.count_nonzero(self.status == Status.OK)} of them ok>"

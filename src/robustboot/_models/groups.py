@@ -86,9 +86,7 @@ def _fit_one_by_one(settings: _Settings, design: Design, bounds: Integers) -> tu
             errors[g], dof[g] = fit.standard_error, fit._adjusted_dof
         if settings.n_resamples and not fit.exact_fit:
             plan = make_plan(engine, settings.bootstrap_seed, own.rows)
-            replicates[g] = replicate(
-                [fit], plan, settings.method, settings.bootstrap_seed, settings.n_resamples
-            )[0]
+            replicates[g] = replicate([fit], plan, settings.method, settings.bootstrap_seed, settings.n_resamples)[0]
     return params, scale, errors, dof, status, replicates
 
 
@@ -134,9 +132,7 @@ def _fit_all(
         return partial(_fit_piece, settings, own, bounds[start : stop + 1] - bounds[start])
 
     n, p, spec = len(codes) // n_groups + 1, design.x.shape[1] + 1, settings.model.spec
-    work = multiplications(spec, n, p, "full") + settings.n_resamples * multiplications(
-        spec, n, p, settings.method
-    )
+    work = multiplications(spec, n, p, "full") + settings.n_resamples * multiplications(spec, n, p, settings.method)
     pieces = run_in_pieces(
         piece,
         n_groups,

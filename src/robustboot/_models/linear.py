@@ -171,9 +171,7 @@ def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError
 def check_full_rank(engine: Engine, points: Points) -> None:
     """Raise the error that names any dependent columns."""
     x, rows, recipe = points
-    spec = m_model(engine, x.shape[1] + 1, False, "squared", None, None, 1.0, None).spec._replace(
-        fewest_rows=0
-    )
+    spec = m_model(engine, x.shape[1] + 1, False, "squared", None, None, 1.0, None).spec._replace(fewest_rows=0)
     solution = engine.regression(x, np.zeros(len(x)), True, rows.counts, None, spec, 0, 1)
     if solution.status == Status.COLLINEAR:
         raise _collinear(solution, (INTERCEPT, *recipe.columns))

@@ -7,7 +7,8 @@ from .._engine import Engine
 from .._input.options import FIT_SEED, Seed, fit_seed
 from .._input.points import on_a_constant, read_points
 from .fit import warn_of_trouble
-from .groups import GroupFits, fit_along_axis
+from .group_fits import GroupFits
+from .groups import fit_along_axis
 from .linear import LocationFit, solve
 from .mixture import scatter_spec, solve_mixture
 from .mixture_fit import ScatterFit
@@ -57,9 +58,7 @@ class Locations:
         points = read_points(x, freq_weights, missing)
         if points.x.shape[1] > 1:
             raise ValueError(f"x has {points.x.shape[1]} columns; give axis=0 to fit each, or use t_location")
-        return warn_of_trouble(
-            solve(LocationFit, self.engine, on_a_constant(points), model, fit_seed(rng), workers)
-        )
+        return warn_of_trouble(solve(LocationFit, self.engine, on_a_constant(points), model, fit_seed(rng), workers))
 
     def t_location(
         self,

@@ -115,9 +115,7 @@ def _solve(name: str, target: float, achieved: Callable[[float], float], least: 
     low, high = sorted((achieved(least), achieved(1e4)))
     if not low < target < high:
         raise ValueError(f"{name} must be between {low:.4g} and {high:.9g} for this loss, not {target!r}")
-    return math.exp(
-        brentq(lambda x: achieved(math.exp(x)) - target, math.log(least), math.log(1e4), xtol=1e-14)
-    )
+    return math.exp(brentq(lambda x: achieved(math.exp(x)) - target, math.log(least), math.log(1e4), xtol=1e-14))
 
 
 @lru_cache(256)
@@ -135,9 +133,7 @@ def for_breakdown(engine: Engine, name: str, breakdown: float) -> WeightFunction
         return normal_mean(function.rho, tuning) / function._ceiling
 
     known = name == "tukey" and breakdown == 0.5
-    return WeightFunction(
-        name, TUKEY_HALF_BREAKDOWN if known else _solve("breakdown", breakdown, level), engine
-    )
+    return WeightFunction(name, TUKEY_HALF_BREAKDOWN if known else _solve("breakdown", breakdown, level), engine)
 
 
 @lru_cache(256)
@@ -151,9 +147,7 @@ def for_tau_efficiency(robust: WeightFunction, efficiency: float) -> WeightFunct
         )
         return _efficiency(lambda u: mixing * robust.psi(u) + second.psi(u), robust.tuning, tuning)
 
-    return WeightFunction(
-        robust.name, _solve("efficiency", efficiency, achieved, robust.tuning), robust._engine
-    )
+    return WeightFunction(robust.name, _solve("efficiency", efficiency, achieved, robust.tuning), robust._engine)
 
 
 def choose_weight_function(
@@ -201,6 +195,4 @@ class WeightFunctions:
         >>> round(rb.weight_function("tukey", efficiency=0.85).tuning, 3)
         3.444
         """
-        return choose_weight_function(
-            self.engine, one_of("name", name, FAMILIES), tuning, efficiency, breakdown
-        )
+        return choose_weight_function(self.engine, one_of("name", name, FAMILIES), tuning, efficiency, breakdown)

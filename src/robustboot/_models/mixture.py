@@ -57,9 +57,7 @@ def scatter_spec(df: float | None) -> MixtureSpec:
     return mixture_spec(1, "full", df, 1, MAX_ITER)
 
 
-def solve_mixture(
-    kind: type[Made], engine: Engine, points: Points, spec: MixtureSpec, seed: int, workers: int
-) -> Made:
+def solve_mixture(kind: type[Made], engine: Engine, points: Points, spec: MixtureSpec, seed: int, workers: int) -> Made:
     x, rows, recipe = points
     k, d = spec.n_components, x.shape[1]
     if (n_sums := k * (d + 1) * (d + 2) // 2) > MOST_MIXTURE_PARAMETERS:
@@ -197,9 +195,7 @@ class Mixtures:
         """
         normal, seed = one_of("family", family, ("normal", "t")) == "normal", fit_seed(rng)
         if not isinstance(n_components, Iterable):
-            raise TypeError(
-                f"n_components must list the numbers to compare, such as range(1, 7), not {n_components!r}"
-            )
+            raise TypeError(f"n_components must list the numbers to compare, such as range(1, 7), not {n_components!r}")
         specs = [mixture_spec(k, covariance, df, n_starts, MAX_ITER, normal=normal) for k in n_components]
         if not specs:
             raise ValueError("n_components is empty")

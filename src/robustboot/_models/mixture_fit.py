@@ -65,11 +65,7 @@ def lay_out(k: int, columns: tuple[str, ...], covariance: Covariance, free_df: b
     labels = [None] if lone else range(k)
     runs = [
         [(name("proportion", j), "%") for j in labels if k > 1],
-        [
-            (name("location" if lone else "mean", j, c if d > 1 else None), "-")
-            for j in labels
-            for c in columns
-        ],
+        [(name("location" if lone else "mean", j, c if d > 1 else None), "-") for j in labels for c in columns],
         [(scatter(j, a, b), "-+"[a == b]) for j in ([None] if tied else labels) for a, b in entries],
         [(name("df", j), "+") for j in labels if free_df],
     ]
@@ -116,7 +112,7 @@ class DensityFit(Fit):
 
     def _t_weights(self) -> Floats:
         df, distances = np.minimum(self._unpack(self.params).df, 1e300), self._own_memberships[2]
-        return (df + self._x.shape[1]) / (df + np.fmin(distances, np.inf))
+        return np.asarray((df + self._x.shape[1]) / (df + np.fmin(distances, np.inf)))
 
     @property
     def log_likelihood(self) -> float:
@@ -148,10 +144,8 @@ class DensityFit(Fit):
         return np.asarray((self._own_memberships[2] < limit).any(axis=1))
 
     def _multiplications(self, method: str) -> float:
-        row, n = self._spec.n_components * ((self._x.shape[1] + 2) ** 2 + 60), self._rows.n_kept + 100
-        return row * {"warm": 50 * n, "full": 50 * n + 80 * self._spec.n_starts * min(n, 4096)}.get(
-            method, n / 4
-        )
+        row, n = self._spec.n_components * ((len(self._recipe.columns) + 2) ** 2 + 60), self._rows.n_kept + 100
+        return row * {"warm": 50 * n, "full": 50 * n + 80 * self._spec.n_starts * min(n, 4096)}.get(method, n / 4)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,12 +154,12 @@ class ScatterFit(DensityFit):
 
     @property
     def location(self) -> Floats:
-        return self._unpack(self.params).means[0]
+        return np.asarray(self._unpack(self.params).means[0])
 
     @lazy
     def scatter(self) -> Floats:
         """The scale matrix: the covariance is ``df / (df - 2)`` times it."""
-        return self._unpack(self.params).covariances[0]
+        return np.asarray(self._unpack(self.params).covariances[0])
 
     @lazy
     def scale(self) -> Floats:
@@ -253,9 +247,7 @@ class MixtureFit(DensityFit):
     def icl(self) -> float:
         """`bic`, less twice the log probabilities of the rows' likeliest components; lower is better."""
         certainty = np.log(self._own_memberships[1].max(axis=1))
-        return self.bic - 2 * float(
-            certainty.sum() if self._rows.counts is None else certainty @ self._rows.counts
-        )
+        return self.bic - 2 * float(certainty.sum() if self._rows.counts is None else certainty @ self._rows.counts)
 
     @lazy
     def missing_information(self) -> float:
@@ -291,9 +283,7 @@ class MixtureFit(DensityFit):
         """Match components by the divergence between normals with their means and variances."""
         k = self._spec.n_components
         valid = np.flatnonzero(~np.isnan(replicates[:, 0]))
-        for rows in (
-            np.array_split(valid, 1 + len(valid) * self.covariances.size * k // 2**22) if k > 1 else ()
-        ):
+        for rows in np.array_split(valid, 1 + len(valid) * self.covariances.size * k // 2**22) if k > 1 else ():
             _, means, covariances, _ = self._unpack(replicates[rows])
             ratios = (np.sqrt(np.diagonal(covariances, axis1=2, axis2=3))[:, None] / self.scale[:, None]) ** 2
             gaps = ((means[:, None] - self.means[:, None]) / self.scale[:, None]) ** 2
@@ -307,9 +297,7 @@ class MixtureFit(DensityFit):
     @property
     def _title(self) -> str:
         family = "t" if self._spec.df else "Normal"
-        return (
-            f"{family} mixture of {self._spec.n_components} ({self._spec.covariance.name.lower()} covariance)"
-        )
+        return f"{family} mixture of {self._spec.n_components} ({self._spec.covariance.name.lower()} covariance)"
 
     def _refusal(self) -> ValueError | None:
         reason = (

@@ -187,6 +187,8 @@ class Regressions:
         ----------
         df : float or None
             The degrees of freedom; None estimates them.
+        n_candidates : int, optional
+            For the S-estimate; by default 500.
 
         Notes
         -----

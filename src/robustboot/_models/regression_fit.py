@@ -42,11 +42,7 @@ class SearchReport(NamedTuple):
 
     def __str__(self) -> str:
         starts = f" and {self.n_deterministic} deterministic starts" * bool(self.n_deterministic)
-        rival = (
-            f"runner-up {self.runner_up - 1:.1%} worse"
-            if self.runner_up < math.inf
-            else "no distinct runner-up"
-        )
+        rival = f"runner-up {self.runner_up - 1:.1%} worse" if self.runner_up < math.inf else "no distinct runner-up"
         return f"{self.n_candidates} subsets (enough for {self.contamination:.0%} outliers){starts}; {rival}"
 
 
@@ -75,12 +71,8 @@ class RegressionFit(LinearFit):
     def r_squared(self) -> float:
         """The robust R squared of Renaud and Victoria-Feser (2010), as in R's ``lmrob``."""
         rows, loss = self._rows, self.loss
-        weights = (
-            self.weights * (1 if rows.counts is None else rows.counts) * np.square(self._root_precisions)
-        )
-        weights, fitted, residuals = (
-            values[weights > 0] for values in (weights, self.fitted, self.residuals)
-        )
+        weights = self.weights * (1 if rows.counts is None else rows.counts) * np.square(self._root_precisions)
+        weights, fitted, residuals = (values[weights > 0] for values in (weights, self.fitted, self.residuals))
         explained = fitted - self._intercept * np.average(fitted, weights=weights)
         model, error = (np.hypot.reduce(values * np.sqrt(weights)) for values in (explained, residuals))
         if self.exact_fit or not model:

@@ -64,12 +64,8 @@ def _count_candidates(given: int | None, p: int) -> int:
 
 def multiplications(spec: Spec, n: int, p: int, method: str) -> float:
     """Roughly what one replicate costs; that of "full" is also a fit's. It only sizes chunks of work."""
-    searched = spec.n_candidates * (2 * min(n, max(256, 10 * p)) + 20) + 300 * min(n, 2048) * bool(
-        spec.search
-    )
-    return ((p + 3) ** 2 / 2 + 20) * {"warm": 30 * n + 3000, "full": 50 * n + searched + 3000}.get(
-        method, n + 50
-    )
+    searched = spec.n_candidates * (2 * min(n, max(256, 10 * p)) + 20) + 300 * min(n, 2048) * bool(spec.search)
+    return ((p + 3) ** 2 / 2 + 20) * {"warm": 30 * n + 3000, "full": 50 * n + searched + 3000}.get(method, n + 50)
 
 
 class Model(NamedTuple):
@@ -83,9 +79,7 @@ class Model(NamedTuple):
 
 def _s_criterion(robust: WeightFunction, breakdown: float) -> Criterion:
     ceiling = robust._ceiling
-    return Criterion(
-        robust._loss, robust._loss, ScaleRule.SOLVED, Shape.NONE, breakdown * ceiling, ceiling, True
-    )
+    return Criterion(robust._loss, robust._loss, ScaleRule.SOLVED, Shape.NONE, breakdown * ceiling, ceiling, True)
 
 
 def _searched(
@@ -119,9 +113,7 @@ def s_model(engine: Engine, p: int, loss: str, breakdown: float, n_candidates: i
 
 
 @_remembered
-def mm_model(
-    engine: Engine, p: int, loss: str, efficiency: float, breakdown: float, n_candidates: int | None
-) -> Model:
+def mm_model(engine: Engine, p: int, loss: str, efficiency: float, breakdown: float, n_candidates: int | None) -> Model:
     robust, _, spec = _searched(engine, p, loss, breakdown, n_candidates)
     efficient = for_efficiency(engine, loss, between("efficiency", efficiency, 0, 1))
     if efficient.tuning < robust.tuning:
@@ -155,9 +147,7 @@ def _proposal_2(loss: Loss) -> Criterion:
     k = FAMILIES["huber"].efficient
     tails = math.erfc(k / math.sqrt(2))
     mean_square = 1 + (k * k - 1) * tails - k * math.sqrt(2 / math.pi) * math.exp(-k * k / 2)
-    return Criterion(
-        loss, Loss(LossKind.TRUNCATED, k), ScaleRule.SOLVED, Shape.NONE, mean_square / 2, k * k / 2, True
-    )
+    return Criterion(loss, Loss(LossKind.TRUNCATED, k), ScaleRule.SOLVED, Shape.NONE, mean_square / 2, k * k / 2, True)
 
 
 @_remembered
@@ -183,9 +173,7 @@ def m_model(
     else:
         # With fewer rows, the p that any plane can pass through make up half, and the median residual is zero.
         final, spec = final._replace(rule=ScaleRule.MEDIAN), spec._replace(fewest_rows=2 * p + 1)
-    settings = (
-        "least squares" if loss == "squared" else f"{loss}, tuning {function.tuning:.6g}, scale {scale}"
-    )
+    settings = "least squares" if loss == "squared" else f"{loss}, tuning {function.tuning:.6g}, scale {scale}"
     return Model("M", spec._replace(final=final), function, settings)
 
 
@@ -197,6 +185,8 @@ def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidat
     final = Criterion(function._loss, Loss(LossKind.GEMAN, start), ScaleRule.SOLVED, shape)
     # The likelihood is unbounded once the p rows that any plane can pass through are df / (df + 1) of all.
     fewest = 2 * p + 1 if df is None else math.floor(p * (start + 1) / start) + 1
+    # The maximum likelihood has no high breakdown point for a wider search to protect.
+    n_candidates = FEWEST_CANDIDATES if n_candidates is None else n_candidates
     spec = _started(engine, p, not location, n_candidates)._replace(final=final, df=start, fewest_rows=fewest)
     return Model("Student t", spec, function, "df estimated" if df is None else f"df {start:g}")
 
@@ -210,9 +200,7 @@ def with_fewer_columns(model: Model, p: int) -> Model:
 def at_scale(engine: Engine, p: int, loss: WeightFunction, scale: float) -> Model:
     """M regression with this loss at a known scale."""
     spec = _started(engine, p, FAMILIES[loss.name].redescends, None)
-    return Model(
-        "M", spec._replace(final=Criterion(loss._loss, loss._loss, ScaleRule.FIXED), scale=scale), loss, ""
-    )
+    return Model("M", spec._replace(final=Criterion(loss._loss, loss._loss, ScaleRule.FIXED), scale=scale), loss, "")
 
 
 BUILDERS = {

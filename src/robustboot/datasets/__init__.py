@@ -44,15 +44,10 @@ class Dataset:
     credit: str
 
     def __repr__(self) -> str:
-        return (
-            f"Dataset({len(self.X)} rows, feature_names={self.feature_names}, "
-            f"target_name={self.target_name!r})"
-        )
+        return f"Dataset({len(self.X)} rows, feature_names={self.feature_names}, target_name={self.target_name!r})"
 
 
-def _load(
-    name: str, *, credit: str, target: str | None = None, label_types: dict[str, type] | None = None
-) -> Dataset:
+def _load(name: str, *, credit: str, target: str | None = None, label_types: dict[str, type] | None = None) -> Dataset:
     """Read ``name.csv``. The columns in `label_types` are not measurements, and stay out of ``X``."""
     label_types = label_types or {}
     text = resources.files(__name__).joinpath(f"{name}.csv").read_text(encoding="utf-8")
@@ -103,8 +98,7 @@ def stars() -> Dataset:
     return _load(
         "stars",
         target="log_light",
-        credit=f"C. Doom's data, printed in {_ROUSSEEUW_LEROY}, page 27. "
-        "Values as in R's robustbase::starsCYG.",
+        credit=f"C. Doom's data, printed in {_ROUSSEEUW_LEROY}, page 27. Values as in R's robustbase::starsCYG.",
     )
 
 
@@ -116,8 +110,7 @@ def hbk() -> Dataset:
     return _load(
         "hbk",
         target="Y",
-        credit="Hawkins, Bradu and Kass (1984), Technometrics 26, pages 197-208. "
-        "Values as in R's robustbase::hbk.",
+        credit="Hawkins, Bradu and Kass (1984), Technometrics 26, pages 197-208. Values as in R's robustbase::hbk.",
     )
 
 

@@ -57,9 +57,7 @@ def _next_df(df: float, distance: Floats, d: int, shares: Floats) -> float:
     if df > 2 * MOST_DF:
         return df
     curvature = max(shares @ df_curvature(df, distance, d), shares.sum() * df_information(df, d))
-    return float(
-        np.clip(df * math.exp(np.clip(shares @ df_score(df, distance, d) / curvature, -1, 1)), 0.3, MOST_DF)
-    )
+    return float(np.clip(df * math.exp(np.clip(shares @ df_score(df, distance, d) / curvature, -1, 1)), 0.3, MOST_DF))
 
 
 def em_step(x: Floats, counts: Floats, old: Components, spec: MixtureSpec) -> tuple[Components, bool, float]:
@@ -115,10 +113,8 @@ def unconstrain(spec: MixtureSpec, components: Components) -> Floats:
     """Coordinates in which every point is a valid mixture: logarithms, and log D and L for L D L'."""
     factors = [floored_factors(covariance) for covariance in components.covariances]
     scatters = np.array([np.tril(lower, -1) + np.diag(np.log(variances)) for lower, variances, _ in factors])
-    free = np.log(components.df) if spec.free_df else []
-    return np.concatenate(
-        [np.log(components.proportions), components.means.ravel(), _distinct(spec, scatters), free]
-    )
+    free = np.log(components.df) if spec.free_df else np.zeros(0)
+    return np.concatenate([np.log(components.proportions), components.means.ravel(), _distinct(spec, scatters), free])
 
 
 def constrain(spec: MixtureSpec, d: int, theta: Floats) -> Components:
@@ -142,6 +138,6 @@ def widths(spec: MixtureSpec, components: Components) -> Floats:
     across = 1 / np.linalg.norm(np.linalg.inv(np.linalg.cholesky(components.covariances)), axis=1)
     along = np.sqrt([floored_factors(covariance)[1] for covariance in components.covariances])
     scatters = np.where(np.eye(d, dtype=bool), 1, across[:, :, None] / along[:, None])
-    free = np.maximum(1, components.df / 100) if spec.free_df else []
+    free = np.maximum(1, components.df / 100) if spec.free_df else np.zeros(0)
     natural = np.concatenate([np.ones(k), across.ravel(), _distinct(spec, scatters), free])
     return np.maximum(natural, 1e-4 * np.abs(unconstrain(spec, components)))

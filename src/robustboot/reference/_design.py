@@ -21,9 +21,7 @@ def quantile(values: Floats, counts: Floats, below: float) -> float:
     """The value with rows of total count `below` under it, or the mean of the two on either side."""
     order = np.argsort(values[counts > 0])
     ranked, reached = values[counts > 0][order], np.cumsum(counts[counts > 0][order])
-    lower, upper = np.minimum(
-        [reached.searchsorted(below), reached.searchsorted(below, "right")], len(ranked) - 1
-    )
+    lower, upper = np.minimum([reached.searchsorted(below), reached.searchsorted(below, "right")], len(ranked) - 1)
     return float(ranked[lower] / 2 + ranked[upper] / 2)
 
 
@@ -41,6 +39,16 @@ def _centre_and_spread(column: Floats, counts: Floats, centred: bool, sample: bo
             return centre, spread
     centre = lower_median(column, counts) if centred else 0.0
     return centre, lower_median(np.abs(column - centre), counts)
+
+
+def locate(column: Floats, counts: Floats | None, centred: bool) -> tuple[float, float, bool]:
+    """A centre, a positive unit, and whether the median absolute deviation could serve as that unit."""
+    c = np.ones(len(column)) if counts is None else counts
+    centre, spread = _centre_and_spread(column, c, centred, counts is None)
+    sizes = np.abs(column - centre)
+    if spread == 0 and (away := c * (sizes > 0)).any():
+        return centre, quantile(sizes, away, away.sum() / 4 * (1 - 1e-9)), False
+    return centre, spread or abs(centre) or 1.0, spread > 0
 
 
 class Design:
@@ -63,13 +71,10 @@ class Design:
         c = np.ones(len(y)) if counts is None else counts
         self.centre, self.unit, self.continuous = np.zeros(p + 1), np.ones(p + 1), np.zeros(p + 1, bool)
         for j in range(intercept, p + 1):
-            self.centre[j], spread = _centre_and_spread(table[:, j], c, intercept, counts is None)
-            sizes, self.continuous[j] = np.abs(table[:, j] - self.centre[j]), spread > 0
-            if spread == 0 and (away := c * (sizes > 0)).any():
-                spread = quantile(sizes, away, away.sum() / 4 * (1 - 1e-9))
-            if plain and sizes[c > 0].max() > spread * FARTHEST / 2:
-                spread = sizes[c > 0].max()
-            self.unit[j] = spread or abs(self.centre[j]) or 1.0
+            self.centre[j], self.unit[j], self.continuous[j] = locate(table[:, j], counts, intercept)
+            farthest = np.abs(table[c > 0, j] - self.centre[j]).max()
+            if plain and farthest / (FARTHEST / 2) > self.unit[j]:
+                self.unit[j] = farthest
         roots = np.ones(len(y)) if precisions is None else np.sqrt(precisions)
         typical = lower_median(roots, c)
         self.scale_unit = float(self.unit[p] * typical)
@@ -81,7 +86,7 @@ class Design:
         # Far rows are shortened, so that they cannot hide a dependence or feign one.
         shortened = 1e4 / np.maximum(np.sum(table[:, :p] ** 2, axis=1) * resistant, 1e4)
         weighted = table[:, :p] * np.sqrt(c * shortened / c.sum())[:, None]
-        triangle = np.linalg.qr(np.vstack([weighted, np.zeros((p, p))]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([weighted, np.zeros((p, p))]), mode="r"))
         triangle *= np.where(np.diag(triangle) < 0, -1, 1)[:, None]
         lengths = np.linalg.norm(weighted, axis=0)
         self.from_standard = np.eye(p)

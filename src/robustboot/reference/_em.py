@@ -43,9 +43,7 @@ def converge(rows: Rows, spec: MixtureSpec, start: Components, tolerance: float,
     df = run.components.df
     if run.status != Status.OK or df.max() < MOST_DF:
         return run
-    return _iterate(
-        rows, spec, run.components._replace(df=np.where(df < MOST_DF, df, NORMAL_DF)), tolerance, max_iter
-    )
+    return _iterate(rows, spec, run.components._replace(df=np.where(df < MOST_DF, df, NORMAL_DF)), tolerance, max_iter)
 
 
 def _distances(rows: Rows, centres: Floats) -> Floats:
@@ -61,17 +59,14 @@ def _seeds(rows: Rows, k: int, greedy: bool, key: int) -> Floats:
     chances = uniforms(key, 3 * k)
 
     def draw(weights: Floats, chance: float) -> Floats:
-        return rows.x[
-            [min(np.cumsum(weights).searchsorted(chance * weights.sum(), "right"), len(weights) - 1)]
-        ]
+        return rows.x[[min(np.cumsum(weights).searchsorted(chance * weights.sum(), "right"), len(weights) - 1)]]
 
     centres = draw(rows.counts, chances[0])
     for j in range(1, k):
         nearest = _distances(rows, centres).min(axis=0)
         weights = rows.counts * (nearest if greedy else np.minimum(nearest, _far(rows, nearest)))
         trials = [
-            np.vstack([centres, draw(weights, chance)])
-            for chance in chances[3 * j : 3 * j + (3 if greedy else 1)]
+            np.vstack([centres, draw(weights, chance)]) for chance in chances[3 * j : 3 * j + (3 if greedy else 1)]
         ]
         centres = min(trials, key=lambda trial: float(rows.counts @ _distances(rows, trial).min(axis=0)))
     return centres
@@ -97,6 +92,10 @@ def _start(rows: Rows, spec: MixtureSpec, index: int, key: int) -> Components:
 
 def best_of_starts(rows: Rows, spec: MixtureSpec, seed: int) -> Run:
     """The highest likelihood, but a collapsed solution only if there is no other."""
+    if spec.n_components == 1:  # one maximum, and the data are already centred and scaled by medians
+        d = rows.x.shape[1]
+        unit = Components(np.ones(1), np.zeros((1, d)), np.eye(d)[None], np.array([spec.df or np.inf]))
+        return converge(rows, spec, unit, 1e-11, spec.max_iter)
     size = len(unconstrain(spec, _start(Rows(*(column[rows.counts > 0][:1] for column in rows)), spec, 2, 0)))
     pool = sample(rows, max(4096, 20 * size), child_key(seed, 0))
     starts = [_start(pool, spec, index, child_key(seed, 1 + index)) for index in range(spec.n_starts)]

@@ -30,7 +30,7 @@ def latent_weights(criterion: Criterion, u: Floats, shape: float) -> Floats:
 def scale_terms(criterion: Criterion, u: Floats, shape: float) -> Floats:
     """The rows' terms of the scale equation, whose mean is `level`; for a t model, of its likelihood equation."""
     if criterion.shape >= Shape.FIXED_DF:
-        return latent_weights(criterion, u, shape) * np.minimum(np.abs(u), 1e140) ** 2
+        return np.asarray(latent_weights(criterion, u, shape) * np.minimum(np.abs(u), 1e140) ** 2)
     return rho(criterion.scale_loss, u)
 
 

@@ -34,9 +34,7 @@ class Linearised:
         self.terms = self._terms(0, 0, 0, smooth=False)
         self.gram = (self.x.T * (self.counts * self.w)) @ self.x
 
-        by_fit, by_scale, by_shape = (
-            (self._terms(*-step) - self._terms(*step)) / 4e-6 for step in 2e-6 * np.eye(3)
-        )
+        by_fit, by_scale, by_shape = ((self._terms(*-step) - self._terms(*step)) / 4e-6 for step in 2e-6 * np.eye(3))
         by_fit /= state.scale
         # In this basis the weighted columns are orthonormal, and any that the fit leaves open are gone.
         basis, null = design.decompose(self.x, self.counts * self.w * (np.abs(by_fit[0]) > 1e-7 * self.w))

@@ -14,7 +14,7 @@ def weight(loss: Loss, u: Floats) -> Floats:
         case LossKind.HUBER:
             return c / np.maximum(np.abs(u), c)
         case LossKind.TUKEY:
-            return (1 - np.minimum(t, 1)) ** 2
+            return np.asarray((1 - np.minimum(t, 1)) ** 2)
         case LossKind.FAIR:
             return 1 / (1 + np.abs(u) / c)
         case LossKind.CAUCHY:
@@ -57,7 +57,7 @@ def psi_prime(loss: Loss, u: Floats) -> Floats:
         case LossKind.HUBER:
             return (t <= 1).astype(np.float64)
         case LossKind.TUKEY:
-            return (1 - np.minimum(t, 1)) * (1 - 5 * np.minimum(t, 1))
+            return np.asarray((1 - np.minimum(t, 1)) * (1 - 5 * np.minimum(t, 1)))
         case LossKind.FAIR:
             return w * w
         case LossKind.CAUCHY:

@@ -7,7 +7,7 @@ import numpy as np
 from .._engine import Counts, Covariance, Floats, MixtureSpec, Replicates, Status
 from .._results import lazy
 from ._components import Components, constrain, describe, em_step, memberships, unconstrain, widths
-from ._design import FARTHEST, Rows, lower_median
+from ._design import FARTHEST, Rows, locate
 from ._em import best_of_starts, converge
 from ._random import child_key
 from ._student import df_curvature, df_score
@@ -18,11 +18,8 @@ class Mixture:
 
     def __init__(self, x: Floats, counts: Floats | None, spec: MixtureSpec, seed: int, workers: int) -> None:
         c = np.ones(len(x)) if counts is None else counts
-        self.spec, self.centre = spec, np.array([lower_median(column, c) for column in x.T])
-        deviations = np.abs(x - self.centre).T
-        self.unit = np.array(
-            [lower_median(size, c) or np.average(size, weights=c) or 1.0 for size in deviations]
-        )
+        self.spec = spec
+        self.centre, self.unit, _ = np.transpose([locate(column, counts, True) for column in x.T])
         if spec.covariance == Covariance.SPHERICAL:
             self.unit[:] = self.unit.max()
         with np.errstate(over="ignore"):
@@ -30,9 +27,7 @@ class Mixture:
         self.rows = Rows(standard, np.zeros(len(x)), c, np.zeros(len(x)))
         self.components, self.status, _, self.n_iter = best_of_starts(self.rows, spec, seed)
         self.estimate = self.report(self.components)
-        self.log_likelihood = float(
-            c @ (memberships(standard, *self.components)[0] - np.log(self.unit).sum())
-        )
+        self.log_likelihood = float(c @ (memberships(standard, *self.components)[0] - np.log(self.unit).sum()))
 
     def report(self, components: Components) -> Floats:
         return describe(self.spec, components, self.centre, self.unit)
@@ -85,10 +80,7 @@ class Linearised:
 
         fixed = np.concatenate([np.zeros(len(self.theta) - len(self.undetermined), bool), self.undetermined])
         directions = np.diag(self.widths * ~fixed)
-        return (
-            np.array([self._along(g, direction) * ~fixed for direction in directions]).T
-            / self.widths[:, None]
-        )
+        return np.array([self._along(g, direction) * ~fixed for direction in directions]).T / self.widths[:, None]
 
     def prepare(self) -> None:
         self.jacobian  # noqa: B018
@@ -118,9 +110,7 @@ class Linearised:
             return _slope(lambda t: self._g(self.theta, rows.counts + t * direction)[0], 1e-3)
 
         shown = np.array([self._along(self._report, direction) for direction in np.diag(self.widths)]).T
-        return np.asarray(
-            shown / self.widths @ self._correct(np.array([by_counts(row) for row in basis]).T) @ basis
-        )
+        return np.asarray(shown / self.widths @ self._correct(np.array([by_counts(row) for row in basis]).T) @ basis)
 
     def influence(self, start: int, stop: int, adjusted: bool) -> Floats:
         return self._influence[:, start:stop].copy()

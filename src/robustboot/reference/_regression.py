@@ -32,9 +32,7 @@ class Regression:
         self.spec, self.criterion = spec, criterion
         self.is_mm = criterion.rule == ScaleRule.FIXED and not spec.scale
         plain = criterion.loss.kind == LossKind.SQUARED
-        self.design = Design(
-            x, y, intercept, counts, precisions, resistant=spec.search is not None, plain=plain
-        )
+        self.design = Design(x, y, intercept, counts, precisions, resistant=spec.search is not None, plain=plain)
         self.dependent, self.clipped = self.design.dependent.tobytes(), self.design.clipped
         self.continuous = self.design.continuous[:-1].tobytes()
         self.status: int = Status.COLLINEAR
@@ -80,10 +78,7 @@ class Regression:
             status = max(status, searched)
         elif spec.final.shape >= Shape.FIXED_DF and state.scale > 0:
             other, outcome, _ = self._finish_from(rows, median)
-            if (
-                other.scale > 0
-                and self._log_likelihood(rows, other) > self._log_likelihood(rows, state) + 1e-6
-            ):
+            if other.scale > 0 and self._log_likelihood(rows, other) > self._log_likelihood(rows, state) + 1e-6:
                 state, status = other, outcome
         return state, found, status, n_iter + steps, evidence
 
@@ -102,9 +97,7 @@ class Regression:
         rows = self.design.rows
         if self.state.scale == 0:
             return math.inf
-        return float(
-            self._log_likelihood(rows, self.state) - rows.counts.sum() * math.log(self.design.scale_unit)
-        )
+        return float(self._log_likelihood(rows, self.state) - rows.counts.sum() * math.log(self.design.scale_unit))
 
     def residuals(self, state: State) -> Floats:
         return self.design.rows.y - self.design.rows.x @ state.beta

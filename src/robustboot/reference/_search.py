@@ -18,9 +18,7 @@ def _ranked(states: Iterable[State]) -> list[State]:
 
 
 def _distance(rows: Rows, first: State, second: State) -> float:
-    return largest_move(
-        rows, rows.y - rows.x @ first.beta, rows.y - rows.x @ second.beta, max(first.scale, 1e-8)
-    )
+    return largest_move(rows, rows.y - rows.x @ first.beta, rows.y - rows.x @ second.beta, max(first.scale, 1e-8))
 
 
 def _best_distinct(rows: Rows, states: Iterable[State]) -> list[State]:
@@ -35,9 +33,7 @@ def _survivors(design: Design, pool: Rows, criterion: Criterion, n_candidates: i
     """The best 16 random candidates. If the pool is large, the best two of eight heats, each on a sample."""
     size = max(256, 10 * design.p)
     n_heats = 8 if len(pool.y) > size else 1
-    edges = [
-        min(n_candidates, math.ceil(n_candidates / 32) * heat // n_heats * 32) for heat in range(n_heats + 1)
-    ]
+    edges = [min(n_candidates, math.ceil(n_candidates / 32) * heat // n_heats * 32) for heat in range(n_heats + 1)]
     survivors = []
     for heat in range(n_heats):
         rows, best = sample(pool, size, child_key(seed, 2 + heat)), list[State]()
@@ -85,9 +81,7 @@ def search(
     extra = list(deterministic_starts(design, pool)) if design.p > 4 else []
     starts = _survivors(design, pool, criterion, n_candidates, seed) + extra
     finalists = _best_distinct(pool, (reweight(design, pool, criterion, start, 2) for start in starts))
-    finalists = _best_distinct(
-        pool, (converge(design, pool, criterion, state, 1e-6)[0] for state in finalists)
-    )
+    finalists = _best_distinct(pool, (converge(design, pool, criterion, state, 1e-6)[0] for state in finalists))
     if len(finalists) > 1 and len(rows.y) > pool_size:
         finalists = [profile(design, rows, criterion, state) for state in finalists]
         lead = min(state.objective for state in finalists)

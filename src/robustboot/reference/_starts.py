@@ -30,10 +30,8 @@ def _subset(rows: Rows, key: int) -> list[int]:
     """Rows drawn in proportion to their counts, then taken in turn; each is kept if it raises the rank."""
     n, p = rows.x.shape
     tickets = below(random_words(key, np.arange(3 * p + 8)), 2 * n)
-    drawn = (
-        (np.cumsum(rows.counts) * (4 * n)).searchsorted((2 * tickets + 1) * rows.counts.sum()).clip(max=n - 1)
-    )
-    span, subset = np.zeros((0, p)), []
+    drawn = (np.cumsum(rows.counts) * (4 * n)).searchsorted((2 * tickets + 1) * rows.counts.sum()).clip(max=n - 1)
+    span, subset = np.zeros((0, p)), list[int]()
     for i in [*drawn, *(drawn[-1] + 1 + np.arange(n)) % n]:
         fresh = rows.x[i] - span @ rows.x[i] @ span
         if fresh @ fresh > 1e-14 * (rows.x[i] @ rows.x[i]):
@@ -72,7 +70,7 @@ def _along_skew(cloud: Floats, counts: Floats) -> Floats:
         direction = (counts * size) @ u
         projection = u @ direction / max(float(np.linalg.norm(direction)), 1e-150)
         size = projection**2
-    return np.abs(projection - quantile(projection, counts, counts.sum() / 2))
+    return np.asarray(np.abs(projection - quantile(projection, counts, counts.sum() / 2)))
 
 
 def deterministic_starts(design: Design, rows: Rows) -> Iterator[State]:

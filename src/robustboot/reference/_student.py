@@ -26,13 +26,7 @@ def _digamma_gap(x: float, h: float) -> float:
         return float(digamma(x + h) - digamma(x))
     # The two nearly cancel here, so subtract their asymptotic series instead.
     y = x + h
-    return (
-        math.log1p(h / x)
-        + h / (2 * x * y)
-        + (x**-2 - y**-2) / 12
-        - (x**-4 - y**-4) / 120
-        + (x**-6 - y**-6) / 252
-    )
+    return math.log1p(h / x) + h / (2 * x * y) + (x**-2 - y**-2) / 12 - (x**-4 - y**-4) / 120 + (x**-6 - y**-6) / 252
 
 
 def df_score(df: float, distance: Floats, d: int) -> Floats:

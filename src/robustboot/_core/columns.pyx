@@ -1,0 +1,60 @@
+"""A robust centre and unit for a column, so that offsets, units and outliers cost no digits.
+
+`scratch` holds 3 (rows.padded + PAD) doubles.
+"""
+
+from libc.math cimport fabs
+
+from .isa cimport PAD, kernel, size
+from .types cimport fill
+
+cdef enum:
+    SAMPLE = 255  # rows that settle the centre and unit, unless they leave it in doubt
+
+cdef double GOLDEN = 0.6180339887498949
+# Just short of a count, so that the quantile is one of the values: a column of two values then has no spread.
+cdef double SHORT = 1 - 1e-9
+
+
+cdef double lower_median(const Rows* rows, const double* column, double* scratch) noexcept nogil:
+    return kernel.quantile(column, rows.counts, rows.padded, rows.total / 2 * SHORT, 0, scratch)
+
+
+cdef bint _locate(const Rows* rows, const double* column, bint centred, double* scratch,
+                  Location* found) noexcept nogil:
+    """Returns false if the answer may hang on which rows were sampled."""
+    cdef size n = rows.padded, i
+    cdef double* sizes = scratch + 2 * (n + PAD)
+    cdef double centre = lower_median(rows, column, scratch) if centred else 0, unit, tiny = 0, huge = 0
+    for i in range(n):
+        sizes[i] = fabs(column[i] - centre)
+    unit = lower_median(rows, sizes, scratch)
+    for i in range(n):
+        scratch[i] = sizes[i] <= unit / 100
+        scratch[n + i] = sizes[i] > unit * 100
+    kernel.project(scratch, 0, 1, rows.counts, n, &tiny)
+    kernel.project(scratch + n, 0, 1, rows.counts, n, &huge)
+    found.continuous = unit > 0
+    if unit == 0 and huge > 0:
+        unit = kernel.quantile(sizes, rows.counts, n, tiny + huge / 4 * SHORT, 0, scratch)
+    found.centre, found.unit = centre, unit if unit > 0 else fabs(centre) if centre != 0 else 1
+    return max(tiny, huge) <= 0.3 * rows.total
+
+
+cdef Location locate(const Rows* rows, const double* column, bint equal_counts, bint centred,
+                     double* scratch) noexcept nogil:
+    cdef double[SAMPLE + 1] values, ones
+    cdef Location found
+    cdef Rows sample
+    cdef size i
+    if equal_counts and rows.n > SAMPLE:
+        for i in range(SAMPLE):
+            # Multiples of the golden ratio spread evenly, and fall in step with no period in the rows.
+            values[i] = column[<size>((i * GOLDEN - <size>(i * GOLDEN)) * rows.n)]
+        fill(ones, SAMPLE, 1)
+        values[SAMPLE] = ones[SAMPLE] = 0
+        sample.padded, sample.counts, sample.total = SAMPLE + 1, ones, SAMPLE
+        if _locate(&sample, values, centred, scratch, &found):
+            return found
+    _locate(rows, column, centred, scratch, &found)
+    return found

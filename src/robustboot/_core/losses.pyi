@@ -1,0 +1,3 @@
+from .._engine import Floats
+
+def evaluate_loss(kind: int, tuning: float, u: Floats) -> Floats: ...
