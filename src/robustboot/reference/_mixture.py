@@ -51,7 +51,8 @@ class Mixture:
 
 def _slope(function: Callable[[float], Floats], step: float) -> Floats:
     """The derivative at zero, by a difference of fourth order."""
-    return (8 * (function(step) - function(-step)) - function(2 * step) + function(-2 * step)) / (12 * step)
+    near, far = function(step) - function(-step), function(2 * step) - function(-2 * step)
+    return np.asarray((8 * near - far) / (12 * step))
 
 
 class Linearised:
