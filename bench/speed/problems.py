@@ -23,6 +23,8 @@ MM_SHAPES = (
     (1_000_000, 10),
 )
 SEARCH_SHAPES = MM_SHAPES[:5]
+WIDE_SHAPES = ((3000, 100), (5000, 200))
+ANALYSIS_SHAPES = ((100, 4), (100_000, 10))
 ONE_STEP_BOOTSTRAP_SHAPES = ((100, 4), (1000, 10), (10_000, 10), (2000, 20), (10_000, 50))
 IRLS_SHAPES = ((100, 4), (1000, 10), (100_000, 20))
 T_REGRESSION_SHAPES = ((100, 4), (1000, 10), (10_000, 10))
@@ -30,7 +32,7 @@ T_REGRESSION_SHAPES = ((100, 4), (1000, 10), (10_000, 10))
 UNIVARIATE_SHAPES = ((100, 1), (10_000, 1))
 MULTIVARIATE_SHAPES = ((1000, 3), (10_000, 5), (100_000, 5))
 # (n, d, components)
-MIXTURE_SHAPES = ((1000, 1, 2), (10_000, 3, 3), (100_000, 5, 4))
+MIXTURE_SHAPES = ((1000, 1, 2), (10_000, 3, 3), (5000, 2, 16), (5000, 20, 3), (100_000, 5, 4))
 # (groups, rows in each, p)
 GROUPS_SHAPE = (10_000, 50, 2)
 QUICK_GROUPS_SHAPE = (500, 50, 2)
@@ -51,6 +53,14 @@ class Regression:
     def design(self) -> Floats:
         """`X` after a column of ones, made for the peers before their clocks start."""
         return np.column_stack([np.ones(len(self.y)), self.X])
+
+    @cached_property
+    def columns(self) -> dict[str, Floats]:
+        return {"y": self.y, **{f"x{j + 1}": np.ascontiguousarray(column) for j, column in enumerate(self.X.T)}}
+
+    @property
+    def formula(self) -> str:
+        return "y ~ " + " + ".join(list(self.columns)[1:])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -96,6 +106,28 @@ def heavy_tailed(n: int, p: int) -> Regression:
     rng = np.random.default_rng([n, p])
     X = rng.standard_normal((n, p - 1))
     return Regression(X, 1 + X.sum(axis=1) + rng.standard_t(4, n))
+
+
+@cache
+def untuned(quick: bool) -> dict[str, Regression]:
+    """Shapes and kinds of data that played no part in tuning."""
+    rng = np.random.default_rng(7)
+    plain, heavy = bad_leverage(3000, 9), rng.standard_t(2, (1500, 7))
+    crowded_x, crowded_y = rng.standard_normal((700, 5)), rng.standard_normal(700)
+    crowded_x[:280, 0] += 10
+    crowded_y[:280] += 100
+    level = np.r_[np.arange(90) % 30, rng.geometric(0.15, 1910).clip(max=30) - 1]
+    levels = np.column_stack([bad_leverage(2000, 4).X, np.eye(30)[level, 1:]])
+    chosen = {
+        **{"n={}, p={}".format(*shape): bad_leverage(*shape) for shape in ((15, 3), (333, 7), (777, 13), (5001, 31))},
+        "n=2000, 30 uneven levels": Regression(levels, bad_leverage(2000, 4).y + level),
+        "n=1500, p=8, t(2) predictors and Cauchy errors": Regression(heavy, heavy.sum(1) + rng.standard_cauchy(1500)),
+        "n=700, p=6, 40% outliers": Regression(crowded_x, crowded_y),
+        "n=3000, p=9, strided": Regression(np.repeat(plain.X, 3, axis=1)[::-1, ::3], plain.y[::-1]),
+        "n=3000, p=9, float32": Regression(plain.X.astype(np.float32), plain.y.astype(np.float32)),
+    }
+    wide = {"n={}, p={}".format(*shape): bad_leverage(*shape) for shape in (() if quick else WIDE_SHAPES)}
+    return chosen | wide
 
 
 @cache

@@ -1,5 +1,6 @@
 """One module per family of jobs. Each lists its own in ``JOBS``, with their targets."""
 
-from . import bootstraps, location, mixtures, pipelines, regression
+from . import analysis, bootstraps, interfaces, limits, location, mixtures, pipelines, regression
 
-JOBS = {job.name: job for family in (regression, bootstraps, location, mixtures, pipelines) for job in family.JOBS}
+FAMILIES = (regression, bootstraps, location, mixtures, analysis, interfaces, pipelines, limits)
+JOBS = {job.name: job for family in FAMILIES for job in family.JOBS}

@@ -53,6 +53,24 @@ def t_cases(quick: bool) -> Iterator[Case]:
         yield Case(f"{problem.label}; {fit.n_iter} passes", seconds)
 
 
+def whole_fit_cases(quick: bool) -> Iterator[Case]:
+    for problem in mixture_problems(quick):
+        seconds, fit = best_time(partial(rb.normal_mixture, problem.x, problem.n_components, n_starts=1))
+        ours = Run("robustboot", seconds, {"mean_log_likelihood": fit.log_likelihood / len(problem.x)})
+        yield compare(problem.label, ours, [partial(sklearn.whole_fit, problem)], same_or_higher_likelihood)
+
+
+def no_higher_bic(ours: Answer, theirs: Answer) -> Agreement:
+    return checks.within(max(np.nanmin(ours["bic"]) - np.nanmin(theirs["bic"]), 0), 0.1, "the lowest BICs")
+
+
+def selection_cases(quick: bool) -> Iterator[Case]:
+    for problem in (problems.old_faithful(), problems.overlapping_normals(10_000, 3, 3)):
+        seconds, table = best_time(partial(rb.select_components, problem.x, range(1, 5), n_resamples=0))
+        ours = Run("robustboot", seconds, {"bic": table["BIC"]})
+        yield compare(f"1 to 4 components; {problem.label}", ours, [partial(mclust.bic, problem, 4)], no_higher_bic)
+
+
 def same_errors_of_means(ours: Answer, theirs: Answer) -> Agreement:
     """The two sides order their components differently, so the means are paired by value."""
     nearest = np.abs(ours["params"] - theirs["means"][:, None]).argmin(axis=1)
@@ -69,6 +87,8 @@ def bootstrap_cases(quick: bool) -> Iterator[Case]:
 
 JOBS = (
     Job("normal-mixture", "normal mixture, per EM pass", normal_cases, target_each=15),
+    Job("mixture-fit", "normal mixture, a whole fit from one start", whole_fit_cases, target_each=1),
+    Job("components", "BIC over numbers of components", selection_cases, target_each=1),
     Job("t-mixture", "t mixture, per EM pass", t_cases),
     Job("mixture-bootstrap", f"normal mixture, {N_RESAMPLES} resamples", bootstrap_cases, target_each=20),
 )

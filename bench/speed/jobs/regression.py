@@ -8,7 +8,7 @@ import robustboot as rb
 
 from .. import checks, problems
 from ..comparison import Agreement, Answer, Case, Job, Run, compare
-from ..peers import mass, pylmrob, robustbase, statsmodels
+from ..peers import mass, numpy_baseline, pylmrob, robustbase, statsmodels
 from ..problems import Regression, select
 from ..timing import best_time
 
@@ -32,6 +32,12 @@ def mm_cases(quick: bool, *, n_candidates: int | None) -> Iterator[Case]:
             peers.append(partial(statsmodels.det_smm, problem))
         ours = our_fit(rb.mm_regression, problem, n_candidates=n_candidates)
         yield compare(problem.label, ours, peers, checks.same_or_lower_scale)
+
+
+def untuned_cases(quick: bool) -> Iterator[Case]:
+    for label, problem in problems.untuned(quick).items():
+        ours = our_fit(rb.mm_regression, problem)
+        yield compare(label, ours, [partial(robustbase.lmrob, problem)], checks.same_or_lower_scale)
 
 
 def s_cases(quick: bool) -> Iterator[Case]:
@@ -61,6 +67,18 @@ def m_cases(quick: bool) -> Iterator[Case]:
         yield compare(problem.label, our_fit(rb.m_regression, problem), peers, checks.same_estimates)
 
 
+def other_m_cases(quick: bool) -> Iterator[Case]:
+    for shape in select(problems.IRLS_SHAPES, quick):
+        problem = problems.heavy_tailed(*shape)
+        for label, options, peer in (
+            ("Huber's scale", {"scale": "huber"}, partial(mass.rlm, problem, proposal_2=True)),
+            ("Tukey's loss", {"loss": "tukey"}, partial(mass.rlm, problem, tukey=True)),
+            ("least squares", {"loss": "squared"}, partial(numpy_baseline.least_squares, problem)),
+        ):
+            ours = our_fit(rb.m_regression, problem, **options)
+            yield compare(f"{label}, {problem.label}", ours, [peer], checks.same_estimates)
+
+
 def t_cases(quick: bool) -> Iterator[Case]:
     for shape in select(problems.T_REGRESSION_SHAPES, quick):
         problem = problems.heavy_tailed(*shape)
@@ -71,8 +89,10 @@ def t_cases(quick: bool) -> Iterator[Case]:
 JOBS = (
     Job("mm", "MM fit, 500 candidates", partial(mm_cases, n_candidates=500), target_each=10, target_mean=20),
     Job("mm-default", "MM fit, the default search", partial(mm_cases, n_candidates=None), target_each=5),
-    Job("s", "S fit, 500 candidates", s_cases),
-    Job("tau", "tau fit, 500 candidates, beside an MM fit", tau_cases),
+    Job("mm-untuned", "MM fit, the default search, on data not tuned to", untuned_cases, target_each=5),
+    Job("s", "S fit, 500 candidates", s_cases, target_each=1),
+    Job("tau", "tau fit, 500 candidates, beside an MM fit", tau_cases, target_each=1),
     Job("m", "M regression, Huber's loss with a MAD scale", m_cases, target_each=10),
-    Job("t-regression", "t regression, df=4", t_cases),
+    Job("m-other", "M regression with other losses and scales", other_m_cases, target_each=1),
+    Job("t-regression", "t regression, df=4", t_cases, target_each=1),
 )

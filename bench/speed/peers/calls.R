@@ -50,8 +50,46 @@ calls <- list(
     ))
   },
 
-  rlm = function(design, y) {
-    with(best_time(function() rlm(design, y)), list(
+  # Through the formula interface, as users call it. `step` numbers what is timed.
+  lmrob_analysis = function(x, y, step) {
+    data <- data.frame(x, y = y)
+    fit_all <- function() lmrob(y ~ ., data)
+    fit <- fit_all()
+    terms <- names(data)[-ncol(data)]
+    timed <- best_time(switch(step,
+      function() coef(fit_all()),
+      function() summary(fit_all())$coefficients[, 1],
+      function() predict(fit, data),
+      function() predict(fit, data, interval = "confidence")[, 1],
+      function() sapply(terms, function(term) anova(fit, term)[2, "Test.Stat"]),
+      function() anova(fit, terms[1], test = "Deviance")[2, "Test.Stat"],
+      function() covMcd(x)$mah
+    ))
+    list(seconds = timed$seconds, values = timed$result)
+  },
+
+  boot_ci = function(replicates, estimate, influence, kind) {
+    type <- c("perc", "basic", "norm", "bca")[kind]
+    made <- structure(
+      list(t0 = estimate, t = replicates, R = nrow(replicates), sim = "ordinary", strata = rep(1, nrow(influence)),
+           call = quote(boot())),
+      class = "boot", boot_type = "boot"
+    )
+    limits <- function(j) tail(c(boot.ci(made, type = type, index = j, L = influence[, j])[[4]]), 2)
+    with(best_time(function() sapply(seq_along(estimate), limits)), list(seconds = seconds, limits = result))
+  },
+
+  huber = function(x) {
+    with(best_time(function() hubers(x, k = 1.345)), list(seconds = seconds, location = result$mu))
+  },
+
+  mclust_bic = function(x, most) {
+    with(best_time(function() mclustBIC(x, 1:most, "VVV", verbose = FALSE)), list(seconds = seconds, bic = -c(result)))
+  },
+
+  rlm = function(design, y, tukey, proposal_2) {
+    psi <- if (tukey) psi.bisquare else psi.huber
+    with(best_time(function() rlm(design, y, psi = psi, scale.est = if (proposal_2) "Huber" else "MAD")), list(
       seconds = seconds, coefficients = result$coefficients, scale = result$s
     ))
   },

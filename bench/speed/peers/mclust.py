@@ -19,3 +19,7 @@ def bootstrap(problem: Mixture, n_resamples: int) -> Run:
         n_components=problem.n_components,
         n_resamples=n_resamples,
     )
+
+
+def bic(problem: Mixture, most: int) -> Run:
+    return rscript.run("mclustBIC", "mclust", "mclust_bic", x=problem.x, most=most)

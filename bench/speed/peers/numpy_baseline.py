@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..comparison import Run
-from ..problems import Floats
+from ..problems import Floats, Regression
 from ..timing import best_time
 
 BATCH = 100
@@ -24,6 +24,17 @@ class MMFit:
     scale: float
     residuals: Floats
     s_residuals: Floats
+
+
+def least_squares(problem: Regression) -> Run:
+    design = problem.design
+    seconds, solution = best_time(lambda: np.linalg.lstsq(design, problem.y, rcond=None))
+    return Run("numpy.linalg.lstsq", seconds, {"coefficients": solution[0]})
+
+
+def percentile_interval(replicates: Floats) -> Run:
+    seconds, limits = best_time(lambda: np.nanquantile(replicates, [0.025, 0.975], axis=0))
+    return Run("numpy.nanquantile", seconds, {"limits": limits.T})
 
 
 def bootstrap(fit: MMFit, n_resamples: int, *, corrected: bool) -> Run:

@@ -21,3 +21,11 @@ def lmrob_loop(problem: Grouped) -> Run:
     return rscript.run(
         "lmrob.fit in a loop", "robustbase", "lmrob_loop", design=rows.design, y=rows.y, groups=problem.groups
     )
+
+
+STEPS = ("lmrob", "lmrob, summary", "predict", "predict(interval)", "anova, by term", "anova(Deviance)", "covMcd")
+
+
+@cache
+def analysis(problem: Regression, step: str) -> Run:
+    return rscript.run(step, "robustbase", "lmrob_analysis", x=problem.X, y=problem.y, step=STEPS.index(step) + 1)

@@ -27,3 +27,10 @@ def em_pass(problem: Mixture, passes: int) -> Run:
         warnings.simplefilter("ignore", require("sklearn.exceptions", "scikit-learn").ConvergenceWarning)
         seconds, _ = best_time(lambda: model.fit(problem.x))
     return Run("scikit-learn", seconds / model.n_iter_, {"mean_log_likelihood": model.score(problem.x)})
+
+
+def whole_fit(problem: Mixture) -> Run:
+    """One start, at its default tolerance."""
+    model = require("sklearn.mixture", "scikit-learn").GaussianMixture(problem.n_components, random_state=0)
+    seconds, _ = best_time(lambda: model.fit(problem.x))
+    return Run("scikit-learn", seconds, {"mean_log_likelihood": model.score(problem.x)})
