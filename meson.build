@@ -6,6 +6,9 @@ project(
 )
 
 cc = meson.get_compiler('c')
+if cc.get_id() == 'msvc'
+  error('The kernels use GNU vector extensions, which MSVC lacks. Build with clang-cl: set CC=clang-cl.')
+endif
 py = import('python').find_installation(pure: false)
 math_library = cc.find_library('m', required: false)
 

@@ -2,47 +2,40 @@ checked = get_option('boundscheck') ? 'True' : 'False'
 cython_args = [
   '-X', 'language_level=3,cdivision=True,wraparound=False,auto_pickle=False',
   '-X', 'boundscheck=@0@,initializedcheck=@0@'.format(checked),
+  '--shared=robustboot._core._memoryviews',
 ]
+
+# Cython's memoryview support, compiled once instead of into every module that uses it.
+memoryviews = custom_target(
+  output: '_memoryviews.c',
+  command: meson.get_compiler('cython').cmd_array() + ['--generate-shared=@OUTPUT@'],
+)
+py.extension_module('_memoryviews', memoryviews, subdir: 'robustboot/_core', install: true)
 
 modules = [
   'columns', 'components', 'dense', 'design', 'draws', 'em', 'em_starts', 'equations', 'estimate', 'groups',
   'irls', 'isa', 'levels', 'linearise', 'losses', 'mixture', 'one_step', 'passes', 'regression', 'scale',
   'search', 'starts', 'subsets', 'team', 'whole',
 ]
-foreach name : modules
+foreach name : modules + ['cython_api']
+  folder = name in modules ? '_core' : ''
   py.extension_module(
-    name, '_core' / name + '.pyx',
+    name, folder / name + '.pyx',
     cython_args: cython_args,
     c_args: cc.get_supported_arguments('-fno-math-errno'),
     include_directories: kernels_include,
     link_with: name == 'isa' ? [kernels_library] : [],
     dependencies: math_library,
-    subdir: 'robustboot/_core',
+    subdir: 'robustboot' / folder,
     install: true,
   )
 endforeach
 
-py.extension_module(
-  'cython_api', 'cython_api.pyx',
-  cython_args: cython_args,
-  include_directories: kernels_include,
-  dependencies: math_library,
-  subdir: 'robustboot',
-  install: true,
+# By pattern, so that caches and other strays in a working tree never reach a wheel.
+shipped = run_command(
+  py, '-I', '-c',
+  'import glob, sys; print(*sorted(f for p in sys.argv[2:] for f in glob.glob(p, root_dir=sys.argv[1], recursive=True)))',
+  meson.current_source_dir(), '**/*.py', '**/*.pyi', '**/*.csv', 'py.typed', 'cython_api.pxd',
+  check: true,
 )
-
-private_sources = ['meson.build', 'cython_api.pyx']
-foreach name : modules
-  private_sources += ['_core' / name + '.pyx', '_core' / name + '.pxd']
-endforeach
-install_subdir(
-  '.',
-  install_dir: py.get_install_dir() / 'robustboot',
-  strip_directory: true,
-  exclude_files: private_sources + ['_core/student.pxd', '_core/types.pxd'],
-  exclude_directories: [
-    '__pycache__', '_core/__pycache__', '_inference/__pycache__', '_input/__pycache__',
-    '_models/__pycache__', 'datasets/__pycache__', 'reference/__pycache__',
-  ],
-  install_tag: 'python-runtime',
-)
+py.install_sources(shipped.stdout().split(), subdir: 'robustboot', preserve_path: true)
