@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine import Floats
+from .._engine import Floats, Integers
 from .._input.design import Columns, Design, numbered
 from .._models.linear import LinearFit, solve
 from .._models.specs import FEWEST_CANDIDATES, mm_model
@@ -50,9 +50,15 @@ def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
     return distances, float(np.sqrt(chdtri(max(n_used, 1), 0.025)))
 
 
+def verdict_codes(fit: "RegressionFit") -> Integers:
+    """Each row's place in VERDICTS."""
+    leverage, cutoff = fit._leverage
+    return np.asarray((np.abs(fit._standardised_residuals()) > OUTLYING) + 2 * (leverage > cutoff))
+
+
 def by_row(fit: "RegressionFit") -> Table:
     rows, standardised, (leverage, cutoff) = fit._rows, fit._standardised_residuals(), fit._leverage
-    verdicts = VERDICTS[(np.abs(standardised) > OUTLYING) + 2 * (leverage > cutoff)]
+    verdicts = VERDICTS[verdict_codes(fit)]
     figures = {
         "fitted": fit.fitted,
         "residual": fit.residuals,

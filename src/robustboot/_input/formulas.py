@@ -4,221 +4,219 @@ formulaic sees only complete rows, in one pandas frame with a fresh index. The m
 and levels are checked here, because its own handling drops rows and maps unseen levels without an error.
 """
 
-import ast
-import re
-import warnings
-from collections.abc import Mapping
+import math
+from collections import ChainMap
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._engine import Flags, Floats
+from .._engine import Floats
 from .._errors import import_extra
 from .arrays import Numbers
 from .design import INTERCEPT, Design
-from .frames import wrap
+from .expressions import Scope, distinct, names_in
 from .options import MOST_COLUMNS, check_size
 from .rows import settle_rows
-
-
-def _as_frame(name: str, data: Any) -> Any:
-    frame = wrap(import_extra("pandas", "formula").DataFrame(dict(data)) if isinstance(data, Mapping) else data)
-    if not isinstance(frame, nw.DataFrame):
-        raise TypeError(f"with a formula, {name} must be a data frame or a dict of columns, not {type(data).__name__}")
-    check_size(name, frame.shape[:1])
-    return frame
+from .variables import as_frame, like, read_variable, used_levels
 
 
 def column_or_values(data: Any, given: Any) -> Any:
     """Beside a formula, weights and labels may be named instead of given."""
     if not isinstance(given, str):
         return given
-    frame = _as_frame("the data", data)
+    frame = as_frame("the data", data)
     if given not in frame.columns:
         raise ValueError(f"the data have no column {given!r}")
     return frame[given].to_native()
 
 
-def _names_in(expression: str) -> set[str]:
-    quoted = {*re.findall(r"`([^`]*)`", expression), expression}
-    try:
-        tree = ast.parse(re.sub(r"`[^`]*`", "_", expression).strip())
-    except SyntaxError:  # a bare column name with odd characters
-        return quoted
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    called = {id(call.func) for call in calls}
-    quoted |= {str(getattr(call.args[0], "value", "")) for call in calls if getattr(call.func, "id", "") == "Q"}
-    return quoted | {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and id(node) not in called}
+def _is_column(factor: Any) -> bool:
+    return bool(factor.eval_method.value == "lookup")
 
 
-def _plain_column(name: str, column: Any) -> tuple[Any, Flags]:
-    """NumPy numbers or a pandas categorical, the same from any library; and where it is missing."""
-    pandas = import_extra("pandas", "formula")
-    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
-        missing = column.is_null().to_numpy()
-        if column.dtype.is_integer() or column.dtype == nw.Boolean:  # so that levels read 2, not 2.0
-            filled = column.fill_null(column.dtype != nw.Boolean and 0) if missing.any() else column
-            return np.asarray(filled.to_numpy(), bool if column.dtype == nw.Boolean else np.int64), missing
-        values = np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
-        return values, np.isnan(values)
-    if column.dtype.is_temporal():
-        raise TypeError(f"column {name!r} holds {column.dtype}; convert it to numbers")
-    native = column.to_native()
-    if isinstance(native, pandas.Series):
-        values = pandas.Categorical(native)
-    else:
-        values = pandas.Categorical(column.to_numpy(), column.dtype.categories if column.dtype == nw.Enum else None)
-    kind = pandas.api.types.infer_dtype(values.categories)
-    if column.dtype == nw.Object and kind in (
-        "floating",
-        "integer",
-        "mixed-integer-float",
-        "decimal",
-        "empty",
-    ):
-        return np.append(np.asarray(values.categories, np.float64), np.nan)[values.codes], values.codes < 0
-    if column.dtype == nw.Object and kind.startswith("mixed"):
-        raise TypeError(f"column {name!r} mixes numbers and text")
-    return values, values.codes < 0
+def _variables(factors: Iterable[Any]) -> set[str]:
+    return {name for factor in factors for name in ([factor.expr] if _is_column(factor) else names_in(factor.expr)[0])}
 
 
-def _complete_frame(columns: dict[str, tuple[Any, Flags]], complete: Flags) -> Any:
-    kept = {name: values if complete.all() else values[complete] for name, (values, _) in columns.items()}
-    kept = {
-        name: values if isinstance(values, np.ndarray) else values.remove_unused_categories()
-        for name, values in kept.items()
-    }
-    return import_extra("pandas", "formula").DataFrame(kept, index=range(int(complete.sum())), copy=False)
+def _factors(side: Any) -> list[Any]:
+    return list(dict.fromkeys(factor for term in side for factor in term.factors))
 
 
-def _materialise(spec: Any, frame: Any) -> Any:
-    errors = import_extra("formulaic.errors", "formula")
+def _term_name(term: Any) -> str:
+    return INTERCEPT if term == "1" else ":".join(factor.expr for factor in term.factors)
+
+
+@contextmanager
+def _evaluating() -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):  # a NaN from a transform is reported by row, later
-            return spec.get_model_matrix(frame, na_action="ignore", output="numpy", context={})
-    except errors.FormulaicError as error:
+            yield
+    except MemoryError:
+        raise
+    except Exception as error:  # the formula is the user's code, and may raise anything
         raise ValueError(f"the formula cannot be evaluated on these data: {error}") from error
+
+
+class _Evaluator:
+    """Of a formula's parts, on complete rows."""
+
+    def __init__(self, columns: dict[str, Any], n_rows: int, context: dict[str, Any]) -> None:
+        self.frame = import_extra("pandas", "formula").DataFrame(columns, index=range(n_rows), copy=False)
+        self.columns, self.context = columns, context
+
+    def matrix(self, spec: Any) -> Any:
+        with _evaluating():
+            return spec.get_model_matrix(self.frame, na_action="ignore", output="numpy", context=self.context)
+
+    def levels(self, factor: Any, spec: Any = None) -> list[Any] | None:
+        """Those that occur, if the factor is categorical. No dummy column is built."""
+        if _is_column(factor):
+            values = self.columns[factor.expr]
+            return None if isinstance(values, np.ndarray) else list(used_levels(values).categories.tolist())
+        transforms = import_extra("formulaic.transforms", "formula").TRANSFORMS
+        evaluate = import_extra("formulaic.utils.stateful_transforms", "formula").stateful_eval
+        scope = ChainMap(dict(self.frame.items()), self.context, transforms)
+        with _evaluating():
+            values = evaluate(factor.expr, scope, {}, dict(spec.transform_state) if spec else {}, spec)
+            numeric = not factor.expr.startswith("C(") and getattr(values, "dtype", np.dtype(float)).kind in "biuf"
+            return None if numeric else distinct(values)
 
 
 class FormulaRecipe(NamedTuple):
     spec: Any
     names: tuple[str, ...]
-    variables: dict[str, bool]  # and whether each holds numbers
+    variables: dict[str, Any]  # the predictors' values in the rows used
+    scope: Scope
 
     @property
     def terms(self) -> dict[str, list[int]]:
-        return {self._name(term): list(columns) for term, columns in self.spec.term_indices.items() if columns}
+        return {_term_name(term): list(columns) for term, columns in self.spec.term_indices.items() if columns}
 
     @property
     def factors(self) -> dict[str, dict[str, bool]]:
-        levels = self._levels()
-        return {
-            self._name(term): {factor.expr: factor.expr in levels for factor in term.factors}
-            for term in self.spec.terms
-        }
+        categorical = self.spec.factor_contrasts
+        return {_term_name(term): {f.expr: f in categorical for f in term.factors} for term in self.spec.terms}
 
-    @staticmethod
-    def _name(term: Any) -> str:
-        return INTERCEPT if term == "1" else ":".join(factor.expr for factor in term.factors)
-
-    def _levels(self) -> dict[str, Any]:
-        return {
-            name: state["categories"] for name, (_, state) in self.spec.encoder_state.items() if "categories" in state
-        }
-
-    def _check_levels(self, frame: Any) -> None:
-        formulaic = import_extra("formulaic", "formula")
-        for expression, known in self._levels().items():
-            if expression in frame:
-                seen = frame[expression].unique()
-            else:  # let formulaic evaluate it afresh, and read off the levels that it finds
-                term = formulaic.parser.types.Term([formulaic.parser.types.Factor(expression, eval_method="python")])
-                fresh = formulaic.ModelSpec(
-                    [term], transform_state=dict(self.spec.transform_state), ensure_full_rank=False
-                )
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
-                    matrix = _materialise(fresh, frame)
-                seen = matrix.model_spec.encoder_state[expression][1]["categories"]
-                if not np.asarray(matrix).any(axis=1).all():  # outside the `levels` that the formula lists
-                    seen = frame[min(_names_in(expression) & set(frame))].unique()
-            if unseen := [level for level in np.asarray(seen).tolist() if level not in known]:
-                raise ValueError(f"{expression} has the level {unseen[0]!r}, which the fit never saw")
+    @property
+    def categorical_variables(self) -> set[str]:
+        return _variables(self.spec.factor_contrasts)
 
     def read(self, new: Any) -> Floats:
-        frame = _as_frame("new", new)
+        frame, labels = as_frame("new", new), self.categorical_variables
         if absent := [name for name in self.variables if name not in frame.columns]:
             raise ValueError(f"new lacks the columns {absent}")
-        columns = {name: _plain_column(name, frame[name]) for name in self.variables}
-        complete = ~np.any([np.zeros(len(frame), bool), *(missing for _, missing in columns.values())], axis=0)
+        given = {name: read_variable(frame[name], name in labels) for name in self.variables}
+        complete = np.ones(len(frame), bool)
+        for values, missing in given.values():
+            complete &= np.isfinite(values) if values.dtype == np.float64 else ~missing
+        n, kept = int(complete.sum()), slice(None) if complete.all() else complete
+        if not n:
+            return np.full((len(frame), len(self.names)), np.nan)
+        columns = {name: like(name, given[name].values[kept], original) for name, original in self.variables.items()}
+        evaluator = _Evaluator(columns, n, self.scope.context(n < len(frame)))
+        for factor, known in self.spec.factor_contrasts.items():
+            if unseen := [level for level in evaluator.levels(factor, self.spec) or () if level not in known.levels]:
+                raise ValueError(f"{factor.expr} has the level {unseen[0]!r}, which the fit never saw")
+        matrix = np.asarray(evaluator.matrix(self.spec), np.float64)
+        if n == len(frame):
+            return matrix
         design = np.full((len(frame), len(self.names)), np.nan)
-        if complete.any():
-            for name, (values, _) in columns.items():
-                if self.variables[name] and not isinstance(values, np.ndarray):
-                    raise TypeError(f"column {name!r} held numbers in the data, but holds text or categories in new")
-            plain = _complete_frame(columns, complete)
-            self._check_levels(plain)
-            for name in self._levels().keys() & set(plain):
-                plain[name] = plain[name].astype("category")
-            design[complete] = _materialise(self.spec, plain)
+        design[complete] = matrix
         return design
 
 
-def _parse(text: str, columns: list[Any]) -> Any:
+@lru_cache(128)
+def _parse(text: str, available: tuple[str, ...], intercept: bool) -> Any:
+    """`available` is what a dot stands for. The result is shared, so it must not be changed."""
     formulaic = import_extra("formulaic", "formula")
-    try:
-        formula = formulaic.Formula(text, _context={"__formulaic_variables_available__": list(map(str, columns))})
-    except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise ValueError(f"cannot read the formula {text!r}: {error}") from error
+
+    def parse(names: Iterable[str]) -> Any:
+        try:
+            return formulaic.Formula.from_spec(text, context={"__formulaic_variables_available__": list(names)})
+        except (formulaic.errors.FormulaicError, SyntaxError) as error:
+            raise ValueError(f"cannot read the formula {text!r}: {error}") from error
+
+    formula = parse(available)
     if not all(isinstance(getattr(formula, side, None), formulaic.SimpleFormula) for side in ("lhs", "rhs")):
         raise ValueError(f'the formula must have one response and one right side, like "y ~ x", not {text!r}')
+    if "." in text:  # formulaic would leave y among the predictors of "center(y) ~ ."
+        responses = _variables(_factors(formula.lhs))
+        formula = parse(name for name in available if name not in responses)
+    if not intercept and "1" in formula.rhs:
+        formula.rhs.remove("1")
     return formula
 
 
-def _used(side: Any, frame: Any) -> list[str]:
-    names = {name for term in side for factor in term.factors for name in _names_in(factor.expr)}
-    return [name for name in frame.columns if name in names]
+def _check_width(formula: Any, evaluator: _Evaluator, suspects: list[Any]) -> None:
+    """Refuse too many dummy columns before they are built."""
+    n_levels = {factor: len(levels) for factor in suspects if (levels := evaluator.levels(factor))}
+    for factor in _factors(formula.lhs):
+        if factor in n_levels:
+            raise ValueError(f"the response must be numeric, but {factor.expr} holds text or categories")
+    widths = {term: math.prod(max(n_levels.get(f, 1) - 1, 1) for f in term.factors) for term in formula.rhs}
+    if (width := sum(widths.values())) > MOST_COLUMNS + 1:
+        widest = max(widths, key=widths.__getitem__)
+        raise ValueError(
+            f"the formula makes at least {width:,} columns, over the limit of {MOST_COLUMNS:,}; "
+            f"{_term_name(widest)} alone makes {widths[widest]:,}"
+        )
+    check_size("the design", (len(evaluator.frame), width - 1))
 
 
 def read_formula(
     text: str, data: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None
 ) -> Design:
-    frame = _as_frame("the data", data)
-    formula = _parse(text, frame.columns)
-    if not intercept and "1" in formula.rhs:
-        formula.rhs.remove("1")
-    predictors = _used(formula.rhs, frame)
-    columns = {name: _plain_column(name, frame[name]) for name in {*_used(formula.lhs, frame), *predictors}}
-    for name, (values, _) in columns.items():
-        if len(getattr(values, "categories", ())) > 10 * MOST_COLUMNS and len(values.unique()) > 10 * MOST_COLUMNS:
-            raise ValueError(f"column {name!r} has too many levels for the limit of {MOST_COLUMNS:,} columns")
-    labels, inputs = nw.maybe_get_index(frame), {}
-    for name in sorted(columns):
-        values, absent = columns[name]
-        numbers = values if values.dtype == np.float64 else np.where(absent, np.nan, 0)
-        inputs[f"column {name!r}"] = Numbers(numbers, None, labels)
-    if not inputs:
+    frame = as_frame("the data", data)
+    present, named_weights = frame.columns, [given for given in (freq_weights, var_weights) if isinstance(given, str)]
+    formula = _parse(text, tuple(name for name in present if name not in named_weights), intercept)
+    factors = _factors([*formula.lhs, *formula.rhs])
+    if absent := [factor.expr for factor in factors if _is_column(factor) and factor.expr not in present]:
+        raise ValueError(f"the data have no column {absent[0]!r}")
+    if any(factor.expr == INTERCEPT for factor in _factors(formula.rhs)):
+        raise ValueError(f"a predictor cannot be called {INTERCEPT!r}; rename it, or drop it and let the fit add one")
+    used, coded = _variables(factors), [factor for factor in factors if "C" in names_in(factor.expr)[1]]
+    functions = {name for factor in factors if not _is_column(factor) for name in names_in(factor.expr)[1]}
+    scope = Scope.of_caller(used.difference(present) | functions, len(frame))
+    given = {name: read_variable(frame[name], name in _variables(coded)) for name in present if name in used}
+    if not given:
         raise ValueError(f"the formula {text!r} names no column of the data")
+
+    labels, inputs = nw.maybe_get_index(frame), {}
+    for name, (values, blank) in given.items():
+        numbers = values if values.dtype == np.float64 else np.where(blank, np.nan, 0)
+        inputs[f"column {name!r}"] = Numbers(numbers, None, labels)
     weights = column_or_values(data, freq_weights), column_or_values(data, var_weights)
     rows = settle_rows(inputs, *weights, missing)
     if not rows.n_kept:
         raise ValueError(f"none of the {rows.n_given} rows is complete")
 
-    matrices = _materialise(formula, _complete_frame(columns, rows.expand(np.ones(rows.n_kept, bool), False)))
-    spec, (response, *others) = matrices.rhs.model_spec, matrices.lhs.model_spec.column_names
-    if others or "[" in response.replace(text.split("~")[0].strip(" `"), ""):
-        raise ValueError(f"the response must be one numeric column, not {[response, *others]}")
-    x, y = np.asarray(matrices.rhs, np.float64), np.asarray(matrices.lhs, np.float64)[:, 0]
-    names = tuple(spec.column_names)
-    check_size("the design", x.shape)
+    texts = {name for name, variable in given.items() if not variable.is_numeric}
+    columns = {name: rows.keep(variable.values) for name, variable in given.items()}
+    columns |= {name: used_levels(columns[name]) for name in texts}
+    evaluator = _Evaluator(columns, rows.n_kept, scope.context(rows.kept is not None))
+    _check_width(formula, evaluator, [factor for factor in factors if factor in coded or _variables([factor]) & texts])
+    matrices = evaluator.matrix(formula)
+    spec, responses = matrices.rhs.model_spec, list(matrices.lhs.model_spec.column_names)
+    if len(responses) != 1:
+        raise ValueError(f"the response must be one numeric column, not {responses}")
+    with _evaluating():
+        x, y = np.asarray(matrices.rhs, np.float64), np.asarray(matrices.lhs, np.float64)[:, 0]
+    names, intercept = tuple(spec.column_names), "1" in formula.rhs
+    check_size("the design", (len(x), len(names) - intercept))
     if not names:
         raise ValueError("the formula has no terms, so there is nothing to fit")
     if not (np.isfinite(x).all() and np.isfinite(y).all()):  # made by a transform, such as the log of zero
-        made = {"the design": Numbers(rows.expand(x, 0), names, labels), response: Numbers(rows.expand(y, 0))}
+        made = {
+            "the design": Numbers(rows.expand(x, 0), names, labels),
+            f"the response {responses[0]}": Numbers(rows.expand(y, 0)),
+        }
         settle_rows(made, None, None, "drop" if missing == "drop" else "raise")
         x, y, rows = rows.expand(x), rows.expand(y), settle_rows(inputs | made, *weights, "drop")
-        x, y = rows.keep(x), rows.keep(y)
-    intercept = "1" in formula.rhs
-    numeric = {name: isinstance(columns[name][0], np.ndarray) for name in predictors}
-    return Design(x[:, intercept:], y, intercept, rows, FormulaRecipe(spec, names, numeric), response)
+        x, y, columns = rows.keep(x), rows.keep(y), {name: rows.keep(given[name].values) for name in given}
+    predictors = _variables(_factors(formula.rhs))
+    variables = {name: values.copy() for name, values in columns.items() if name in predictors}
+    return Design(x[:, intercept:], y, intercept, rows, FormulaRecipe(spec, names, variables, scope), responses[0])

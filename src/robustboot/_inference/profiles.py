@@ -1,0 +1,66 @@
+"""A regression along one predictor, with the others held still."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._engine import Floats
+from .._input.design import Columns
+from .._input.options import one_of
+
+if TYPE_CHECKING:
+    from .._models.regression_fit import RegressionFit
+
+GRID_POINTS = 200
+MOST_LEVELS_APART = 50
+
+
+class Profile(NamedTuple):
+    name: str
+    held: dict[str, Any]
+    grid: Floats
+    levels: list[Any] | None  # of a factor, whose grid counts them
+    new: Any  # the grid, as `predict` takes it
+    positions: Floats  # of the rows used
+    partial: Floats  # their responses, moved to the held values
+
+
+def _typical(values: Any) -> Any:
+    """The commonest level, or a median that occurs, since a formula may treat numbers as levels."""
+    if not isinstance(values, np.ndarray):
+        return values.categories[np.bincount(values.codes).argmax()]
+    return np.partition(values, len(values) // 2)[len(values) // 2].item()
+
+
+def profile(fit: "RegressionFit", name: str | None, at: Mapping[str, Any]) -> Profile:
+    recipe: Any = fit._recipe
+    plain = isinstance(recipe, Columns)
+    variables = (
+        dict(zip(recipe.columns, fit._data()[:, fit._intercept : -1].T, strict=True)) if plain else recipe.variables
+    )
+    if not variables:
+        raise ValueError("the fit has no predictor to plot")
+    name = one_of("x", next(iter(variables)) if name is None and len(variables) == 1 else name, variables)
+    held = {other: _typical(values) for other, values in variables.items() if other != name}
+    held |= {one_of("a name in at", other, held): value for other, value in at.items()}
+
+    def rows_at(values: Any) -> Any:
+        columns = {other: values if other == name else held[other] for other in variables}
+        return np.column_stack(np.broadcast_arrays(*columns.values())) if plain else columns
+
+    positions = values = variables[name]
+    levels = None
+    if not isinstance(values, np.ndarray):
+        points, positions = values.categories, values.codes
+        levels = points.tolist()
+    elif values.dtype == bool or (not plain and name in recipe.categorical_variables):
+        points, codes = np.unique(values, return_inverse=True)
+        if len(points) <= MOST_LEVELS_APART:
+            levels, positions = points.tolist(), codes
+        points = points[:: 1 + len(points) // (10 * GRID_POINTS)]
+    else:
+        points = np.linspace(values.min(), values.max(), GRID_POINTS)
+    grid = points if levels is None else np.arange(len(levels))
+    partial = fit.predict(rows_at(values)) + fit.residuals
+    return Profile(name, held, grid, levels, rows_at(points), positions, partial)

@@ -1,0 +1,268 @@
+"""The estimators as scikit-learn's, for its pipelines and searches.
+
+A ``sample_weight`` says how much a row counts. Whole numbers are repetitions, exactly as ``freq_weights``. If any
+weight is a fraction, all are shares: they are rescaled to average one over the rows that have any, so that their
+unit does not matter. Neither is an inverse variance; for those, use an estimator's own ``var_weights``.
+"""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from . import m_regression, mm_regression, s_regression, t_regression, tau_regression
+from ._engine import Floats, Integers, Status
+from ._errors import FitError, import_extra
+from ._fast import ENGINE
+from ._input.arrays import read_vector
+from ._input.design import Columns, Design, numbered
+from ._input.options import Seed, fit_seed, flag, one_of
+from ._input.points import Points
+from ._input.rows import Rows, settle_rows
+from ._models.fit import warn_of_trouble
+from ._models.linear import solve
+from ._models.mixture import MAX_ITER, N_STARTS, mixture_spec, solve_mixture
+from ._models.mixture_fit import MixtureFit
+from ._models.regression_fit import RegressionFit
+from ._models.specs import build_model
+
+import_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, DensityMixin, RegressorMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["MMRegressor", "MRegressor", "RobustMixture", "SRegressor", "TRegressor", "TauRegressor"]
+
+
+def _weighted_rows(n: int, sample_weight: Any) -> Rows:
+    if sample_weight is None:
+        return Rows(n, None, None, None, None)
+    weights = np.array(read_vector("sample_weight", sample_weight).values)
+    if len(weights) != n:
+        raise ValueError(f"X has {n} rows, but sample_weight has {len(weights)}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must be finite and not negative")
+    if not weights.any():
+        raise ValueError("every sample_weight is zero")
+    if (weights == np.floor(weights)).all():
+        return settle_rows({}, weights, None, "raise")
+    weights /= weights.max()
+    # A hair over, so that the total never rounds down by a row.
+    return Rows(n, None, None, weights * (np.count_nonzero(weights) * (1 + 1e-13) / weights.sum()), None)
+
+
+def _columns(estimator: Any, intercept: bool) -> Columns:
+    names = getattr(estimator, "feature_names_in_", None)
+    return Columns(numbered(estimator.n_features_in_) if names is None else tuple(names), names is not None, intercept)
+
+
+def _read_new(estimator: Any, X: Any) -> Any:
+    check_is_fitted(estimator)
+    return validate_data(estimator, X, dtype=np.float64, reset=False)
+
+
+class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    _function: ClassVar[Callable[..., RegressionFit]]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. See the module's note on `sample_weight`."""
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        options = self.get_params()
+        intercept, seed = flag("fit_intercept", options.pop("fit_intercept")), fit_seed(options.pop("random_state"))
+        rows, recipe = _weighted_rows(len(X), sample_weight), _columns(self, intercept)
+        design = Design(X, read_vector("y", y).values, intercept, rows, recipe, "y")
+        model = build_model(self._function, len(recipe.names), options)
+        try:
+            self.fit_ = warn_of_trouble(solve(RegressionFit, ENGINE, design, model, seed))
+        except FitError as error:
+            if error.status == Status.COLLINEAR:
+                error.add_note('After a OneHotEncoder, use its drop="first".')
+            raise
+        self.coef_ = np.array(self.fit_.params[intercept:])
+        self.intercept_ = float(self.fit_.params[0]) if intercept else 0.0
+        self.scale_, self.n_iter_ = self.fit_.scale, self.fit_.n_iter
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The fit at each row."""
+        return np.asarray(_read_new(self, X) @ self.coef_ + self.intercept_)
+
+
+class MMRegressor(_Regressor):
+    """`robustboot.mm_regression`, whose options these are.
+
+    `score` is scikit-learn's usual R squared, which outliers among the test rows dominate. In a search, prefer
+    ``scoring="neg_median_absolute_error"``.
+
+    Parameters
+    ----------
+    fit_intercept : bool
+    random_state : int, RandomState or Generator, optional
+        Without it, the same data give the same fit.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+    intercept_, scale_ : float
+    n_iter_ : int
+    fit_ : RegressionFit
+        The underlying fit, with its summary, diagnostics and bootstrap. Those take weights for counts of rows,
+        so they are not the errors of a survey design.
+    """
+
+    _function = mm_regression
+
+    def __init__(
+        self,
+        *,
+        loss: str = "tukey",
+        efficiency: float = 0.95,
+        breakdown: float = 0.5,
+        n_candidates: int | None = None,
+        fit_intercept: bool = True,
+        random_state: Seed = None,
+    ) -> None:
+        self.loss, self.efficiency, self.breakdown, self.n_candidates = loss, efficiency, breakdown, n_candidates
+        self.fit_intercept, self.random_state = fit_intercept, random_state
+
+
+class TauRegressor(_Regressor):
+    """`robustboot.tau_regression`, whose options these are. The rest is as for `MMRegressor`."""
+
+    _function = tau_regression
+    __init__ = MMRegressor.__init__
+
+
+class SRegressor(_Regressor):
+    """`robustboot.s_regression`, whose options these are. The rest is as for `MMRegressor`."""
+
+    _function = s_regression
+
+    def __init__(
+        self,
+        *,
+        loss: str = "tukey",
+        breakdown: float = 0.5,
+        n_candidates: int | None = None,
+        fit_intercept: bool = True,
+        random_state: Seed = None,
+    ) -> None:
+        self.loss, self.breakdown, self.n_candidates = loss, breakdown, n_candidates
+        self.fit_intercept, self.random_state = fit_intercept, random_state
+
+
+class MRegressor(_Regressor):
+    """`robustboot.m_regression`, whose options these are. The rest is as for `MMRegressor`."""
+
+    _function = m_regression
+
+    def __init__(
+        self,
+        *,
+        loss: str = "huber",
+        efficiency: float | None = None,
+        tuning: float | None = None,
+        scale: str | float = "mad",
+        n_candidates: int | None = None,
+        fit_intercept: bool = True,
+        random_state: Seed = None,
+    ) -> None:
+        self.loss, self.efficiency, self.tuning, self.scale = loss, efficiency, tuning, scale
+        self.n_candidates, self.fit_intercept, self.random_state = n_candidates, fit_intercept, random_state
+
+
+class TRegressor(_Regressor):
+    """`robustboot.t_regression`, whose options these are. The rest is as for `MMRegressor`."""
+
+    _function = t_regression
+
+    def __init__(
+        self,
+        *,
+        df: float | None = 4,
+        n_candidates: int | None = None,
+        fit_intercept: bool = True,
+        random_state: Seed = None,
+    ) -> None:
+        self.df, self.n_candidates, self.fit_intercept, self.random_state = (
+            df,
+            n_candidates,
+            fit_intercept,
+            random_state,
+        )
+
+
+class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
+    """`robustboot.t_mixture` or `robustboot.normal_mixture`, in the manner of ``GaussianMixture``.
+
+    Parameters
+    ----------
+    n_components : int
+    family : {"t", "normal"}
+    df : float or None
+        Of t components; None estimates them.
+    covariance_type : {"full", "tied", "diag", "spherical"}
+    n_init, max_iter : int
+        The starts, and the cap on EM's passes from each.
+    random_state : int, RandomState or Generator, optional
+        Without it, the same data give the same fit.
+
+    Attributes
+    ----------
+    weights_ : ndarray of shape (n_components,)
+        The proportions.
+    means_ : ndarray of shape (n_components, n_features)
+    covariances_ : ndarray of shape (n_components, n_features, n_features)
+        Whole matrices, whatever their type. For t components, the scale matrices.
+    converged_ : bool
+    n_iter_ : int
+    fit_ : MixtureFit
+        The underlying fit, with its BIC, summary and bootstrap.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        family: str = "t",
+        df: float | None = 4,
+        covariance_type: str = "full",
+        n_init: int = N_STARTS,
+        max_iter: int = MAX_ITER,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components, self.family, self.df, self.covariance_type = n_components, family, df, covariance_type
+        self.n_init, self.max_iter, self.random_state = n_init, max_iter, random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the mixture; `y` is ignored. See the module's note on `sample_weight`."""
+        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        normal = one_of("family", self.family, ("t", "normal")) == "normal"
+        spec = mixture_spec(self.n_components, self.covariance_type, self.df, self.n_init, self.max_iter, normal=normal)
+        points = Points(X, _weighted_rows(len(X), sample_weight), _columns(self, False))
+        fit = warn_of_trouble(solve_mixture(MixtureFit, ENGINE, points, spec, fit_seed(self.random_state), 1))
+        self.weights_, self.means_, self.covariances_ = map(np.array, (fit.proportions, fit.means, fit.covariances))
+        self.fit_, self.converged_, self.n_iter_ = fit, fit.converged, fit.n_iter
+        return self
+
+    def predict(self, X: Any) -> Integers:
+        """Each row's likeliest component."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
+        """`fit`, then `predict` on the same rows."""
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each component."""
+        X = _read_new(self, X)
+        return self.fit_.predict_proba(X)
+
+    def score_samples(self, X: Any) -> Floats:
+        """The log density at each row."""
+        X = _read_new(self, X)
+        return self.fit_.log_density(X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log density; `y` is ignored."""
+        return float(np.average(self.score_samples(X), weights=sample_weight))
