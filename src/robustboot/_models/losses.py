@@ -32,6 +32,8 @@ FAMILIES = {
 BOUNDED = tuple(name for name, family in FAMILIES.items() if family.ceiling < math.inf)
 # lmrob's rounding of 1.547645, kept so that the two report the same scale.
 TUKEY_HALF_BREAKDOWN = 1.54764
+# From here on every robust psi is at its limit, and the engines still square u exactly.
+FAR = 1e100
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,11 @@ class WeightFunction:
 
     def _evaluate(self, u: ArrayLike, which: int) -> Floats:
         points = np.asarray(u, np.float64)
-        values = self._engine.evaluate_loss(*self._loss, points.ravel())[which].reshape(points.shape)
-        return np.where(np.isnan(points), np.nan, values)
+        infinite = np.isinf(points)
+        with np.errstate(over="ignore"):
+            values = self._engine.evaluate_loss(*self._loss, np.where(infinite, FAR, points).ravel())[which]
+        limit = (self._ceiling, float(self.name == "squared"))[which > 0]
+        return np.select([np.isnan(points), infinite], [np.nan, limit], values.reshape(points.shape))[()]
 
     def rho(self, u: ArrayLike) -> Floats:
         """The loss, zero at zero."""
@@ -72,7 +77,9 @@ class WeightFunction:
 
     def psi(self, u: ArrayLike) -> Floats:
         """The derivative of `rho`."""
-        return np.multiply(u, self.weight(u))
+        points = np.asarray(u, np.float64)
+        points = points if self.name == "squared" else points.clip(-FAR, FAR)
+        return points * self.weight(points)
 
     def psi_prime(self, u: ArrayLike) -> Floats:
         """The derivative of `psi`."""
