@@ -25,7 +25,7 @@ from .influence import Moments, measure
 from .intervals import KINDS, Distribution, Links, Rule
 from .plans import Plan, make_plan
 from .replicates import METHODS, replicate
-from .reports import Check, compare_with_refits, summarise
+from .reports import FEWEST_CHECKED, Check, compare_with_refits, summarise
 from .table import Table
 
 if TYPE_CHECKING:
@@ -103,21 +103,21 @@ class Bootstrap(Result):
         # Stretching "fixed" would hide the very shortfall that it is chosen to show.
         return one_of("kind", kind, KINDS) if kind is not None else KINDS[self.method == "fixed"]
 
-    def _rule(self, kind: str | None) -> Rule:
+    def _rule(self, kind: str | None, distribution: Distribution) -> Rule:
         match self._kind(kind):
             case "percentile":
-                return intervals.percentile(self._distribution)
+                return intervals.percentile(distribution)
             case "basic":
-                return intervals.basic(self._distribution, self.estimate)
+                return intervals.basic(distribution, self.estimate)
             case "bca":
-                return intervals.bca(self._distribution, self.estimate, self._plain_moments.acceleration)
+                return intervals.bca(distribution, self.estimate, self._plain_moments.acceleration)
             case "normal":
-                return intervals.normal(self.estimate, self.standard_error)
+                return intervals.normal(self.estimate, intervals.spread(distribution.ordered.T, self.estimate)[0])
         if self._derivation is None:
             links = Links(*map(np.concatenate, zip(*(fit._links for fit in self._fits), strict=True)))
         else:
             links = Links.of("-" * len(self.estimate))
-        return intervals.adjusted(self._distribution, self.estimate, self._adjusted_moments, links)
+        return intervals.adjusted(distribution, self.estimate, self._adjusted_moments, links)
 
     def conf_int(self, level: float = 0.95, kind: str | None = None) -> Floats:
         """Confidence intervals, as an array of shape (k, 2).
@@ -129,18 +129,22 @@ class Bootstrap(Result):
             The default, ``"adjusted"``, is the percentile interval widened for small samples and for
             leverage. For the method ``"fixed"`` it is ``"percentile"``.
         """
+        return self._limits(level, kind, self._distribution)
+
+    def _limits(self, level: float, kind: str | None, distribution: Distribution) -> Floats:
         tail = (1 - between("level", level, 0, 1)) / 2
         with np.errstate(invalid="ignore"):
-            return self._rule(kind)(np.full(len(self.estimate), tail)).T
+            return self._rule(kind, distribution)(np.full(len(self.estimate), tail)).T
 
     def p_values(self, null: Any = 0.0, kind: str | None = None) -> Floats:
         """Two-sided, for each parameter: below ``1 - level`` just when `conf_int` excludes `null`.
 
-        None is less than ``1 / (n_resamples + 1)``.
+        None is less than ``1 / (n_resamples + 1)``. For ``"adjusted"`` the agreement is exact at 90, 95, 99
+        and 99.9%, and within Monte Carlo error at other levels.
         """
-        nulls = np.broadcast_to(np.asarray(null, np.float64), self.estimate.shape)
+        nulls = intervals.read_null(null, len(self.estimate))
         with np.errstate(invalid="ignore"):
-            return intervals.invert(self._rule(kind), nulls, 1 / (self.n_resamples + 1))
+            return intervals.invert(self._rule(kind, self._distribution), nulls, 1 / (self.n_resamples + 1))
 
     def transform(
         self, func: Callable[[Floats], Any], names: Sequence[str] | None = None, *, vectorized: bool = False
@@ -157,10 +161,16 @@ class Bootstrap(Result):
             Whether `func` also takes all the replicates at once, with shape (k, n_resamples). That is faster.
         """
         derivation, estimate = Derivation.extend(self, func, flag("vectorized", vectorized))
-        labels = (names,) if isinstance(names, str) else names or [f"f{j + 1}" for j in range(len(estimate))]
+        if names is None:
+            names = [f"f{j + 1}" for j in range(len(estimate))]
+        labels = (names,) if isinstance(names, str) else tuple(map(str, names))
         if len(labels) != len(estimate):
             raise ValueError(f"func gives {len(estimate)} values, but there are {len(labels)} names")
-        return self._derive(derivation, estimate, tuple(labels))
+        derived = self._derive(derivation, estimate, labels)
+        # A replicate fails here if func cannot use it, and no longer if func needs nothing that it lacks.
+        cause, missing = np.where(self.status, self.status, np.uint8(Status.NOT_FINITE)), np.isnan(derived.replicates)
+        failed = missing[:, ~missing.all(axis=0)].any(axis=1) | missing.all(axis=1)
+        return replace(derived, status=frozen(cause * failed))
 
     def _derive(self, derivation: Derivation, estimate: Floats, names: tuple[str, ...]) -> "Bootstrap":
         replicates = frozen(derivation.apply_last(self.replicates))
@@ -193,7 +203,9 @@ class Bootstrap(Result):
         """
         if self.method not in ("frb", "fixed"):
             raise ValueError(f'check() tests "frb" or "fixed" against refits, and "{self.method}" refits already')
-        n_resamples = min(whole_number("n_resamples", n_resamples, 20, MOST_RESAMPLES), self.n_resamples)
+        n_resamples = min(whole_number("n_resamples", n_resamples, FEWEST_CHECKED, MOST_RESAMPLES), self.n_resamples)
+        if n_resamples < FEWEST_CHECKED:
+            raise ValueError(f"check() needs at least {FEWEST_CHECKED} replicates, and there are {n_resamples}")
         refits, _ = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, workers=check_workers(workers))
         return compare_with_refits(self, refits if self._derivation is None else self._derivation.apply(refits))
 
@@ -290,6 +302,7 @@ def bootstrap(
         raise ValueError(f'correct_scale applies to the method "frb", not to "{method}"')
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    progress = None if progress is None else flag("progress", progress)
     workers, seed = check_workers(workers), draw_seed(rng)
     eligible = np.all([fit._kept() for fit in several], axis=0) if flag("kept_only", kept_only) else None
     plan = make_plan(

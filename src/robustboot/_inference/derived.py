@@ -15,6 +15,8 @@ Step = Callable[[Floats], Floats]  # from (replicates, k) to (replicates, m)
 
 
 def _flat(result: Any) -> Floats:
+    if result is None:
+        raise TypeError("func must return a number or a flat array, not None")
     values = np.atleast_1d(np.array(result, np.float64))
     if values.ndim != 1 or not values.size:
         raise ValueError(f"func must return a number or a flat array, not shape {values.shape}")
@@ -29,13 +31,20 @@ class Derivation:
     @staticmethod
     def extend(source: "Bootstrap", func: Callable[[Floats], Any], vectorized: bool) -> tuple["Derivation", Floats]:
         """One more function on top of those that made `source`, and its value at the estimate."""
+        if not callable(func):
+            raise TypeError(f"func must be a function of the parameters, not {func!r}")
         estimate = _flat(func(source.estimate.copy()))
 
         def step(replicates: Floats) -> Floats:
             usable = ~np.isnan(replicates).all(axis=1)
             rows, values = replicates[usable], np.full((len(replicates), len(estimate)), np.nan)
-            results = np.asarray(func(rows.T)).T if vectorized else list(map(func, rows))
-            values[usable] = np.reshape(results, (len(rows), len(estimate)))
+            results = np.asarray(func(rows.T)).T if vectorized else np.asarray(list(map(func, rows)))
+            if len(rows) and np.atleast_2d(results.T).T.shape != (len(rows), len(estimate)):
+                raise ValueError(
+                    f"func must give {len(estimate)} values for each of {len(rows)} replicates, as it does for the "
+                    f"estimate, but gave shape {results.T.shape}"
+                )
+            values[usable] = results.reshape(len(rows), len(estimate))
             return values
 
         widths = np.nan_to_num(1e-4 * source.standard_error, posinf=0)

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine import Flags, Floats
+from .._input.arrays import as_floats
 from .influence import Moments
 
 KINDS = ("adjusted", "percentile", "basic", "bca", "normal")
+USUAL_TAILS = (0.05, 0.025, 0.005, 0.0005)
 
 
 class Links(NamedTuple):
@@ -24,9 +26,11 @@ class Links(NamedTuple):
         """From a character for each parameter: "-" for free, "+" for positive, "%" for a proportion."""
         return Links(np.array([c != "-" for c in code], bool), np.array([c == "%" for c in code], bool))
 
-    def forward(self, x: Any) -> Floats:
+    def forward(self, x: Floats) -> Floats:
+        """A value on a bound, or beyond it, is infinitely far."""
         with np.errstate(all="ignore"):
-            return np.asarray(np.where(self.bounded, np.log(x / np.where(self.proportion, 1 - np.asarray(x), 1)), x))
+            odds = np.maximum(x, 0) / np.where(self.proportion, np.maximum(1 - x, 0), 1)
+            return np.where(self.bounded, np.log(odds), x)
 
     def slope(self, x: Floats) -> Floats:
         with np.errstate(all="ignore"):
@@ -57,7 +61,10 @@ class Distribution:
 
     def share_below(self, values: Floats) -> Floats:
         """Ties count as half, and the share stays half a replicate away from 0 and 1."""
-        tied = np.isclose(self.ordered, values[:, None], rtol=1e-14, atol=0)
+        with np.errstate(invalid="ignore"):
+            width = np.diff(self.quantile(np.array([[0.05], [0.95]])), axis=0)[0]
+            rounding = np.nan_to_num(1e-14 * np.abs(values) + 1e-9 * width, posinf=0)
+            tied = np.abs(self.ordered - values[:, None]) <= rounding[:, None]
         below = np.count_nonzero((self.ordered < values[:, None]) & ~tied, axis=1) + tied.sum(axis=1) / 2
         n = np.maximum(self.n_valid, 1)
         return np.asarray(np.clip(below, 0.5, n - 0.5) / n)
@@ -139,11 +146,22 @@ def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, lin
     return limits
 
 
+def read_null(null: Any, n_params: int) -> Floats:
+    values = as_floats("null", null)
+    if values.shape not in ((), (n_params,)) or np.isnan(values).any():
+        raise ValueError(f"null must be a number, or one for each of the {n_params} parameters, not {null!r}")
+    return np.broadcast_to(values, n_params)
+
+
 def invert(rule: Rule, null: Floats, least: float) -> Floats:
-    """The p-value: twice the tail at which the interval first leaves out `null`, but no less than `least`."""
+    """The p-value: twice the tail at which the interval first leaves out `null`, but no less than `least`.
+
+    Adjusted intervals are nested only up to Monte Carlo error. Trying the usual levels first makes the
+    p-value agree with those exactly.
+    """
     low, high = np.full(len(null), np.log(least / 2)), np.full(len(null), np.log(0.5))
-    for _ in range(30):
-        middle = (low + high) / 2
+    for usual in [*np.log(USUAL_TAILS), *[None] * 30]:
+        middle = (low + high) / 2 if usual is None else np.clip(usual, low, high)
         lower, upper = rule(np.exp(middle))
         excluded = (null < lower) | (null > upper)
         low, high = np.where(excluded, low, middle), np.where(excluded, middle, high)

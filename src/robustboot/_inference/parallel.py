@@ -6,9 +6,11 @@ No item's result depends on how the range is cut, so all three give the same bit
 import math
 import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -18,6 +20,7 @@ Result = TypeVar("Result")
 TASK_SECONDS = 0.02
 QUIET_SECONDS = 1.0
 EXECUTOR_TASKS = 8
+QUEUED_TASKS = 64  # for each worker
 
 
 def _someone_is_watching() -> bool:
@@ -43,24 +46,26 @@ def run_in_pieces(
 
     if executor is None:
         # Short tasks keep the threads level, and let Ctrl-C through to this one, which only waits.
-        size = min(max(TASK_SECONDS / seconds_each, n_items / 4096), n_items / (4 * workers))
+        size = min(TASK_SECONDS / seconds_each, n_items / (4 * workers))
     else:
         # Each task takes the data with it, so there are few.
         size = n_items / (workers if workers > 1 else EXECUTOR_TASKS)
     step = math.ceil(size / multiple) * multiple
-    spans = [(start, min(start + step, n_items)) for start in range(0, n_items, step)]
+    spans = ((start, min(start + step, n_items)) for start in range(0, n_items, step))
     began, bar = time.monotonic(), None
     with ExitStack() as stack:
         if executor is None:
             executor = ThreadPoolExecutor(workers)
             stack.callback(executor.shutdown, wait=False)
-        futures: list[Future[Any]] = []
-        stack.callback(lambda: [future.cancel() for future in futures])
-        futures.extend(executor.submit(piece(*span)) for span in spans)
-        futures.reverse()
-        for start, stop in spans:
-            result = futures[-1].result()
-            futures.pop()
+        submitted = ((*span, executor.submit(piece(*span))) for span in spans)
+        queue: deque[tuple[int, int, Future[Result]]] = deque()
+        stack.callback(lambda: [future.cancel() for *_, future in queue])
+        queue.extend(islice(submitted, QUEUED_TASKS * workers))
+        while queue:
+            start, stop, future = queue[0]
+            result = future.result()
+            queue.popleft()
+            queue.extend(islice(submitted, 1))
             yield start, stop, result
             long = progress is None and time.monotonic() - began > QUIET_SECONDS and _someone_is_watching()
             if bar is not None:

@@ -119,6 +119,14 @@ class Units:
         return counts if self.multiplier is None else counts * self.multiplier
 
     def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        return self._pool_units(blocks) if self.clustered or len(self.unit_ends) > 1 else self._pool_rows(blocks)
+
+    def _pool_rows(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        first = 0
+        for influence, counts in blocks:
+            yield influence, self.copies[first : (first := first + len(counts))].astype(np.float64)
+
+    def _pool_units(self, blocks: Iterable[Block]) -> Iterator[Block]:
         sums, first = None, 0
         for influence, counts in blocks:
             if sums is None:

@@ -6,25 +6,29 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._engine import Floats
-from .intervals import Distribution, percentile
+from .intervals import Distribution, percentile, spread
 from .table import Table
 
 if TYPE_CHECKING:
     from .bootstrap import Bootstrap
 
-# Widths that differ by these factors turn 95% coverage into about 88% and 99%.
-TRUSTED_RATIOS = (0.8, 1.3)
+# Spreads that differ by these factors turn 95% coverage into about 92% and 99%.
+TRUSTED_RATIOS = (0.9, 1.3)
 TRUSTED_CORRELATION = 0.8
 TRUSTED_FAILURES = 0.1
+FEWEST_CHECKED = 20
+N_HALVES = 24
 
 
-def _limit_error(boot: "Bootstrap", level: float, limits: Floats) -> Floats:
-    """How far a limit moves when the share of replicates beyond it moves by one binomial deviation."""
-    distribution, tail = boot._distribution, np.full(len(boot.estimate), (1 - level) / 2)
-    wobble, rule = np.sqrt(tail * (1 - tail) / np.maximum(distribution.n_valid, 1)), percentile(distribution)
-    with np.errstate(all="ignore"):
-        stretch = np.diff(limits)[:, 0] / np.diff(rule(tail), axis=0)[0]
-        return np.asarray(np.abs(rule(tail + wobble) - rule(tail - wobble)).max(axis=0) / 2 * stretch)
+def _limit_error(boot: "Bootstrap", level: float, kind: str) -> Floats:
+    """The Monte Carlo error of the two limits, as their root mean square.
+
+    Random halves of the replicates vary about the whole as much as the whole varies between seeds.
+    """
+    generator, n = np.random.default_rng(0), boot.n_resamples
+    halves = (boot.replicates[generator.choice(n, (n + 1) // 2, replace=False, shuffle=False)] for _ in range(N_HALVES))
+    limits = np.array([boot._limits(level, kind, Distribution(half)).ravel() for half in halves])
+    return np.asarray(np.hypot(*spread(limits, limits[0])[0].reshape(-1, 2).T) / np.sqrt(2))
 
 
 def _two_digits(values: Floats) -> Floats:
@@ -38,7 +42,7 @@ def summarise(boot: "Bootstrap", level: float, kind: str) -> Table:
     if boot._derivation is not None or all(fit._zero_is_a_hypothesis for fit in boot._fits):
         columns["p-value"] = _two_digits(boot.p_values(kind=kind))
     columns["MC error (s.e.)"] = _two_digits(boot._spread[1])
-    columns["MC error (limits)"] = _two_digits(_limit_error(boot, level, limits))
+    columns["MC error (limits)"] = _two_digits(_limit_error(boot, level, kind))
     facts = {
         "resamples": f"{boot.n_resamples}, of {boot._plan.description}",
         "intervals": f"{100 * level:g}%, {kind}",
@@ -46,7 +50,7 @@ def summarise(boot: "Bootstrap", level: float, kind: str) -> Table:
     notes = [note for fit in boot._fits for note in fit._notes()]
     if boot.n_failed:
         facts["failed"] = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in boot.failures.items())
-        columns["valid"] = boot._distribution.n_valid
+        columns["valid"] = boot._distribution.n_valid.copy()
         notes.append("Each parameter's figures rest on its valid replicates alone.")
     if boot.method == "fixed":
         with np.errstate(all="ignore"):
@@ -68,8 +72,9 @@ class Check(Table):
     Attributes
     ----------
     trusted : bool
-        Whether, for every parameter, the central 90% of the replicates is 0.8 to 1.3 times as wide as that of
-        the refits, the two correlate by 0.8 or more, and at most a tenth of the refits failed.
+        Whether, for every parameter, the replicates spread 0.9 to 1.3 times as widely as the refits, the two
+        correlate by 0.8 or more, and at most a tenth of the refits failed. Both are first clipped to their
+        central 90%.
     """
 
     trusted: bool = False
@@ -85,15 +90,16 @@ def compare_with_refits(boot: "Bootstrap", refits: Floats) -> Check:
     with np.errstate(all="ignore"):
         for replicates in (np.where(both, quick, np.nan), np.where(both, refits, np.nan)):
             low, high = percentile(Distribution(replicates))(np.full(len(boot.estimate), 0.05))
-            # Clipped, so that a few wild refits do not decide the correlation.
+            # Clipped, so that a few wild refits do not decide the verdict.
             scaled = (replicates.clip(low, high) - low) / (high - low)
             deviations.append(np.nan_to_num(scaled - np.nansum(scaled, axis=0) / both.sum(axis=0)))
             widths.append(high - low)
-        ratio = widths[0] / widths[1]
-        first, second = deviations
-        correlation = (first * second).sum(axis=0) / np.sqrt((first**2).sum(axis=0) * (second**2).sum(axis=0))
+        first, second = np.linalg.norm(deviations, axis=1)
+        ratio = widths[0] / widths[1] * first / second
+        correlation = (deviations[0] * deviations[1]).sum(axis=0) / (first * second)
     n_quick = np.isfinite(quick).sum(axis=0)
     agrees = (ratio >= TRUSTED_RATIOS[0]) & (ratio <= TRUSTED_RATIOS[1]) & (correlation >= TRUSTED_CORRELATION)
+    agrees |= (widths[0] == 0) & (widths[1] == 0)
     agrees &= both.sum(axis=0) >= (1 - TRUSTED_FAILURES) * n_quick
     doubtful = [name for name, fine, n in zip(boot.param_names, agrees, n_quick, strict=True) if n and not fine]
     verdict = f'"{boot.method}" can be trusted on these data.'

@@ -10,7 +10,7 @@ from .._engine import Engine, Flags, Floats, Linearisation, Solution, Status
 from .._errors import ConvergenceWarning, ExactFitError
 from .._inference.bootstrap import Bootstrap, bootstrap
 from .._inference.influence import measure
-from .._inference.intervals import Links, student
+from .._inference.intervals import Links, read_null, student
 from .._inference.plans import PlainRows
 from .._inference.table import Table
 from .._input.options import Seed, between, one_of
@@ -152,8 +152,9 @@ class Fit(Result):
         from scipy.special import stdtr
 
         links = self._links
-        distance = np.abs(links.forward(self.params) - links.forward(null))
-        statistic = distance / (self._errors(covariance) * links.slope(self.params))
+        nulls, errors = read_null(null, len(self.params)), self._errors(covariance)
+        with np.errstate(all="ignore"):
+            statistic = np.abs(links.forward(self.params) - links.forward(nulls)) / (errors * links.slope(self.params))
         return np.asarray(2 * stdtr(self._dof(covariance), -statistic))
 
     def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
