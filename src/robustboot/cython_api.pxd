@@ -15,7 +15,7 @@ cdef enum:
     TOO_FEW_ROWS = 6
     NOT_FINITE = 7
     NO_MEMORY = 8
-    BAD_ARGUMENT = 10
+    BAD_ARGUMENT = 10  # nothing is written
 
 
 ctypedef struct Estimator:

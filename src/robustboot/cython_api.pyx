@@ -62,7 +62,7 @@ cdef int weight_function(const Estimator* estimator, const double* u, Py_ssize_t
     cdef double* outputs[3]
     cdef size block, first, m, i, j
     outputs[0], outputs[1], outputs[2] = rho, weight, psi_prime
-    if n < 0:
+    if n < 0 or u == NULL:
         return BAD_ARGUMENT
     for block in range(pieces(n, BLOCK)):
         first = block * BLOCK
@@ -85,9 +85,9 @@ cdef int m_scale(const Estimator* estimator, const double* residuals, Py_ssize_t
     cdef Design design
     cdef Solver solver
     cdef size i
-    scale[0] = NAN
-    if not settings.spec.searches or n > most_rows:
+    if residuals == NULL or scale == NULL or not settings.spec.searches or not 0 <= n <= most_rows:
         return BAD_ARGUMENT
+    scale[0] = NAN
     if n <= estimator.n_params:
         return TOO_FEW_ROWS
     # A regression on no columns, whose residuals are the response.
