@@ -1,5 +1,5 @@
 project(
-  'robustboot', 'c', 'cython',
+  'robustboot', 'c',
   license: 'BSD-3-Clause',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=gnu11,c11'],
@@ -9,8 +9,13 @@ cc = meson.get_compiler('c')
 if cc.get_id() == 'msvc'
   error('The kernels use GNU vector extensions, which MSVC lacks. Build with clang-cl: set CC=clang-cl.')
 endif
-py = import('python').find_installation(pure: false)
 math_library = cc.find_library('m', required: false)
 
 subdir('csrc')
-subdir('src/robustboot')
+if get_option('kernels_only')
+  subdir('tests/kernels')
+else
+  add_languages('cython', native: false)
+  py = import('python').find_installation(pure: false)
+  subdir('src/robustboot')
+endif

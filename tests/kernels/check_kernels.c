@@ -1,0 +1,280 @@
+/* Every kernel against its formula in scalar C, on each instruction set that this processor runs.
+ * It needs no Python, so it also runs cross-compiled under an emulator: see .ci/kernels. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels.h"
+
+#define FOR(i, n) for (rb_size i = 0; i < (n); i++)
+#define EXPECT(got, wanted) expect(got, wanted, __func__, __LINE__)
+#define LANE(array, entry) (array)[(entry) * RB_LANES + l]
+
+enum { N = RB_BLOCK + 2 * RB_PAD, P = 13, TRIANGLE = (P + 1) * (P + 2) / 2 };
+
+static const rb_kernels *kernel;
+static long n_checks, n_failures;
+static double z[P * N], y[N], counts[N], lanes[N * RB_LANES], out[N * RB_LANES];
+
+static void expect(double got, double wanted, const char *function, int line)
+{
+    n_checks++;
+    if (fabs(got - wanted) <= 1e-11 * (1 + fabs(wanted))) return;
+    if (n_failures++ < 20) printf("%s, %s, line %d: %.17g, not %.17g\n", kernel->name, function, line, got, wanted);
+}
+
+static double uniform(void)
+{
+    static uint64_t index;
+    return (double)(rb_random(1, index++) >> 11) * 0x1p-53;
+}
+
+typedef struct {
+    double rho, weight, dpsi;
+} terms;
+
+static terms formula(rb_loss loss, double u)
+{
+    const double c = loss.tuning, size = fabs(u), t = u * u / (c * c), s = u * u / c;
+    switch (loss.kind) {
+    case RB_HUBER: return t < 1 ? (terms){u * u / 2, 1, 1} : (terms){c * size - c * c / 2, c / size, 0};
+    case RB_TUKEY:
+        if (t > 1) return (terms){c * c / 6, 0, 0};
+        return (terms){c * c / 6 * (1 - pow(1 - t, 3)), pow(1 - t, 2), 1 - 6 * t + 5 * t * t};
+    case RB_FAIR: return (terms){c * size - c * c * log1p(size / c), c / (c + size), pow(c / (c + size), 2)};
+    case RB_CAUCHY: return (terms){c * c / 2 * log1p(t), 1 / (1 + t), (1 - t) / pow(1 + t, 2)};
+    case RB_WELSCH: return (terms){-c * c / 2 * expm1(-t), exp(-t), (1 - 2 * t) * exp(-t)};
+    case RB_STUDENT:
+        return (terms){(c + 1) / 2 * log1p(s), (1 + 1 / c) / (1 + s), (1 + 1 / c) * (1 - s) / pow(1 + s, 2)};
+    case RB_TRUNCATED: return t < 1 ? (terms){u * u / 2, 1, 1} : (terms){c * c / 2, 0, 0};
+    case RB_GEMAN: return (terms){u * u / 2 / (1 + s), pow(1 + s, -2), (1 - 3 * s) / pow(1 + s, 3)};
+    default: return (terms){u * u / 2, 1, 1};
+    }
+}
+
+static void check_losses(rb_loss loss, rb_size n)
+{
+    const double scale = 0.7;
+    double rho[N], weight[N], dpsi[N], curvature[N], pull[N], sums[4] = {0}, wanted[4] = {0};
+    kernel->loss_rows(loss, y, scale, n, rho, weight, dpsi);
+    kernel->loss_sums(loss, y, counts, scale, 1, n, sums);
+    kernel->working_weights(loss, y, counts, scale, 0, 0, n, curvature, pull);
+    kernel->working_weights(loss, y, counts, scale, 1, 2, n, curvature, pull);
+    FOR(i, n) {
+        const double u = y[i] / scale, c = counts[i];
+        const terms at = formula(loss, u);
+        EXPECT(rho[i], at.rho), EXPECT(weight[i], at.weight), EXPECT(dpsi[i], at.dpsi);
+        EXPECT(curvature[i], c * (at.dpsi + 2 * at.weight)), EXPECT(pull[i], 3 * c * at.weight * y[i]);
+        wanted[0] += c * at.rho, wanted[1] += c * at.weight * u * u;
+        wanted[2] += c * at.dpsi * u * u, wanted[3] += c * (fabs(y[i]) > 1);
+    }
+    FOR(j, 4) EXPECT(sums[j], wanted[j]);
+}
+
+static void check_lane_losses(rb_loss loss, rb_size n)
+{
+    const double beyond = n / 2.0;
+    double sums[RB_LANES];
+    kernel->lane_rho_sums(loss, lanes, counts, 0.7, n, sums);
+    memcpy(out, lanes, sizeof lanes);
+    kernel->lane_weights(loss, out, counts, beyond, n);
+    FOR(l, RB_LANES) {
+        double sum = 0, quantile = log(3) / 65536;
+        for (double octaves = 16; octaves >= 0.25; octaves /= 2) {
+            double above = 0;
+            FOR(i, n) above += counts[i] * (fabs(LANE(lanes, i)) > quantile);
+            quantile *= exp2(above > beyond ? octaves : -octaves);
+        }
+        FOR(i, n) {
+            sum += counts[i] * formula(loss, LANE(lanes, i) / 0.7).rho;
+            EXPECT(LANE(out, i), counts[i] * formula(loss, LANE(lanes, i) * 0.6745 / quantile).weight);
+        }
+        EXPECT(sums[l], sum);
+    }
+}
+
+static void check_elementwise(rb_size n)
+{
+    double move = 0;
+    memcpy(out, y, sizeof y);
+    EXPECT(kernel->standardise(out, 0.5, 2, 1e9, NULL, n), 0);
+    EXPECT(kernel->standardise(out, 0, 0.1, 1, counts, n), 1);
+    FOR(i, n) EXPECT(out[i], fmax(fmin((y[i] - 0.5) * 5 * counts[i], 1), -1));
+    FOR(i, n) out[i] = fabs(y[i]);
+    kernel->raise_one_plus(out, counts, n);
+    FOR(i, n) EXPECT(out[i], pow(1 + fabs(y[i]), counts[i]));
+    FOR(i, n) move = fmax(move, (counts[i] > 0) * fabs(y[i] - z[i]) / (0.5 + fmin(fabs(y[i]), fabs(z[i]))));
+    EXPECT(kernel->largest_move(y, z, counts, 0.5, n), move);
+}
+
+static void check_rows(rb_size n, rb_size p)
+{
+    const double *beta = lanes;
+    double projected[P] = {0}, gram[P * P] = {0}, holed[N];
+    memcpy(holed, y, sizeof y);
+    holed[p % n] = INFINITY;
+    EXPECT(kernel->to_columns(holed, 1, 1, n, 1, out, N), 0);
+    EXPECT(kernel->to_columns(z, p, 1, n - 1, p, out, N), 1);
+    FOR(i, n - 1) FOR(j, p) EXPECT(out[j * N + i], z[i * p + j]);
+    kernel->residuals(z, N, p, beta, y, n, out);
+    FOR(i, n) {
+        double residual = y[i];
+        FOR(j, p) residual -= z[j * N + i] * beta[j];
+        EXPECT(out[i], residual);
+    }
+    kernel->project(z, N, p, y, n, projected);
+    kernel->gram(z, N, p, counts, n, gram);
+    FOR(j, p) {
+        double sum = 0;
+        FOR(i, n) sum += z[j * N + i] * y[i];
+        EXPECT(projected[j], sum);
+        FOR(k, j + 1) {
+            sum = 0;
+            FOR(i, n) sum += counts[i] * z[j * N + i] * z[k * N + i];
+            EXPECT(gram[j * p + k], sum);
+        }
+    }
+}
+
+static void check_products(rb_size n, rb_size p)
+{
+    double lower[P * P], norms[N];
+    FOR(j, p) FOR(k, p) lower[j * p + k] = k <= j ? uniform() : 0;
+    kernel->product(lower, p, 1, p, p, z, N, n, out, N);
+    kernel->squared_norms(lower, z, N, p, n, norms);
+    FOR(i, n) {
+        double norm = 0;
+        FOR(j, p) {
+            double sum = 0;
+            FOR(k, p) sum += lower[j * p + k] * z[k * N + i];
+            EXPECT(out[j * N + i], sum);
+            norm += sum * sum;
+        }
+        EXPECT(norms[i], norm);
+    }
+}
+
+static double entry(rb_size i, rb_size j, rb_size p) { return j < p ? z[j * N + i] : y[i]; }
+
+/* Weighted least squares in each lane: the moments are sums, and the solution leaves no pull. */
+static void check_least_squares(rb_size n, rb_size p)
+{
+    static double moments[(TRIANGLE + 1) * RB_LANES], factor[TRIANGLE * RB_LANES], beta[(P + 1) * RB_LANES];
+    double negligible[P] = {0}, dropped[RB_LANES];
+    FOR(i, n * RB_LANES) out[i] = uniform();
+    memset(moments, 0, sizeof moments);
+    kernel->lane_moments(z, N, p, y, counts, y, 1, out, n, moments);
+    kernel->lane_solve(moments, p, negligible, factor, beta, dropped);
+    FOR(l, RB_LANES) {
+        rb_size m = 0;
+        double extra = 0;
+        FOR(j, p + 1) FOR(k, j + 1) {
+            double sum = 0;
+            FOR(i, n) sum += counts[i] * entry(i, j, p) * entry(i, k, p) * LANE(out, i);
+            EXPECT(LANE(moments, m++), sum);
+        }
+        FOR(i, n) extra += y[i] * LANE(out, i);
+        EXPECT(LANE(moments, m), extra);
+        if (n < 4 * p) continue;
+        EXPECT(dropped[l], 0);
+        double pull[P] = {0};
+        FOR(i, n) {
+            double residual = y[i];
+            FOR(j, p) residual -= z[j * N + i] * LANE(beta, j);
+            FOR(j, p) pull[j] += counts[i] * LANE(out, i) * z[j * N + i] * residual / (double)n;
+        }
+        FOR(j, p) EXPECT(pull[j], 0);
+    }
+}
+
+/* After p distinct rows, each offered twice, every lane's plane passes through them. */
+static void check_absorb(rb_size p)
+{
+    double projector[TRIANGLE * RB_LANES] = {0}, direction[P * RB_LANES], beta[P * RB_LANES] = {0};
+    double rank[RB_LANES] = {0};
+    FOR(i, p * (p + 1) * RB_LANES) out[i] = uniform() + (i / RB_LANES % (p + 2) ? 0 : p);
+    FOR(l, RB_LANES) FOR(j, p) LANE(projector, j * (j + 3) / 2) = 1;
+    FOR(i, 2 * p) kernel->lane_absorb(out + i / 2 * (p + 1) * RB_LANES, p, projector, direction, beta, rank);
+    FOR(l, RB_LANES) FOR(i, p) {
+        double fitted = 0;
+        FOR(j, p) fitted += LANE(out, i * (p + 1) + j) * LANE(beta, j);
+        EXPECT(fitted, LANE(out, i * (p + 1) + p)), EXPECT(rank[l], (double)p);
+    }
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void check_quantile(rb_size n)
+{
+    double sizes[N], repeated[3 * N];
+    rb_size total = 0;
+    FOR(i, n) {
+        sizes[i] = fabs(y[i]);
+        FOR(copy, (rb_size)counts[i]) repeated[total++] = sizes[i];
+    }
+    qsort(repeated, (size_t)total, sizeof *repeated, ascending);
+    const double median = (repeated[(total - 1) / 2] + repeated[total / 2]) / 2;
+    FOR(guess, 3) EXPECT(kernel->quantile(sizes, counts, n, total / 2.0, guess * median, out), median);
+}
+
+static void check_counts(rb_size n)
+{
+    enum { N_LANES = 5, START = 3 };
+    uint8_t drawn[N_LANES][N] = {{0}}, wanted[N_LANES][N] = {{0}};
+    FOR(key, N_LANES) {
+        kernel->draw_counts((uint64_t)key, START, n, drawn[key]);
+        FOR(i, n - START) {
+            const uint32_t half = (uint32_t)(rb_random((uint64_t)key, (uint64_t)(START + i / 2)) >> (i % 2 * 32));
+            wanted[key][START + ((uint64_t)half * (uint64_t)(n - START) >> 32)]++;
+        }
+    }
+    kernel->lane_counts((const uint8_t *)drawn, N, N_LANES, n, out);
+    FOR(l, RB_LANES) FOR(i, n) EXPECT(LANE(out, i), wanted[l < N_LANES ? l : N_LANES - 1][i]);
+}
+
+/* One normal and one t component in two dimensions. */
+static void check_memberships(rb_size n)
+{
+    const double mean[2][2] = {{0, 1}, {-1, 0.5}}, whitener[] = {1.5, 0, -0.3, 0.8};
+    const rb_component components[] = {{mean[0], whitener, -1, 0}, {mean[1], whitener, -2, 3}};
+    double share[2][RB_BLOCK], weight[2][RB_BLOCK], tail[2][RB_BLOCK], log_mixture[RB_BLOCK];
+    kernel->memberships(components, 2, z, N, 2, counts, n, out, (double *)share, (double *)weight, (double *)tail,
+                        log_mixture);
+    FOR(i, n) {
+        double distance[2];
+        FOR(j, 2) {
+            const double a = z[i] - mean[j][0], b = z[N + i] - mean[j][1];
+            distance[j] = pow(1.5 * a, 2) + pow(0.8 * b - 0.3 * a, 2);
+        }
+        const double density[] = {exp(-1 - distance[0] / 2), exp(-2) * pow(1 + distance[1] / 3, -2.5)};
+        FOR(j, 2) EXPECT(share[j][i], counts[i] * density[j] / (density[0] + density[1]));
+        EXPECT(weight[1][i], 5 / (3 + distance[1])), EXPECT(tail[1][i], log1p(distance[1] / 3));
+        EXPECT(log_mixture[i], log(density[0] + density[1]));
+    }
+}
+
+int main(void)
+{
+    const rb_size lengths[] = {RB_PAD, 72, N};
+    FOR(i, P * N) z[i] = 4 * uniform() - 2;
+    FOR(i, N * RB_LANES) lanes[i] = tan(3 * uniform() - 1.5);
+    FOR(i, N) y[i] = tan(3 * uniform() - 1.5), counts[i] = floor(4 * uniform());
+    for (int rank = 0; (kernel = rb_supported(rank)); rank++) {
+        n_checks = 0;
+        FOR(length, 3) {
+            const rb_size n = lengths[length];
+            for (rb_loss loss = {RB_SQUARED, 1.7}; loss.kind <= RB_GEMAN; loss.kind++)
+                check_losses(loss, n), check_lane_losses(loss, n - 1);
+            for (rb_size p = 1; p <= P; p++)
+                check_rows(n, p), check_products(n, p), check_least_squares(n - 3, p), check_absorb(p);
+            check_elementwise(n), check_quantile(n), check_counts(n - 1);
+            check_memberships(n < RB_BLOCK ? n : RB_BLOCK);
+        }
+        printf("%s: %ld checks, %ld failures so far\n", kernel->name, n_checks, n_failures);
+    }
+    return n_failures > 0;
+}
