@@ -109,6 +109,15 @@ class MixtureSpec(NamedTuple):
     max_iter: int
 
 
+LEAST_FREE_DF = 0.1  # of a mixture; below it, few rows already make the likelihood unbounded
+
+
+def at_a_bound(spec: MixtureSpec, values: Floats) -> Flags:
+    """Which of a mixture's values are an estimated df at its floor or at the normal limit."""
+    is_df = np.arange(len(values)) >= len(values) - spec.n_components * spec.free_df
+    return np.asarray(is_df & (np.isinf(values) | (values < LEAST_FREE_DF * (1 + 1e-9))))
+
+
 class Linearisation(Protocol):
     """A solution to first order in the counts."""
 
@@ -192,6 +201,10 @@ class MixtureSolution(Solution, Protocol):
 
     A covariance is a lower triangle by rows, a diagonal, or one variance; a tied one appears once.
     """
+
+    @property
+    def out_of_range(self) -> int:
+        """A column in which a variance leaves 1e-280 to 1e280, or a component lies beyond 1e80 spreads; else -1."""
 
     def linearise(self, correct_scale: bool) -> MixtureLinearisation: ...
 

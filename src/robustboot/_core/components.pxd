@@ -34,10 +34,13 @@ cdef void set_density(Component* component, const double* factor, size d, double
                       double* lower) noexcept nogil
 cdef void unpack(const Layout* layout, const double* theta, Component* components, double* whiteners,
                  double* scratch) noexcept nogil
-cdef void natural_units(const Layout* layout, const double* theta, const Component* components,
-                        double* units) noexcept nogil
+cdef double natural_units(const Layout* layout, const double* theta, const Component* components,
+                          double* units) noexcept nogil
+cdef void pool_scatters(const Layout* layout, const double* theta, double* scatter, double* lower,
+                        double* scratch) noexcept nogil
 cdef bint maximise(const Layout* layout, const double* theta, const double* sums, size step, bint expanded,
                    double* scratch, double* out) noexcept nogil
+cdef bint has_shrunk(const Layout* layout, const double* before, const double* after) noexcept nogil
 cdef void describe(const Layout* layout, const double* theta, const double* centre, const double* unit,
                    double* scratch, double* values) noexcept nogil
 cdef void sort_components(const Layout* layout, double* theta) noexcept nogil

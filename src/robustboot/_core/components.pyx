@@ -14,7 +14,7 @@ from .types cimport copy, dot, fill
 cdef double RELATIVE_FLOOR = 1e-11
 cdef double FLOOR = 1e-18
 cdef double LEAST_SHARE = 1e-12
-cdef double LEAST_DF = 0.3
+cdef double LEAST_DF = 0.1  # robustboot._engine.LEAST_FREE_DF
 
 
 cdef Layout lay_out(size k, size d, int covariance, double df, bint free_df) noexcept nogil:
@@ -67,12 +67,29 @@ cdef void unpack(const Layout* layout, const double* theta, Component* component
         set_density(components + j, scratch, d, theta[j] - log_total, _df(layout, theta, j), whiteners + j * d * d)
 
 
-cdef void natural_units(const Layout* layout, const double* theta, const Component* components,
-                        double* units) noexcept nogil:
-    """For each parameter, the change that moves a component by about its own width."""
+cdef void pool_scatters(const Layout* layout, const double* theta, double* scatter, double* lower,
+                        double* scratch) noexcept nogil:
+    """The components' mean log D and L, which one wide component cannot swamp, and the whitener for them."""
+    cdef size j, a
+    cdef double log_total = _log_total(theta, layout.k), proportion
+    fill(scatter, layout.n_scatter, 0)
+    for j in range(layout.k):
+        proportion = exp(theta[j] - log_total)
+        for a in range(layout.n_scatter):
+            scatter[a] += proportion * theta[scatter_start(layout, j) + a]
+    _factor(layout, scatter, scratch)
+    whitener(scratch, layout.d, lower)
+
+
+cdef double natural_units(const Layout* layout, const double* theta, const Component* components,
+                          double* units) noexcept nogil:
+    """For each parameter, the change that moves a component by about its own width.
+
+    Returns the rounding error of an EM step in these units, which grows as a component's columns near collinearity.
+    """
     cdef size d = layout.d, j, a, b
     cdef const double* lower
-    cdef double precision
+    cdef double precision, condition = 100
     fill(units, layout.n_params, 1)
     for j in range(layout.k):
         lower = components[j].whitener
@@ -81,12 +98,14 @@ cdef void natural_units(const Layout* layout, const double* theta, const Compone
             for b in range(a, d):
                 precision += lower[b * d + a] ** 2
             units[layout.means + j * d + a] = 1 / sqrt(precision)
+            condition = max(condition, precision / lower[a * d + a] ** 2)
             for b in range(a if layout.covariance <= TIED else 0):
                 units[scatter_start(layout, j) + triangle(a) + b] = lower[b * d + b] / sqrt(precision)
         if layout.free_df:  # a large df matters only through its inverse
             units[layout.dfs + j] = max(1., components[j].df / 100)
     for j in range(layout.n_params):
         units[j] = max(units[j], 1e-4 * fabs(theta[j]))  # or rounding would never settle
+    return 1e-15 * condition
 
 
 cdef bint _store_covariance(const Layout* layout, double* matrix, double divisor, double* scatter) noexcept nogil:
@@ -134,10 +153,12 @@ cdef bint maximise(const Layout* layout, const double* theta, const double* sums
     """
     cdef size d = layout.d, last = triangle(d), extra = triangle(d + 1), j, a, b
     cdef double total = 0, share, weight
-    cdef double fewest = 0.5 + (d if layout.covariance == FULL else 0 if layout.covariance == TIED else 1)
+    cdef double fewest = 0.5 + (d if layout.covariance == FULL else 1)
     cdef double* shift = scratch + last
     cdef const double* own
     cdef bint collapsed = False
+    if layout.covariance == TIED and layout.df == 0:  # it may be one far row, which a t component's tails must absorb
+        fewest = 0.5
     for j in range(layout.k):
         total += sums[(j * layout.n_sums + extra + SHARE) * step]
     copy(out, theta, layout.n_params)
@@ -166,6 +187,17 @@ cdef bint maximise(const Layout* layout, const double* theta, const double* sums
     if layout.covariance == TIED:
         collapsed |= _store_covariance(layout, scratch, total, out + layout.scatters)
     return collapsed
+
+
+cdef bint has_shrunk(const Layout* layout, const double* before, const double* after) noexcept nogil:
+    """Whether a conditional variance has fallen a hundredfold."""
+    cdef size j, a, place
+    for j in range(layout.k):
+        for a in range(layout.d):
+            place = scatter_start(layout, j) + diagonal_place(layout, a)
+            if after[place] < before[place] - log(100):
+                return True
+    return False
 
 
 cdef void describe(const Layout* layout, const double* theta, const double* centre, const double* unit,

@@ -142,16 +142,16 @@ cdef int _accelerate(Stepper* stepper, double* theta, double tolerance, int last
     cdef double slowness = 1, longest = 4, length, change, leap_likelihood
     cdef int status = _step(stepper, theta, once, log_likelihood), outcome
     cdef bint measured = False
-    natural_units(stepper.layout, theta, stepper.components, units)
+    cdef double rounding = natural_units(stepper.layout, theta, stepper.components, units)
     while True:
         change = _largest_change(theta, once, units, n)
-        if change <= 1e-13 or (measured and change * slowness < tolerance) or stepper.n_iter >= last_iter:
+        if change <= rounding or (measured and change * slowness < tolerance) or stepper.n_iter >= last_iter:
             copy(theta, once, n)
             return max(status, OK if stepper.n_iter < last_iter else NOT_CONVERGED)
         if interrupted(stepper.team):
             return INTERRUPTED
         status = _step(stepper, once, twice, log_likelihood)
-        natural_units(stepper.layout, once, stepper.components, units)
+        rounding = natural_units(stepper.layout, once, stepper.components, units)
         length = _extrapolate(theta, once, twice, units, n, longest, leap)
         slowness, measured = max(length, slowness * 0.8), True
         copy(theta, once, n)

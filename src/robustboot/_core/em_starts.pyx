@@ -1,14 +1,19 @@
-"""A mixture from scratch: EM from several k-means starts on a sample, and the best of them on all the rows."""
+"""A mixture from scratch: EM from several starts on a sample, and the best of them on all the rows.
+
+Half the starts are k-means. The rest come in rounds that build on the leader so far, in the metric of its pooled
+covariance: k-means again, or the leader itself with a component that it can spare moved elsewhere.
+"""
 
 from libc.math cimport INFINITY, log
 
-from .components cimport TIED, Layout, diagonal_place, scatter_start, sort_components
-from .em cimport converge, open_stepper
-from .isa cimport PAD, kernel, random_bits
+from .components cimport TIED, Layout, diagonal_place, pool_scatters, scatter_start, sort_components, unpack
+from .em cimport converge, expect, open_stepper
+from .isa cimport BLOCK, PAD, kernel, random_bits
 from .subsets cimport sample_rows
 from .team cimport Team, share
 from .types cimport (
-    COLLAPSED, INTERRUPTED, NO_MEMORY, OK, Arena, Rows, copy, fill, new_arena, release, take,
+    COLLAPSED, INTERRUPTED, NO_MEMORY, OK, Arena, Rows, copy, dot, fill, new_arena, pieces, place_rows, release,
+    rows_size, take,
 )
 
 cdef enum:
@@ -16,6 +21,7 @@ cdef enum:
     LLOYD_STEPS = 10
     SEED_TRIALS = 3
     ROUGH_ITER = 300
+    ROUND = 4
 
 cdef double ROUGHLY = 1e-3
 
@@ -77,31 +83,36 @@ cdef double _far(Clustering* clustering) noexcept nogil:
     )
 
 
-cdef void _seed(Clustering* clustering, size k, bint greedy, uint64_t key, double* centres,
-                double* trial) noexcept nogil:
-    """k-means++: each centre is a row, drawn by its squared distance from the others.
+cdef void _add_centre(Clustering* clustering, bint greedy, uint64_t key, size j, double* centre,
+                      double* trial) noexcept nogil:
+    """k-means++: a row, drawn by its squared distance from the centres assigned so far.
 
     A greedy start keeps the best of a few draws. The other kind caps the distances, so outliers draw no centre.
     """
     cdef const Rows* rows = clustering.rows
-    cdef size d = rows.p, j, attempt, i
-    cdef double least, cost, cap
-    _draw_row(rows, rows.counts, random_bits(key, 0), centres)
+    cdef size attempt, i
+    cdef double least = INFINITY, cost, cap = INFINITY if greedy else _far(clustering)
+    for i in range(rows.padded):
+        clustering.weight[i] = rows.counts[i] * min(clustering.nearest[i], cap)
+    for attempt in range(SEED_TRIALS if greedy else 1):
+        _draw_row(rows, clustering.weight, random_bits(key, j * SEED_TRIALS + attempt), trial)
+        _measure(clustering, trial)
+        for i in range(rows.padded):
+            clustering.distance[i] = min(clustering.distance[i], clustering.nearest[i])
+        cost = 0
+        kernel.project(clustering.distance, 0, 1, rows.counts, rows.padded, &cost)
+        if cost < least * (1 - 1e-12):
+            least = cost
+            copy(centre, trial, rows.p)
+
+
+cdef void _seed(Clustering* clustering, size k, bint greedy, uint64_t key, double* centres,
+                double* trial) noexcept nogil:
+    cdef size d = clustering.rows.p, j
+    _draw_row(clustering.rows, clustering.rows.counts, random_bits(key, 0), centres)
     for j in range(1, k):
         _assign(clustering, centres + (j - 1) * d, j - 1)
-        cap, least = INFINITY if greedy else _far(clustering), INFINITY
-        for i in range(rows.padded):
-            clustering.weight[i] = rows.counts[i] * min(clustering.nearest[i], cap)
-        for attempt in range(SEED_TRIALS if greedy else 1):
-            _draw_row(rows, clustering.weight, random_bits(key, j * SEED_TRIALS + attempt), trial)
-            _measure(clustering, trial)
-            for i in range(rows.padded):
-                clustering.distance[i] = min(clustering.distance[i], clustering.nearest[i])
-            cost = 0
-            kernel.project(clustering.distance, 0, 1, rows.counts, rows.padded, &cost)
-            if cost < least * (1 - 1e-12):
-                least = cost
-                copy(centres + j * d, trial, d)
+        _add_centre(clustering, greedy, key, j, centres + j * d, trial)
 
 
 cdef void _cluster(Clustering* clustering, const Layout* layout, size n_steps, double* theta,
@@ -154,27 +165,124 @@ cdef struct Contest:
     uint64_t seed
     int max_iter
     double* entries  # each start's theta, log likelihood, status and iterations
+    size first  # the start that opens this round
+    # What a round builds on, unless `leader` is NULL.
+    const double* leader
+    double* scatter  # pooled
+    double* whitener
+    Rows whitened
+    double* worth  # the log likelihood that would go with each component's density
 
 
-cdef int _run_start(void* job, size index) noexcept nogil:
+cdef void _weigh_components(Contest* contest, Stepper* stepper) noexcept nogil:
+    cdef const Rows* pool = &contest.pool
+    cdef size k = contest.layout.k, block, first, n, j, i
+    cdef double rest
+    fill(contest.worth, k, 0)
+    unpack(contest.layout, contest.leader, stepper.components, stepper.whiteners, stepper.scratch)
+    for block in range(pieces(pool.n, BLOCK)):
+        first = block * BLOCK
+        expect(stepper, first, min(BLOCK, pool.padded - first))
+        n = min(BLOCK, pool.n - first)
+        for j in range(k):
+            for i in range(n):
+                rest = 1 - stepper.share[j * BLOCK + i] / pool.counts[first + i]
+                contest.worth[j] -= pool.counts[first + i] * log(max(rest, 1e-8))
+
+
+cdef void _follow(Contest* contest, double* leader, Stepper* stepper) noexcept nogil:
+    cdef const Layout* layout = contest.layout
+    cdef const Rows* pool = &contest.pool
+    cdef size d = layout.d, a, b, i
+    cdef double* column
+    cdef double entry
+    contest.leader = NULL if leader[layout.n_params + 1] == COLLAPSED else leader
+    if contest.leader == NULL:
+        return
+    sort_components(layout, leader)
+    pool_scatters(layout, leader, contest.scatter, contest.whitener, stepper.scratch)
+    for a in range(d):
+        column = contest.whitened.z + a * pool.stride
+        fill(column, pool.stride, 0)
+        for b in range(a + 1):
+            entry = contest.whitener[a * d + b]
+            for i in range(pool.n):
+                column[i] += entry * pool.z[b * pool.stride + i]
+    _weigh_components(contest, stepper)
+
+
+cdef void _colour(const double* whitener, size d, double* point) noexcept nogil:
+    """Undo the whitening."""
+    cdef size a
+    for a in range(d):
+        point[a] = (point[a] - dot(whitener + a * d, point, a)) / whitener[a * d + a]
+
+
+cdef void _leave_metric(const Contest* contest, double* theta) noexcept nogil:
+    """Round components of the whitened rows, as components of the rows themselves."""
+    cdef const Layout* layout = contest.layout
+    cdef size j, a
+    for j in range(layout.k):
+        _colour(contest.whitener, layout.d, theta + layout.means + j * layout.d)
+    for a in range(layout.dfs - layout.scatters):
+        theta[layout.scatters + a] += contest.scatter[a % layout.n_scatter]
+
+
+cdef size _ranked(const double* worth, size k, size rank) noexcept nogil:
+    cdef size j, other, n_below
+    for j in range(k):
+        n_below = 0
+        for other in range(k):
+            n_below += worth[other] < worth[j] or (worth[other] == worth[j] and other < j)
+        if n_below == rank:
+            return j
+    return 0
+
+
+cdef void _relocate(const Contest* contest, Clustering* clustering, size rank, bint greedy, uint64_t key,
+                    double* theta, double* point) noexcept nogil:
+    """The leader, with the component of this rank in worth moved to where rows lie far from every mean."""
+    cdef const Layout* layout = contest.layout
+    cdef size d = layout.d, moved = _ranked(contest.worth, layout.k, rank), j, a
+    cdef double* means = theta + layout.means
+    copy(theta, contest.leader, layout.n_params)
+    for j in range(layout.k):
+        for a in range(d):
+            point[a] = dot(contest.whitener + a * d, means + j * d, a + 1)
+        _assign(clustering, point, j)
+    _add_centre(clustering, greedy, key, 0, means + moved * d, point)
+    _colour(contest.whitener, d, means + moved * d)
+    theta[moved] = -log(layout.k)
+    copy(theta + scatter_start(layout, moved), contest.scatter, layout.n_scatter)
+    fill(theta + layout.dfs, layout.n_params - layout.dfs, log(layout.df))
+
+
+cdef int _run_start(void* job, size place) noexcept nogil:
     cdef Contest* contest = <Contest*>job
     cdef const Layout* layout = contest.layout
-    cdef size n = contest.pool.padded
+    cdef size n = contest.pool.padded, index = contest.first + place
+    cdef bint follows = contest.leader != NULL, greedy = index % 2 == 0
+    cdef uint64_t key = random_bits(contest.seed, 1 + index)
     cdef double* theta = contest.entries + index * (layout.n_params + 3)
     cdef double* outcome = theta + layout.n_params
     cdef Arena arena = new_arena()
     cdef Stepper stepper
+    cdef const Rows* rows = &contest.whitened if follows else &contest.pool
     cdef Clustering clustering = Clustering(
-        &contest.pool, take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, n),
-        take(&arena, 2 * (n + PAD)),
+        rows, take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, 2 * (n + PAD))
     )
     cdef double* scratch = take(&arena, layout.d + 1 + layout.k)
     if not open_stepper(&stepper, layout, &contest.pool, contest.team, &arena):
         return release(&arena, NO_MEMORY)
     fill(clustering.label, n, 0)
-    _seed(&clustering, layout.k, index % 2 == 0, random_bits(contest.seed, 1 + index), theta + layout.means, scratch)
-    # Lloyd's steps make starts alike, so half the starts take only one.
-    _cluster(&clustering, layout, LLOYD_STEPS if index % 4 < 2 else 1, theta, scratch)
+    if follows and index % 4 >= 2:
+        _relocate(contest, &clustering, index // 4 % min(layout.k, 3), greedy, key, theta, scratch)
+    else:
+        _seed(&clustering, layout.k, greedy, key, theta + layout.means, scratch)
+        # Lloyd's steps make starts alike, so half the starts take only one.
+        _cluster(&clustering, layout, LLOYD_STEPS if index % 4 < 2 else 1, theta, scratch)
+        if follows:
+            _leave_metric(contest, theta)
     fill(outcome, 3, 0)
     if contest.max_iter:
         outcome[1] = converge(&stepper, theta, ROUGHLY, contest.max_iter, outcome)
@@ -196,6 +304,33 @@ cdef double* _leader(double* entries, size n_starts, size n_params) noexcept nog
     return best - n_params
 
 
+cdef int _hold(Contest* contest, size n_starts) noexcept nogil:
+    """Run every start."""
+    cdef const Layout* layout = contest.layout
+    cdef const Rows* pool = &contest.pool
+    cdef size done = (n_starts + 1) // 2, n_round
+    cdef Arena arena = new_arena()
+    cdef Stepper stepper
+    contest.first, contest.leader = 0, NULL
+    cdef int status = share(contest.team, _run_start, contest, done)
+    if done == n_starts:
+        return status
+    cdef double* memory = take(&arena, rows_size(pool.n, layout.d))
+    contest.scatter, contest.worth = take(&arena, layout.n_scatter), take(&arena, layout.k)
+    contest.whitener = take(&arena, layout.d * layout.d)
+    if not open_stepper(&stepper, layout, pool, NULL, &arena):
+        return release(&arena, NO_MEMORY)
+    copy(memory, pool.z, rows_size(pool.n, layout.d))
+    place_rows(&contest.whitened, memory, pool.n, layout.d)
+    contest.whitened.total = pool.total
+    while status == OK and done < n_starts:
+        _follow(contest, _leader(contest.entries, done, layout.n_params), &stepper)
+        contest.first, n_round = done, min(ROUND, n_starts - done)
+        status = share(contest.team, _run_start, contest, n_round)
+        done += n_round
+    return release(&arena, status)
+
+
 cdef int best_of_starts(Stepper* stepper, size n_starts, uint64_t seed, double tolerance, int max_iter,
                         double* theta, double* log_likelihood) noexcept nogil:
     cdef const Layout* layout = stepper.layout
@@ -213,7 +348,7 @@ cdef int best_of_starts(Stepper* stepper, size n_starts, uint64_t seed, double t
     contest.entries = take(&arena, n_starts * (n + 3))
     if not sample_rows(&stepper.rows, max(POOL_ROWS, 20 * n), random_bits(seed, 0), &contest.pool, &arena):
         return release(&arena, NO_MEMORY)
-    status = share(stepper.team, _run_start, &contest, n_starts)
+    status = _hold(&contest, n_starts)
     if status != OK:
         return release(&arena, status)
     for index in range(n_starts):

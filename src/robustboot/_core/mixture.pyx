@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from libc.math cimport INFINITY, NAN, log
+from libc.math cimport INFINITY, NAN, fabs, log
 from libc.stdint cimport uint8_t, uint64_t
 
 from .columns cimport locate
 from .components cimport (
-    FULL, SPHERICAL, Layout, describe, lay_out, maximise, natural_units, set_density, unpack,
+    FULL, SPHERICAL, Layout, describe, diagonal_place, has_shrunk, lay_out, maximise, scatter_start, set_density,
+    unpack,
 )
 from .dense cimport factorise, multiply
 from .em cimport Stepper, component_terms, converge, expect, open_stepper, step_once, sum_statistics
@@ -15,8 +16,8 @@ from .em_starts cimport best_of_starts
 from .isa cimport BLOCK, PAD, kernel, random_bits, size
 from .team cimport Crew, Team, team_of
 from .types cimport (
-    NO_MEMORY, OK, Arena, Rows, align, check_memory, clear_padding, copy, count_t, fill, load_counts, new_arena,
-    pad, pieces, place_rows, release, rows_size, take,
+    COLLAPSED, NO_MEMORY, OK, Arena, Rows, align, check_memory, clear_padding, copy, count_t, fill, load_counts,
+    new_arena, pad, pieces, place_rows, release, rows_size, take,
 )
 
 from .mixture_linear import MixtureLinearised
@@ -33,13 +34,14 @@ cdef void _read(Rows* rows, const double[:, :] x, size first, size n) noexcept n
 cdef void _standardise(Rows* rows, bint equal_counts, bint one_unit, double* centre, double* unit,
                        double* scratch) noexcept nogil:
     cdef size a
-    cdef double largest = 0
+    cdef double largest = 0, largest_continuous = 0
     clear_padding(rows)
     for a in range(rows.p):
         found = locate(rows, rows.z + a * rows.stride, equal_counts, True, scratch)
         centre[a], unit[a], largest = found.centre, found.unit, max(largest, found.unit)
+        largest_continuous = max(largest_continuous, found.unit * found.continuous)
     for a in range(rows.p):
-        unit[a] = largest if one_unit else unit[a]
+        unit[a] = (largest_continuous or largest) if one_unit else unit[a]
         kernel.standardise(rows.z + a * rows.stride, centre[a], unit[a], FARTHEST, NULL, rows.padded)
     clear_padding(rows)
 
@@ -130,6 +132,19 @@ cdef class Mixture:
         )
 
     @property
+    def out_of_range(self):
+        cdef const Layout* layout = &self.layout
+        cdef size j, a
+        cdef double log_variance
+        for a in range(layout.d):
+            for j in range(layout.k):
+                log_variance = self.fitted[scatter_start(layout, j) + diagonal_place(layout, a)]
+                if not (fabs(self.fitted[layout.means + j * layout.d + a]) < 1e80 and log_variance < log(1e160)
+                        and fabs(log_variance + 2 * log(self.unit[a])) < log(1e280)):
+                    return a
+        return -1
+
+    @property
     def theta(self):
         return np.array(<double[:self.layout.n_params]>self.fitted)
 
@@ -152,12 +167,12 @@ cdef class Mixture:
                 describe(&self.layout, &thetas[b, 0], self.centre, self.unit, &scratch[0], &view[b, 0])
         return values
 
-    def units(self):
+    def whiteners(self):
+        """For each component, the lower triangular W with W'W its precision matrix."""
+        cdef size k = self.layout.k, d = self.layout.d
         cdef _Work work = _open(&self.layout, &self.rows, NULL)
-        cdef double[::1] units = np.empty(self.layout.n_params)
         unpack(&self.layout, self.fitted, work.stepper.components, work.stepper.whiteners, work.stepper.scratch)
-        natural_units(&self.layout, self.fitted, work.stepper.components, &units[0])
-        return np.asarray(units)
+        return np.array(<double[:k, :d, :d]>work.stepper.whiteners)
 
     def sums(self, const double[::1] theta):
         """The E step: the data's sufficient statistics under `theta`."""
@@ -201,16 +216,27 @@ cdef class Mixture:
     def one_step(self, const count_t[:, ::1] counts, const double[:, ::1] correction):
         """theta + (g - theta) correction, or g itself if that is None."""
         cdef size m = counts.shape[0], n = self.layout.n_params, b, j
-        cdef int status
+        cdef int status, max_iter = self.spec.max_iter
+        cdef double unused
         stepped, statuses = np.empty((m, n)), np.empty(m, np.uint8)
         cdef double[:, ::1] thetas = stepped
         cdef uint8_t[::1] outcomes = statuses
         cdef _Work work = _open(&self.layout, &self.rows, NULL)
         cdef double* change = work.stepper.points
         cdef bint corrected = correction is not None
+        cdef double* own_counts = work.borrow(self.rows.padded)
+        cdef double* refitted = work.borrow(n)
         work.stepper.rows.counts = self.rows.y
         with nogil:
             status = step_once(&work.stepper, self.fitted, &counts[0, 0], m, &thetas[0, 0], &outcomes[0])
+            work.stepper.rows.counts = own_counts
+            for b in range(m if status == OK else 0):
+                # One step only begins a collapse, so a refit decides the few suspects.
+                if outcomes[b] == OK and has_shrunk(&self.layout, self.fitted, &thetas[b, 0]):
+                    load_counts(&work.stepper.rows, &counts[b, 0])
+                    copy(refitted, self.fitted, n)
+                    if converge(&work.stepper, refitted, TOLERANCE, max_iter, &unused) == COLLAPSED:
+                        outcomes[b] = COLLAPSED
             for b in range(m if corrected else 0):
                 for j in range(n):
                     change[j] = thetas[b, j] - self.fitted[j]

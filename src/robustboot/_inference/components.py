@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._engine import Floats
 from .._input.options import MOST_RESAMPLES, one_of, whole_number
 from .replicates import METHODS
 from .table import Table
@@ -13,6 +14,8 @@ from .table import Table
 if TYPE_CHECKING:
     from .._models.mixture_fit import MixtureFit
     from .bootstrap import Bootstrap
+
+MOST_FAILED = 0.05  # the share of failed resamples beyond which an EIC is only a lower bound
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,13 +28,24 @@ class ComponentSelection(Table):
     """
 
     fits: Mapping[int, "MixtureFit"] = field(default_factory=dict)
+    _lower_bounds: tuple[int, ...] = ()  # the numbers of components whose EIC is no more than that
 
     def best(self, criterion: str = "BIC") -> "MixtureFit":
         """The fit with the lowest ``"BIC"``, ``"ICL"`` or ``"EIC"``."""
         scores = self[one_of("criterion", criterion, [c for c in ("BIC", "ICL", "EIC") if c in self.columns])]
-        if np.isnan(scores).all():
-            raise ValueError("every mixture collapsed")
-        return self.fits[self.labels[np.nanargmin(scores)]]
+        lowest = _lowest(self.labels, scores)
+        if lowest is None:
+            raise ValueError(f"no mixture has a {criterion}: each collapsed, in the data or in its resamples")
+        if criterion == "EIC" and lowest in self._lower_bounds:
+            raise ValueError(
+                f"EIC cannot decide: its lowest value, for {lowest} components, is only a lower bound because too "
+                "many resamples failed; use BIC or ICL, fewer components, or a tied covariance"
+            )
+        return self.fits[lowest]
+
+
+def _lowest(numbers: list[int], scores: Floats) -> int | None:
+    return None if np.isnan(scores).all() else numbers[np.nanargmin(scores)]
 
 
 def _optimism(fit: "MixtureFit", boot: "Bootstrap") -> tuple[float, float]:
@@ -41,8 +55,9 @@ def _optimism(fit: "MixtureFit", boot: "Bootstrap") -> tuple[float, float]:
     changes no expectation, and removes most of the variance (Konishi and Kitagawa 1996).
     """
     own, counts = fit._own_memberships[0], 1.0 if fit._rows.counts is None else fit._rows.counts
+    replicates = np.where(np.isnan(boot.replicates), fit.params, boot.replicates)  # what shows no error stays put
     terms = [
-        (boot._plan.draw(b, b + 1)[0] - counts) @ (fit._memberships(fit._x, boot.replicates[b])[0] - own)
+        (boot._plan.draw(b, b + 1)[0] - counts) @ (fit._memberships(fit._x, replicates[b])[0] - own)
         for b in map(int, np.flatnonzero(boot.status == 0))
     ]
     if len(terms) < 2:
@@ -71,11 +86,16 @@ def compare_mixtures(
         rows.append(row)
     names = ("parameters", "log likelihood", "BIC", "ICL", "EIC", "bias", "MC error (EIC)", "failed")
     columns = dict(zip(names[: 8 if n_resamples else 4], np.array(rows).T, strict=False))
-    facts = {
-        f"lowest {name}": list(fits)[np.nanargmin(columns[name])]
-        for name in ("BIC", "ICL", "EIC")
-        if name in columns and not np.isnan(columns[name]).all()
-    }
+    lowest = {name: _lowest(list(fits), columns[name]) for name in ("BIC", "ICL", "EIC") if name in columns}
+    facts: dict[str, int | str] = {f"lowest {name}": k for name, k in lowest.items() if k is not None}
+    bounds = tuple(k for k, row in zip(fits, rows, strict=True) if row[-1] > MOST_FAILED * n_resamples)
+    if bounds:
+        notes.append(
+            f"With {', '.join(map(str, bounds))} components, over {MOST_FAILED:.0%} of the resamples failed. Those "
+            "overfit most and cannot be counted, so the bias and the EIC shown there are only lower bounds."
+        )
+    if lowest.get("EIC") in bounds:
+        facts["lowest EIC"] = "undecided"
     if n_resamples and method == "fixed":
         notes.append('"fixed" understates the bias, so its EIC favours too many components.')
-    return ComponentSelection("Number of components", list(fits), columns, facts, notes, "components", fits)
+    return ComponentSelection("Number of components", list(fits), columns, facts, notes, "components", fits, bounds)

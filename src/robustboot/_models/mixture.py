@@ -21,12 +21,12 @@ from .._input.options import (
 )
 from .._input.points import Points, read_points
 from .fit import warn_of_trouble
-from .linear import check_full_rank
 from .mixture_fit import DensityFit, MixtureFit, ScatterFit, lay_out
 from .specs import START_DF
 
 COVARIANCES = {kind.name.lower(): kind for kind in Covariance}
-N_STARTS = 16
+STARTS_PER_COMPONENT = 8
+MOST_DEFAULT_STARTS = 96
 MAX_ITER = 20_000
 
 Made = TypeVar("Made", bound=DensityFit)
@@ -36,12 +36,14 @@ def mixture_spec(
     n_components: int,
     covariance: str,
     df: float | None,
-    n_starts: int,
+    n_starts: int | None,
     max_iter: int,
     *,
     normal: bool = False,
 ) -> MixtureSpec:
     k = whole_number("n_components", n_components, 1, MOST_COMPONENTS)
+    if n_starts is None:
+        n_starts = min(STARTS_PER_COMPONENT * k, MOST_DEFAULT_STARTS)
     n_starts = whole_number("n_starts", n_starts, 1, 10_000)
     return MixtureSpec(
         k,
@@ -55,6 +57,27 @@ def mixture_spec(
 
 def scatter_spec(df: float | None) -> MixtureSpec:
     return mixture_spec(1, "full", df, 1, MAX_ITER)
+
+
+def _check_columns(points: Points, covariance: Covariance) -> None:
+    """Name any columns that would leave every such covariance singular, however the rows were shared out."""
+    x = points.x if points.rows.counts is None else points.x[points.rows.counts > 0]
+    names = np.array([repr(name) for name in points.recipe.columns])
+    constant = (x == x[0]).all(axis=0)
+    if constant.all() or (constant.any() and covariance != Covariance.SPHERICAL):
+        raise FitError(f"column {names[constant][0]} is constant, and so has no variance", Status.COLLINEAR)
+    if covariance > Covariance.TIED:
+        return
+    # Columns and then rows are brought to one size, so that neither units nor far rows decide.
+    with np.errstate(over="ignore"):
+        centred = x - np.quantile(x, 0.5, axis=0, method="lower")
+        spreads = [np.quantile(sizes[sizes > 0], 0.25, method="lower") for sizes in np.abs(centred.T)]
+        rows = np.column_stack([(centred / spreads).clip(-1e300, 1e300), np.ones(len(x))])
+    _, sizes, directions = np.linalg.svd(rows / np.abs(rows).max(axis=1, keepdims=True), full_matrices=False)
+    if sizes[-1] < 1e-5 * sizes[0]:
+        involved = np.abs(directions[-1, :-1]) > 1e-3
+        message = f"columns {', '.join(names[involved])} are collinear, to five digits or more; drop one"
+        raise FitError(message, Status.COLLINEAR)
 
 
 def solve_mixture(kind: type[Made], engine: Engine, points: Points, spec: MixtureSpec, seed: int, workers: int) -> Made:
@@ -71,8 +94,13 @@ def solve_mixture(kind: type[Made], engine: Engine, points: Points, spec: Mixtur
             Status.TOO_FEW_ROWS,
         )
     solution = engine.mixture(x, rows.counts, spec, seed, check_workers(workers))
-    if solution.status == Status.COLLAPSED and d > 1 and spec.covariance <= Covariance.TIED:
-        check_full_rank(engine, points)
+    if solution.status == Status.COLLAPSED:
+        _check_columns(points, spec.covariance)
+    elif (column := solution.out_of_range) >= 0:
+        raise FitError(
+            f"column {recipe.columns[column]!r} is too large or too small for a variance to be computed; "
+            "rescale it or, if a few values such as 1e300 are the cause, drop those or use t components"
+        )
     layout = lay_out(k, recipe.columns, spec.covariance, spec.free_df, kind is ScatterFit)
     return kind(layout.names, engine, solution, rows, spec, layout, recipe, np.array(x))
 
@@ -87,7 +115,7 @@ class Mixtures:
         n_components: int,
         *,
         covariance: str = "full",
-        n_starts: int = N_STARTS,
+        n_starts: int | None = None,
         max_iter: int = MAX_ITER,
         freq_weights: Any = None,
         missing: str | None = None,
@@ -102,8 +130,9 @@ class Mixtures:
         n_components : int
         covariance : {"full", "tied", "diag", "spherical"}
             Each component's own matrix, one matrix for all, each its own diagonal, or each one variance.
-        n_starts : int
-            The k-means starts. The highest likelihood wins, but a collapsed solution only if all collapse.
+        n_starts : int, optional
+            By default 8 for each component, up to 96. Half are k-means, and the rest build on the best so far.
+            The highest likelihood wins, but a collapsed solution only if all collapse.
         max_iter : int
             The cap on EM's passes from one start.
         freq_weights, missing, rng, workers
@@ -130,7 +159,7 @@ class Mixtures:
         *,
         df: float | None = 4,
         covariance: str = "full",
-        n_starts: int = N_STARTS,
+        n_starts: int | None = None,
         max_iter: int = MAX_ITER,
         freq_weights: Any = None,
         missing: str | None = None,
@@ -160,7 +189,7 @@ class Mixtures:
         family: str = "normal",
         df: float | None = 4,
         covariance: str = "full",
-        n_starts: int = N_STARTS,
+        n_starts: int | None = None,
         n_resamples: int = 200,
         method: str = "warm",
         freq_weights: Any = None,
@@ -171,7 +200,9 @@ class Mixtures:
         """Compare numbers of components by BIC, ICL and the bootstrap information criterion, EIC.
 
         EIC is ``-2 log_likelihood + 2 bias``, where the bootstrap estimates how far the likelihood flatters
-        the fit. Like AIC it aims at prediction, and tends to more components than BIC.
+        the fit. Like AIC it aims at prediction, and tends to more components than BIC. Resamples in
+        which a component collapses are the most flattering of all, yet cannot be counted: where over 5% fail,
+        the EIC shown is only a lower bound, and cannot win.
 
         Parameters
         ----------

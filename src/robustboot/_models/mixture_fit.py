@@ -90,7 +90,7 @@ class DensityFit(Fit):
     _recipe: Columns
     _x: Floats
 
-    _why_undetermined: ClassVar[str] = "it is at the normal limit"
+    _why_undetermined: ClassVar[str] = "a df at a bound, or a mean that rests on one row, shows no error"
 
     def _unpack(self, values: Floats) -> Components:
         """For one flat array, or for each of a stack."""
@@ -279,19 +279,32 @@ class MixtureFit(DensityFit):
         """Of the mixture at each row; NaN for an incomplete row."""
         return self._at(new)[0]
 
+    @lazy
+    def _undetermined(self) -> Flags:
+        k, d = self.means.shape
+        lost = self._linear.undetermined.copy()
+        if k > 1:
+            lost[k : k + k * d] = np.repeat(self.proportions * self.n_rows < 1.5, d)
+        return lost
+
     def _align(self, replicates: Floats) -> None:
-        """Match components by the divergence between normals with their means and variances."""
-        k = self._spec.n_components
+        """Match components by the Kullback-Leibler divergence of normals with their means and covariances."""
+        k, d = self.means.shape
+        whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances))
+        precisions, log_sizes = whiteners.transpose(0, 2, 1) @ whiteners, np.linalg.slogdet(self.covariances)[1]
         valid = np.flatnonzero(~np.isnan(replicates[:, 0]))
-        for rows in np.array_split(valid, 1 + len(valid) * self.covariances.size * k // 2**22) if k > 1 else ():
+        for rows in np.array_split(valid, 1 + len(valid) * k * d * (k + d) // 2**22) if k > 1 else ():
             _, means, covariances, _ = self._unpack(replicates[rows])
-            ratios = (np.sqrt(np.diagonal(covariances, axis1=2, axis2=3))[:, None] / self.scale[:, None]) ** 2
-            gaps = ((means[:, None] - self.means[:, None]) / self.scale[:, None]) ** 2
-            costs = np.sum(ratios + gaps + (1 + gaps) / ratios, axis=3)
-            for i in np.flatnonzero((costs.argmin(axis=2) != np.arange(k)).any(axis=1)):
+            # As (the fit's components, replicates, their components), and short of the replicates' own log sizes.
+            gaps = (means.reshape(-1, d) - self.means[:, None]) @ whiteners.transpose(0, 2, 1)
+            traces = precisions.reshape(k, -1) @ covariances.reshape(-1, d * d).T
+            costs = (np.einsum("ijk,ijk->ij", gaps, gaps) + traces + log_sizes[:, None]).reshape(k, -1, k)
+            for i in np.flatnonzero((costs.argmin(axis=0) != np.arange(k)).any(axis=1)):
                 from scipy.optimize import linear_sum_assignment
 
-                own, order = self._layout.own, linear_sum_assignment(np.log(costs[i]))[1]
+                # On a log scale, so that one stray component cannot dislodge those that match well.
+                divergences = np.log1p(np.maximum(costs[:, i] - np.linalg.slogdet(covariances[i])[1] - d, 0))
+                own, order = self._layout.own, linear_sum_assignment(divergences)[1]
                 replicates[rows[i], own] = replicates[rows[i], own[order]]
 
     @property

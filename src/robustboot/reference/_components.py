@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import Covariance, Floats, MixtureSpec
+from .._engine import LEAST_FREE_DF, Covariance, Floats, MixtureSpec
 from ._student import MOST_DF, df_curvature, df_information, df_score, log_density
 
 
@@ -57,7 +57,8 @@ def _next_df(df: float, distance: Floats, d: int, shares: Floats) -> float:
     if df > 2 * MOST_DF:
         return df
     curvature = max(shares @ df_curvature(df, distance, d), shares.sum() * df_information(df, d))
-    return float(np.clip(df * math.exp(np.clip(shares @ df_score(df, distance, d) / curvature, -1, 1)), 0.3, MOST_DF))
+    step = np.clip(shares @ df_score(df, distance, d) / curvature, -1, 1)
+    return float(np.clip(df * math.exp(step), LEAST_FREE_DF, MOST_DF))
 
 
 def em_step(x: Floats, counts: Floats, old: Components, spec: MixtureSpec) -> tuple[Components, bool, float]:
@@ -79,7 +80,7 @@ def em_step(x: Floats, counts: Floats, old: Components, spec: MixtureSpec) -> tu
         covariances *= np.eye(d)
     elif spec.covariance == Covariance.SPHERICAL:
         covariances = np.trace(covariances, axis1=1, axis2=2)[:, None, None] / d * np.eye(d)
-    collapsed = sizes.min() < 0.5 + {Covariance.FULL: d, Covariance.TIED: 0}.get(spec.covariance, 1)
+    collapsed = sizes.min() < 0.5 + {Covariance.FULL: d, Covariance.TIED: int(spec.df > 0)}.get(spec.covariance, 1)
     for covariance in covariances:
         lower, variances, floored = floored_factors(covariance)
         if floored:
@@ -130,6 +131,33 @@ def constrain(spec: MixtureSpec, d: int, theta: Floats) -> Components:
         lower * variances[:, None] @ lower.transpose(0, 2, 1),
         np.exp(np.minimum(free, 40)) if spec.free_df else np.full(k, spec.df or np.inf),
     )
+
+
+def axes(spec: MixtureSpec, components: Components) -> Floats:
+    """In columns, unconstrained changes that each move a component by about its width along its own axes."""
+    from scipy.linalg import block_diag
+
+    k, d = components.means.shape
+    roots, below = np.linalg.cholesky(components.covariances), np.tril_indices(d)
+
+    def change(root: Floats, a: int, b: int) -> Floats:
+        factor = np.zeros((d, d))
+        factor[:, b] = np.eye(d)[a] if a == b else root[:, a] / root[b, b]
+        return factor[below]
+
+    scatters = [np.transpose([change(root, int(a), int(b)) for a, b in zip(*below, strict=True)]) for root in roots]
+    if spec.covariance != Covariance.FULL:
+        plain = np.eye(len(_distinct(spec, components.covariances)))
+        scatters = [scatters[0] if spec.covariance == Covariance.TIED else plain]
+    free = [np.diag(np.where(components.df < 2 * MOST_DF, np.maximum(1, components.df / 100), 1))] * spec.free_df
+    return np.asarray(block_diag(np.eye(k), *roots, *scatters, *free))
+
+
+def rounding(components: Components) -> float:
+    """The error of an EM step in `widths`, which grows as a component's columns near collinearity."""
+    whiteners = np.linalg.inv(np.linalg.cholesky(components.covariances))
+    conditions = np.sum(whiteners**2, axis=1) / np.diagonal(whiteners, axis1=1, axis2=2) ** 2
+    return 1e-15 * max(100, float(conditions.max()))
 
 
 def widths(spec: MixtureSpec, components: Components) -> Floats:
