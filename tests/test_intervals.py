@@ -104,6 +104,12 @@ def test_constant_replicates_give_a_point(kind):
     assert_array_equal(boot.conf_int(kind=kind), [[2.5, 2.5]])
 
 
+def test_tied_replicates_give_no_false_certainty():
+    # Only the resamples that hold all three rows have a scale.
+    fit = rb.m_location([1, 2, 3.5])
+    assert_allclose(fit.bootstrap(99, method="full", rng=0).conf_int(), fit.conf_int())
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_few_replicates(kind):
     fit = rb.mm_regression(X, Y)

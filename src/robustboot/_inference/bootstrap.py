@@ -300,9 +300,6 @@ def bootstrap(
     method = one_of("method", max(fit._default_method for fit in several) if method is None else method, METHODS)
     if not flag("correct_scale", correct_scale) and method != "frb":
         raise ValueError(f'correct_scale applies to the method "frb", not to "{method}"')
-    if executor is not None and not hasattr(executor, "submit"):
-        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-    progress = None if progress is None else flag("progress", progress)
     workers, seed = check_workers(workers), draw_seed(rng)
     eligible = np.all([fit._kept() for fit in several], axis=0) if flag("kept_only", kept_only) else None
     plan = make_plan(

@@ -139,9 +139,11 @@ def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, lin
         plain = percentile(distribution)(tail)
         with np.errstate(all="ignore"):
             offsets = links.forward(plain) - centre
-            stretch = -2 * stdtrit(moments.dof, tail) * error / (offsets[1] - offsets[0])
-            stretched = links.inverse(centre + stretch * offsets)
-        return np.where((stretch > 1) & (stretch < np.inf), stretched, plain)
+            half_width = -stdtrit(moments.dof, tail) * error
+            stretch = 2 * half_width / (offsets[1] - offsets[0])
+            # Replicates that tie, as those of a handful of rows can, show no lopsidedness.
+            stretched = np.where(stretch > 1e6, np.array([[-1], [1]]) * half_width, stretch * offsets)
+        return np.where((stretch > 1) & (half_width < np.inf), links.inverse(centre + stretched), plain)
 
     return limits
 

@@ -12,6 +12,8 @@ from contextlib import ExitStack
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
+from .._input.options import flag
+
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
@@ -38,6 +40,9 @@ def run_in_pieces(
     progress: bool | None,
 ) -> Iterator[tuple[int, int, Result]]:
     """Yield (start, stop, result) in order. `piece(start, stop)` makes the call that an executor may pickle."""
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    progress = None if progress is None else flag("progress", progress)
     if executor is None and not progress and n_items * seconds_each < TASK_SECONDS / workers:
         yield 0, n_items, piece(0, n_items)()
         return
