@@ -3,6 +3,7 @@
 `scratch` holds 3 (rows.padded + PAD) doubles.
 """
 
+from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 
 from .isa cimport PAD, kernel, size
@@ -37,7 +38,8 @@ cdef bint _locate(const Rows* rows, const double* column, bint centred, double* 
     found.continuous = unit > 0
     if unit == 0 and huge > 0:
         unit = kernel.quantile(sizes, rows.counts, n, tiny + huge / 4 * SHORT, 0, scratch)
-    found.centre, found.unit = centre, unit if unit > 0 else fabs(centre) if centre != 0 else 1
+    unit = unit if unit > 0 else fabs(centre) if centre != 0 else 1
+    found.centre, found.unit = centre, max(unit, DBL_MIN)  # its reciprocal must be finite
     return max(tiny, huge) <= 0.3 * rows.total
 
 

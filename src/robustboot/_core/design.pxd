@@ -19,6 +19,7 @@ cdef struct Design:
     Rows rows
     bint intercept, whitened, clipped, any_discrete
     double scale_unit  # the user's scale over ours
+    double spread_noise  # the rounding that large rows of an exact fit pass on to the rest
     double* centre  # of each column, then of y
     double* unit
     double* continuous  # one for a column whose median absolute deviation is positive

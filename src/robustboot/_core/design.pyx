@@ -5,8 +5,8 @@ nearly collinear they are also orthogonalised, which lets every later solve use 
 accuracy of QR.
 """
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport fabs, sqrt
+from libc.float cimport DBL_EPSILON, DBL_MAX_EXP
+from libc.math cimport fabs, ilogb, ldexp, sqrt
 
 from .columns cimport locate, lower_median
 from .dense cimport factorise, multiply, null_vector, symmetrise, whitener
@@ -16,6 +16,7 @@ from .types cimport (
     release, rows_size, take,
 )
 
+cdef int LONGEST_OCTAVES = 256  # a shortened row's predictors stop here, which leaves its response room
 cdef double FARTHEST = 1e100  # standardised values stop here, so that their squares are finite
 cdef double FAR_SQUARED = 1e4  # a row longer than this counts in the metric as if it were this long
 cdef double WELL_CONDITIONED = 1e-4  # the least pivot, over its diagonal entry, that needs no whitening
@@ -75,8 +76,36 @@ cdef int _locate_columns(Design* design, bint equal_counts, bint plain) noexcept
     return release(&arena, OK)
 
 
-cdef int _standardise(Design* design, const double* precisions) noexcept nogil:
+cdef void _shorten_far_rows(Design* design, const Data* data, const double* factor) noexcept nogil:
+    """Standardise afresh, shortening whole any row with a far predictor: clipping would change the planes through it.
+
+    The sizes are compared by their exponents, since the quotients may overflow.
+    """
     cdef Rows* rows = &design.rows
+    cdef size i, j
+    cdef int excess
+    cdef double root
+    cdef double* entry
+    _read(rows, data)
+    for i in range(rows.n):
+        root, excess = factor[i] if factor != NULL else 1, 0
+        for j in range(rows.p + 1):
+            entry = rows.z + j * rows.stride + i
+            entry[0] -= design.centre[j]
+            if j < rows.p and entry[0] != 0 and root > 0:
+                excess = max(excess, _octave(entry[0]) - _octave(design.unit[j]) + _octave(root) - LONGEST_OCTAVES)
+        for j in range(rows.p + 1):
+            entry = rows.z + j * rows.stride + i
+            entry[0] = max(-FARTHEST, min(FARTHEST, ldexp(entry[0], -excess) / design.unit[j] * root))
+
+
+cdef inline int _octave(double value) noexcept nogil:
+    return min(ilogb(value), <int>DBL_MAX_EXP) + 1
+
+
+cdef int _standardise(Design* design, const Data* data) noexcept nogil:
+    cdef Rows* rows = &design.rows
+    cdef const double* precisions = data.precisions
     cdef Arena arena = new_arena()
     cdef double* factor = NULL
     cdef double* scratch
@@ -97,6 +126,8 @@ cdef int _standardise(Design* design, const double* precisions) noexcept nogil:
         design.clipped |= kernel.standardise(
             rows.z + j * rows.stride, design.centre[j], design.unit[j], FARTHEST, factor, rows.padded
         )
+    if design.clipped:
+        _shorten_far_rows(design, data, factor)
     clear_padding(rows)
     return release(&arena, OK)
 
@@ -191,12 +222,12 @@ cdef int precondition(Design* design, const Data* data, bint resistant, bint pla
     cdef Arena arena = new_arena()
     cdef size p = rows.p, i, j
     cdef int status
-    design.intercept, design.whitened = data.intercept, False
+    design.intercept, design.whitened, design.spread_noise = data.intercept, False, 0
     if not _read(rows, data):
         return NOT_FINITE
     status = _locate_columns(design, data.counts == NULL, plain)
     if status == OK:
-        status = _standardise(design, data.precisions)
+        status = _standardise(design, data)
     cdef double* weight = take(&arena, rows.padded)
     cdef double* factor = take(&arena, 2 * p * p)
     if status != OK or arena.failed:

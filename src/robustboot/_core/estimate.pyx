@@ -7,7 +7,7 @@ from .design cimport design_size, factorise_gram, place_design, precondition, us
 from .irls cimport converge, reweight
 from .isa cimport SQUARED, TRUNCATED, Loss
 from .passes cimport REWEIGHTED, normal_equations, open_solver, set_residuals
-from .scale cimport at_shape, rounding_noise, t_log_likelihood
+from .scale cimport at_shape, noise_of_near_rows, rounding_noise, t_log_likelihood
 from .search cimport search
 from .student cimport most_df, normal_df
 from .types cimport (
@@ -18,6 +18,7 @@ from .types cimport (
 # How far a residual may have left to move, in scales: for the estimate, and for a warm replicate.
 cdef double TOLERANCE = 1e-11
 cdef double WARM_TOLERANCE = 1e-9
+cdef double TINY_SCALE = 1e-9  # of the response's spread: below it, the scale may be rounding error
 
 
 cdef size fit_size(size n, size p) noexcept nogil:
@@ -92,6 +93,18 @@ cdef void _polish_exact_fit(Solver* solver, double* theta) noexcept nogil:
     theta[p + SCALE] = 0
 
 
+cdef bint _scale_is_rounding(Fit* fit, Solver* solver) noexcept nogil:
+    """Whether rows of very different sizes hide an exact fit. If so, the design notes their noise."""
+    cdef double scale = fit.theta[solver.rows.p + SCALE]
+    if scale > TINY_SCALE or fit.spec.scale > 0:
+        return False
+    set_residuals(solver, fit.theta)
+    if scale > noise_of_near_rows(solver, fit.theta):
+        return False
+    fit.design.spread_noise = scale
+    return True
+
+
 cdef double _count_rows(const Data* data) noexcept nogil:
     cdef double total = 0
     cdef size i
@@ -117,6 +130,8 @@ cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t
         return release(&arena, NO_MEMORY)
     status = _estimate(&fit.spec, &solver, seed, fit.theta, &fit.evidence)
     fit.log_likelihood = INFINITY
+    if status <= NOT_CONVERGED and _scale_is_rounding(fit, &solver):
+        status = EXACT_FIT
     if status == EXACT_FIT:
         _polish_exact_fit(&solver, fit.theta)
     elif status <= NOT_CONVERGED and last_criterion(&fit.spec).shape >= FIXED_DF:

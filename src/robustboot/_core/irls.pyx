@@ -12,7 +12,7 @@ from .isa cimport size
 from .passes cimport NEWTON, REWEIGHTED, SAME_MATRIX, accept_trial, normal_equations, set_residuals, try_residuals
 from .scale cimport at_shape, profile
 from .team cimport interrupted
-from .types cimport EXACT_FIT, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NOT_CONVERGED, OK, SCALE, SHAPE
+from .types cimport EXACT_FIT, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NOT_CONVERGED, OK, SCALE, SHAPE, TAU
 
 cdef enum:
     MOST_STEPS = 5000
@@ -22,6 +22,10 @@ cdef enum:
 cdef double SHORT = 0.1
 cdef double STILL = 0.02  # after so short a step, Newton's matrix is reused while it halves each move
 cdef double INCREMENTAL = 1e-3
+
+cdef double RECOVERY = 1.02  # of the damping, at each step in the same direction
+# A larger mixing weight means that tau's scale equation is flat, so that rounding alone moves its root.
+cdef double FLAT = 1e6
 
 
 cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
@@ -109,11 +113,12 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
         scale, df = rest[SCALE], rest[SHAPE]
         profile(solver, criterion, theta)
         if criterion.rule == MEDIAN_SCALE and rest[SCALE] > 0:
-            if step > PATIENCE and (rest[SCALE] - scale) * swing < 0:
-                damping /= 2
+            if step > PATIENCE:
+                damping = damping / 2 if (rest[SCALE] - scale) * swing < 0 else min(1., damping * RECOVERY)
             swing = rest[SCALE] - scale
             rest[SCALE] = scale + damping * swing
-        move = max(move, fabs(rest[SCALE] / scale - 1))
+        if criterion.shape != TAU or rest[SHAPE] < FLAT:
+            move = max(move, fabs(rest[SCALE] / scale - 1))
         if criterion.shape == FREE_DF:
             move = max(move, fabs(1 / rest[SHAPE] - 1 / df))
         # Steps that shrink by move / last_move each time sum to the left side over (last_move - move).

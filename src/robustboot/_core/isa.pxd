@@ -9,6 +9,7 @@ cdef extern from "kernels.h" nogil:
     enum:
         SQUARED "RB_SQUARED"
         HUBER "RB_HUBER"
+        TUKEY "RB_TUKEY"
         STUDENT "RB_STUDENT"
         TRUNCATED "RB_TRUNCATED"
     const double SINGULAR_PIVOT "RB_SINGULAR"

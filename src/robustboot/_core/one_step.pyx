@@ -4,6 +4,10 @@
 
 "fixed" adds the step to the estimate. "frb" adds L^-1 (G step, sum c h - sum h), where L is minus the Jacobian
 of the estimating equations and G = sum w z z'. That is (I - J)^-1 (g - theta) for the fixed-point map g.
+
+A resample can leave a small level with nothing but a far outlier, to which the step then leaps. The correction
+is linear, and would spread that leap over every coefficient. So of such a step only the first-order part,
+G^-1 sum c w r z, is corrected. Tukey's weights end at a few scales, and least squares needs no correction.
 """
 
 from libc.math cimport NAN, exp, sqrt
@@ -13,19 +17,21 @@ from .dense cimport multiply, solve
 from .design cimport factorise_gram, user_direction
 from .equations cimport Terms, count_nuisances, open_terms, row_terms
 from .estimate cimport last_criterion, report
-from .isa cimport BLOCK
+from .isa cimport BLOCK, SQUARED, TUKEY
 from .types cimport (
-    FIXED_DF, NO_MEMORY, OK, SCALE, SHAPE, SINGULAR, Arena, Rows, copy, fill, new_arena, pad, pieces, release, take,
-    triangle,
+    FIXED_DF, NO_MEMORY, OK, SCALE, SHAPE, SINGULAR, Arena, Rows, copy, dot, fill, new_arena, pad, pieces, release,
+    take, triangle,
 )
 
 cdef enum:
     CACHED_ROWS = 128  # their lanes stay in the first-level cache
 
+cdef double LEAP = 20  # the data's weight over the resample's, along the step
+
 
 cdef struct Batch:
     const Fit* fit
-    bint corrected, moves_scale
+    bint corrected, moves_scale, can_leap
     size n_extra
     Terms terms
     double* lanes
@@ -33,6 +39,7 @@ cdef struct Batch:
     double* factor
     double* steps  # p steps, then the two nuisance equations
     double* changes
+    double* leaps  # for each lane, what its step leaves uncorrected, in the user's units
     double* to_user  # k by k: changes from steps
     double* estimate
     double* scratch
@@ -93,6 +100,32 @@ cdef void _solve_singular(Batch* batch, size lane) noexcept nogil:
         batch.steps[i * LANES + lane] = step[i]
 
 
+cdef void _set_leaps_aside(Batch* batch, const Linear* linear, size n_lanes, bint* leapt) noexcept nogil:
+    cdef size p = batch.fit.design.rows.p, lane, i, j
+    cdef const double* pulls = batch.sums + triangle(p) * LANES
+    cdef double* pull = batch.scratch
+    cdef double* whitened = pull + p
+    cdef double* first_order = whitened + p
+    cdef double[LANES] excess
+    kernel.product(linear.gram, p, 1, p, p, batch.steps, LANES, LANES, batch.changes, LANES)
+    fill(excess, LANES, 0)
+    for j in range(p):
+        for lane in range(LANES):
+            i = j * LANES + lane
+            excess[lane] += batch.steps[i] * (batch.changes[i] - LEAP * pulls[i])
+    for lane in range(n_lanes):
+        leapt[lane] = excess[lane] > 0
+        if leapt[lane]:
+            for j in range(p):
+                pull[j] = pulls[j * LANES + lane]
+            for j in range(p):
+                whitened[j] = dot(linear.whitener + j * p, pull, j + 1)
+            multiply(whitened, linear.whitener, 1, p, p, first_order)
+            for j in range(p):
+                pull[j], batch.steps[j * LANES + lane] = batch.steps[j * LANES + lane] - first_order[j], first_order[j]
+            user_direction(&batch.fit.design, pull, batch.leaps + lane * p)
+
+
 cdef double _em_scale_ratio(const Batch* batch, size lane) noexcept nogil:
     """A t model's new scale over its old: the root of sum c w (r - z'step)^2 / (s^2 sum c)."""
     cdef size p = batch.fit.design.rows.p, j
@@ -107,11 +140,14 @@ cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* valu
                   uint8_t* statuses) noexcept nogil:
     cdef size p = batch.fit.design.rows.p, k = p + 2, lane, j
     cdef double[LANES] dropped
+    cdef bint[LANES] leapt
     cdef const double* estimate = batch.estimate
     kernel.lane_solve(batch.sums, p, batch.fit.design.negligible, batch.factor, batch.steps, dropped)
     for lane in range(n_lanes):
         if dropped[lane]:
             _solve_singular(batch, lane)
+    if batch.can_leap:
+        _set_leaps_aside(batch, linear, n_lanes, leapt)
     for j in range(2):
         for lane in range(LANES):
             batch.steps[(p + j) * LANES + lane] = (
@@ -121,6 +157,8 @@ cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* valu
     for lane in range(n_lanes):
         for j in range(p):
             values[j] = estimate[j] + batch.changes[j * LANES + lane]
+        for j in range(p if batch.can_leap and leapt[lane] else 0):
+            values[j] += batch.leaps[lane * p + j]
         values[p + SCALE], values[p + SHAPE] = estimate[p + SCALE], estimate[p + SHAPE]
         if batch.corrected and batch.moves_scale:
             # Corrected on the log scale, so that they stay positive.
@@ -142,12 +180,14 @@ cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const co
     cdef Batch batch
     batch.fit, batch.corrected = fit, corrected
     batch.moves_scale = last_criterion(&fit.spec).shape >= FIXED_DF
+    batch.can_leap = corrected and last_criterion(&fit.spec).loss.kind not in (TUKEY, SQUARED)
     batch.n_extra = count_nuisances(fit) if corrected else 2 * batch.moves_scale
     batch.lanes = take(&arena, CACHED_ROWS * LANES)
     batch.sums = take(&arena, (triangle(p + 1) + 2) * LANES)
     batch.factor = take(&arena, triangle(p + 1) * LANES)
     batch.steps = take(&arena, k * LANES)
     batch.changes = take(&arena, k * LANES)
+    batch.leaps = take(&arena, p * LANES)
     batch.to_user = take(&arena, k * k)
     batch.estimate = take(&arena, k)
     batch.scratch = take(&arena, 3 * p)

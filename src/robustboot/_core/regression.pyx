@@ -127,11 +127,13 @@ cdef class Regression:
 
     def scaled_residuals(self):
         cdef const Rows* rows = &self.fit.design.rows
+        cdef size i
         residuals = np.empty(rows.padded)
         cdef double[::1] view = residuals
         with nogil:
             kernel.residuals(rows.z, rows.stride, rows.p, self.fit.theta, rows.y, rows.padded, &view[0])
-        residuals *= self.fit.design.scale_unit
+            for i in range(rows.n):  # NumPy would warn if a missing-value code overflowed
+                view[i] *= self.fit.design.scale_unit
         return residuals[:rows.n]
 
     def weights(self):

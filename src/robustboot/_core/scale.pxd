@@ -5,6 +5,7 @@ from .types cimport FIXED_DF, Criterion, Rows
 
 
 cdef double rounding_noise(const Design* design, const double* beta, double* scratch) noexcept nogil
+cdef double noise_of_near_rows(Solver* solver, const double* theta) noexcept nogil
 cdef bint on_plane(const Rows* rows, size i, const double* beta, double residual, double noise,
                    double slack) noexcept nogil
 cdef void profile(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil

@@ -10,25 +10,44 @@ from .student cimport Constant, log_constant, most_df
 from .types cimport FREE_DF, MEDIAN_SCALE, OBJECTIVE, SCALE, SHAPE, SOLVED_SCALE, TAU
 
 cdef double ROUNDING = 8 * DBL_EPSILON
+# Offsets are subtracted exactly, so they bring the user's rounding alone, and none of ours.
+cdef double OFFSET_SHARE = 1 / 8.
 cdef double NORMAL_QUARTILE = 0.6744897501960817
 
 
 cdef double rounding_noise(const Design* design, const double* beta, double* scratch) noexcept nogil:
     """The residual that rounding in the user's own numbers could leave in a typical row."""
     cdef size p = design.rows.p, j
-    cdef double magnitude = 1 + fabs(design.centre[p]) / design.unit[p]
+    cdef double magnitude = 1, offsets = fabs(design.centre[p]) / design.unit[p]
     standard_coefficients(design, beta, scratch)
     for j in range(p):
-        magnitude += fabs(scratch[j]) * (design.continuous[j] + fabs(design.centre[j]) / design.unit[j])
+        magnitude += fabs(scratch[j]) * design.continuous[j]
+        offsets += fabs(scratch[j]) * (fabs(design.centre[j]) / design.unit[j])
+    return ROUNDING * (magnitude + OFFSET_SHARE * offsets) + design.spread_noise
+
+
+cdef double noise_of_near_rows(Solver* solver, const double* theta) noexcept nogil:
+    """The most rounding in any row within two scales of the fit. The fit passes it on to the other rows."""
+    cdef const Rows* rows = &solver.rows
+    cdef size i
+    cdef double most = 0
+    for i in range(rows.n):
+        if rows.counts[i] > 0 and fabs(solver.residuals[i]) <= 2 * theta[rows.p + SCALE]:
+            most = max(most, _row_noise(rows, i, theta))
+    return most
+
+
+cdef inline double _row_noise(const Rows* rows, size i, const double* beta) noexcept nogil:
+    cdef size j
+    cdef double magnitude = 0
+    for j in range(rows.p):
+        magnitude += fabs(rows.z[j * rows.stride + i] * beta[j])
     return ROUNDING * magnitude
 
 
 cdef bint on_plane(const Rows* rows, size i, const double* beta, double residual, double noise,
                    double slack) noexcept nogil:
-    cdef size j
-    for j in range(rows.p):
-        noise += ROUNDING * fabs(rows.z[j * rows.stride + i] * beta[j])
-    return fabs(residual) <= slack * noise
+    return fabs(residual) <= slack * (noise + _row_noise(rows, i, beta))
 
 
 cdef double _count_off_plane(Solver* solver, const double* beta, double noise) noexcept nogil:

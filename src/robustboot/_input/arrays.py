@@ -7,6 +7,12 @@ import numpy as np
 from .._engine import Floats
 from .options import MOST_COLUMNS, check_size
 
+ADVICE = {
+    "M": "; subtract a start, and divide by a unit such as np.timedelta64(1, 'D')",
+    "m": "; divide by a unit such as np.timedelta64(1, 'D')",
+    "U": "; a formula can turn labels into dummy columns",
+}
+
 
 class Numbers(NamedTuple):
     values: Floats  # possibly the caller's own memory: read it, and keep no reference
@@ -37,7 +43,10 @@ def as_floats(name: str, given: Any, most_columns: int = MOST_COLUMNS) -> Floats
     if array.dtype == object:
         array = _from_objects(name, array)
     elif array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}{ADVICE.get(array.dtype.kind, '')}")
+    elif array.itemsize > 8:
+        with np.errstate(over="ignore"):  # what overflows is then refused as infinite, by row and column
+            array = array.astype(np.float64)
     floats: Floats = np.asarray(array, np.float64)
     if type(given) is not np.ndarray and hasattr(given, "mask"):
         floats = np.where(np.ma.getmaskarray(given), np.nan, floats)
@@ -50,7 +59,10 @@ def _from_objects(name: str, array: Any) -> Floats:
             return np.nan
         if isinstance(entry, str | bytes) or not hasattr(entry, "__float__"):
             raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
-        return float(entry)
+        try:
+            return float(entry)
+        except OverflowError:
+            return np.inf if entry > 0 else -np.inf
 
     return np.fromiter(map(as_float, array.flat), np.float64, array.size).reshape(array.shape)
 

@@ -48,7 +48,7 @@ def _check_same_index(name: str, own: Any, labels: Any) -> None:
         raise ValueError(f"the index of {name} differs from that of the data; align them, or pass arrays")
 
 
-def _name_row(row: int, labels: Any) -> str:
+def name_row(row: int, labels: Any) -> str:
     return f"row {row}" if labels is None or labels[row] == row else f"row {row} (label {labels[row]!r})"
 
 
@@ -67,7 +67,7 @@ def _find_incomplete(name: str, numbers: Numbers, missing: str | None, labels: A
         elif values.ndim == 2:
             name = f"column {column} of {name}"
         what = "is missing (NaN)" if np.isnan(values.reshape(bad.shape)[row, column]) else "is infinite"
-        raise ValueError(f'{name} {what} in {_name_row(row, labels)}; missing="drop" leaves such rows out')
+        raise ValueError(f'{name} {what} in {name_row(row, labels)}; missing="drop" leaves such rows out')
     return np.asarray(bad.any(axis=1))
 
 
@@ -78,7 +78,7 @@ def _check_weights(name: str, weights: Floats, labels: Any) -> None:
         ("is too large to count", weights > MOST_FREQUENCY / len(weights)),
     )[: 3 if name == "freq_weights" else 1]:
         if (bad := bad & np.isfinite(weights)).any():
-            raise ValueError(f"{name} {problem} in {_name_row(int(bad.argmax()), labels)}")
+            raise ValueError(f"{name} {problem} in {name_row(int(bad.argmax()), labels)}")
 
 
 def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any, missing: str | None) -> Rows:
@@ -137,7 +137,7 @@ def read_labels(name: str, given: Any, rows: Rows) -> tuple[Any, Integers]:
     absent = (values != values) | (np.equal(values, np.array(None)) if values.dtype == object else False)
     if absent.any():
         row = int(rows.keep(np.arange(rows.n_given))[absent.argmax()])
-        raise ValueError(f"{name} is missing in {_name_row(row, rows.labels)}")
+        raise ValueError(f"{name} is missing in {name_row(row, rows.labels)}")
     if values.dtype == object and set(map(type, values)) == {str}:
         values = values.astype(str)  # sorts many times faster
     try:

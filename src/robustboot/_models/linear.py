@@ -12,10 +12,13 @@ from .._inference.intervals import Links
 from .._input.design import INTERCEPT, Design, Recipe
 from .._input.options import FIT_SEED, check_workers
 from .._input.points import Points
+from .._input.rows import name_row
 from .._results import lazy
 from .fit import REJECTED, Fit
 from .losses import WeightFunction, normal_mean
-from .specs import Model, m_model, multiplications
+from .specs import Model, m_model, multiplications, s_model
+
+FAR_ROW = 1e10  # times a column's typical size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,9 +95,10 @@ class LinearFit(Fit):
         """The response less the fit, for each row used."""
         residuals = self._solution.scaled_residuals() / self._root_precisions
         if self._unclipped is not None:
-            with np.errstate(over="ignore"):
+            with np.errstate(over="ignore", invalid="ignore"):
                 plain = self._unclipped[:, -1] - self._unclipped[:, :-1] @ self._estimate[:-2]
-            residuals = np.where(np.abs(plain) > 1e30 * np.median(np.abs(residuals)), plain, residuals)
+                far = np.abs(residuals) / 1e30 > np.median(np.abs(residuals))
+            residuals = np.where(far & ~np.isnan(plain), plain, residuals)
         return residuals
 
     def _standardised_residuals(self) -> Floats:
@@ -177,6 +181,25 @@ def check_full_rank(engine: Engine, points: Points) -> None:
         raise _collinear(solution, (INTERCEPT, *recipe.columns))
 
 
+def _check_far_rows(engine: Engine, design: Design) -> None:
+    """Beside a far enough row, all the others are rounding error, and so look collinear or exactly fitted."""
+    x, y, intercept, rows, recipe, _ = design
+    spec = s_model(engine, len(recipe.names), "tukey", 0.5, 1).spec._replace(fewest_rows=0)
+    resistant = engine.regression(x, y, intercept, rows.counts, rows.precisions, spec, FIT_SEED, 1)
+    if resistant.status == Status.COLLINEAR:
+        raise _collinear(resistant, recipe.names)
+    sizes = np.abs(resistant.centred_data()[0][:, :-1]) * (1 if rows.counts is None else rows.counts[:, None] > 0)
+    largest, typical = sizes.max(axis=0), np.array([np.median(column[column > 0]) for column in sizes.T])
+    far = largest / FAR_ROW > typical
+    if far.any() and resistant.status != Status.EXACT_FIT:
+        row = name_row(rows.keep(np.arange(rows.n_given))[sizes[:, far.argmax()].argmax()], rows.labels)
+        raise FitError(
+            f"{row} is so far out or so heavily weighted that beside it the other rows are rounding error; "
+            "correct it, or use mm_regression, which can reject it",
+            Status.COLLINEAR,
+        )
+
+
 def _too_few_rows(design: Design, model: Model) -> FitError:
     p, rows = len(design.recipe.names), design.rows
     dropped = f", after {rows.n_given - rows.n_kept} incomplete ones were dropped" * (rows.kept is not None)
@@ -199,6 +222,8 @@ def solve(
     solution = engine.regression(
         x, y, intercept, rows.counts, rows.precisions, model.spec, seed, check_workers(workers)
     )
+    if solution.status in (Status.COLLINEAR, Status.EXACT_FIT) and model.spec.search is None and x.shape[1]:
+        _check_far_rows(engine, design)
     if solution.status == Status.COLLINEAR:
         raise _collinear(solution, recipe.names)
     unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None

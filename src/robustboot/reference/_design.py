@@ -8,6 +8,8 @@ from .._engine import Flags, Floats
 
 EPSILON = float(np.finfo(np.float64).eps)
 FARTHEST = 1e100
+LONGEST_OCTAVES = 256
+SMALLEST = float(np.finfo(np.float64).smallest_normal)
 
 
 class Rows(NamedTuple):
@@ -47,8 +49,21 @@ def locate(column: Floats, counts: Floats | None, centred: bool) -> tuple[float,
     centre, spread = _centre_and_spread(column, c, centred, counts is None)
     sizes = np.abs(column - centre)
     if spread == 0 and (away := c * (sizes > 0)).any():
-        return centre, quantile(sizes, away, away.sum() / 4 * (1 - 1e-9)), False
-    return centre, spread or abs(centre) or 1.0, spread > 0
+        return centre, max(quantile(sizes, away, away.sum() / 4 * (1 - 1e-9)), SMALLEST), False
+    return centre, max(spread or abs(centre) or 1.0, SMALLEST), spread > 0
+
+
+def _standardise(centred: Floats, unit: Floats, factor: Floats) -> tuple[Floats, bool]:
+    """The table in these units, within reach of float64's squares, and whether any value had to be drawn in."""
+    with np.errstate(over="ignore"):
+        table = centred / unit * factor[:, None]
+        if np.abs(table).max() <= FARTHEST:
+            return table, False
+        # A row with a far predictor is shortened whole: clipping its entries would change the planes through it.
+        octaves = np.frexp(centred)[1] - np.frexp(unit)[1] + np.frexp(factor)[1][:, None]
+        excess = np.max(octaves[:, :-1] - LONGEST_OCTAVES, axis=1, where=centred[:, :-1] != 0, initial=0)
+        table = np.ldexp(centred, -excess[:, None]) / unit * factor[:, None]
+    return table.clip(-FARTHEST, FARTHEST), True
 
 
 class Design:
@@ -68,6 +83,7 @@ class Design:
         table = np.column_stack([np.ones((len(y), int(intercept))), x, y])
         self.p = p = table.shape[1] - 1
         self.intercept = intercept
+        self.spread_noise = 0.0  # the rounding that large rows of an exact fit pass on to the rest
         c = np.ones(len(y)) if counts is None else counts
         self.centre, self.unit, self.continuous = np.zeros(p + 1), np.ones(p + 1), np.zeros(p + 1, bool)
         for j in range(intercept, p + 1):
@@ -78,10 +94,7 @@ class Design:
         roots = np.ones(len(y)) if precisions is None else np.sqrt(precisions)
         typical = lower_median(roots, c)
         self.scale_unit = float(self.unit[p] * typical)
-        with np.errstate(over="ignore"):
-            table = (table - self.centre) / self.unit * (roots / typical)[:, None]
-        self.clipped = bool(np.abs(table).max() > FARTHEST)
-        table = table.clip(-FARTHEST, FARTHEST)
+        table, self.clipped = _standardise(table - self.centre, self.unit, roots / typical)
 
         # Far rows are shortened, so that they cannot hide a dependence or feign one.
         shortened = 1e4 / np.maximum(np.sum(table[:, :p] ** 2, axis=1) * resistant, 1e4)
@@ -126,8 +139,9 @@ class Design:
     def noise(self, beta: Floats) -> float:
         """The residual that rounding in the user's numbers could leave in a typical row."""
         offsets = np.abs(self.centre / self.unit)
-        typical = np.abs(self.to_standard @ beta) @ (self.continuous + offsets)[:-1]
-        return float(8 * EPSILON * (1 + offsets[-1] + typical))
+        # Offsets are subtracted exactly, so they bring the user's rounding alone, and none of ours.
+        sizes = np.abs([*self.to_standard @ beta, 1])
+        return float(EPSILON * (8 + 8 * sizes[:-1] @ self.continuous[:-1] + sizes @ offsets) + self.spread_noise)
 
     def on_plane(self, rows: Rows, beta: Floats, residuals: Floats, slack: float = 1) -> Flags:
         noise = self.noise(beta) + 8 * EPSILON * np.abs(rows.x) @ np.abs(beta)

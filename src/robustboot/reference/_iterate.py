@@ -118,7 +118,8 @@ def converge(
         new_r = r - rows.x @ step if move < 1e-3 or n_iter > 300 else rows.y - rows.x @ (state.beta + step)
         new = profile(design, rows, criterion, state._replace(beta=state.beta + step), new_r)
         if criterion.rule == ScaleRule.MEDIAN and new.scale > 0:  # which can swing to and fro for ever
-            damping /= 2 if n_iter > 30 and (new.scale - state.scale) * swing < 0 else 1
+            if n_iter > 30:
+                damping = damping / 2 if (new.scale - state.scale) * swing < 0 else min(1, damping * 1.02)
             swing = new.scale - state.scale
             new = new._replace(scale=state.scale + damping * swing)
         move = max(largest_move(rows, r, new_r, state.scale), abs(new.scale / state.scale - 1))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine import Counts, Floats, Replicates, ScaleRule, Shape, Status
+from .._engine import Counts, Floats, LossKind, Replicates, ScaleRule, Shape, Status
 from ._iterate import NORMAL_QUARTILE, latent_weights, scale_terms
 from ._losses import rho
 from ._student import NORMAL_DF, df_score
@@ -107,6 +107,14 @@ class Linearised:
         values, vectors = np.linalg.eigh(covariance / sizes / sizes[:, None])
         return np.asarray(self.to_user @ (sizes[:, None] * vectors * np.sqrt(values.clip(0))))
 
+    def _linear_part(self, step: Floats, c: Floats) -> Floats:
+        """What of a step may be corrected: all of it, unless it leaps to far rows that alone hold a level."""
+        moved = self.w * (self.x @ step) ** 2
+        if self.fit.criterion.loss.kind in (LossKind.TUKEY, LossKind.SQUARED) or self.counts @ moved <= 20 * c @ moved:
+            return step
+        basis, _ = self.fit.design.decompose(self.x, self.counts * self.w)
+        return np.asarray(basis @ (basis.T @ (self.x.T @ (c * self.w * self.r))))
+
     def one_step(self, counts: Counts, corrected: bool) -> Replicates:
         fit, design = self.fit, self.fit.design
         values, statuses = np.tile(fit.estimate, (len(counts), 1)), np.zeros(len(counts), np.uint8)
@@ -114,8 +122,9 @@ class Linearised:
             c = resample.astype(np.float64)
             step = design.least_squares(self.x, self.r, c * self.w)  # Muroume's eq. 11, less the estimate
             if corrected:
-                change = self.inverse @ [*self.gram @ step, *self.terms[1:] @ (c - self.counts)]
-                step = change[:-2]
+                linear = self._linear_part(step, c)
+                change = self.inverse @ [*self.gram @ linear, *self.terms[1:] @ (c - self.counts)]
+                step = change[:-2] + (step - linear)
                 values[b, -2:] *= np.exp(change[-2:] * self.is_t)
             elif self.is_t:  # Nakamura and Tsuchiya's eq. 2
                 variance = np.average(self.w * (self.r - self.x @ step) ** 2, weights=c)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._engine import Counts, Criterion, Floats, Loss, LossKind, Replicates, ScaleRule, Shape, Spec, Status
-from ._design import Design, Rows
+from ._design import EPSILON, Design, Rows
 from ._iterate import State, converge, latent_weights, reweight
 from ._linearise import Linearised
 from ._random import child_key
@@ -40,12 +40,21 @@ class Regression:
             return
         rows = self.design.rows
         self.state, self.searched, self.status, self.n_iter, self.evidence = self._estimate(rows, seed)
+        if self.status != Status.EXACT_FIT and self._scale_is_rounding():
+            self.status, self.design.spread_noise = Status.EXACT_FIT, self.state.scale
         if self.status == Status.EXACT_FIT:
             # Least squares on the rows that lie on the plane, so that it passes through them all.
             within = Criterion(Loss(LossKind.TRUNCATED, 1), criterion.loss, ScaleRule.FIXED)
             start = self.state._replace(scale=64 * self.design.noise(self.state.beta))
             self.state = reweight(self.design, rows, within, start, 3)._replace(scale=0.0, objective=0.0)
         self.objective = self.state.objective * self.design.scale_unit
+
+    def _scale_is_rounding(self) -> bool:
+        """Whether a tiny scale is within the rounding of the largest rows that the fit follows."""
+        rows, (beta, scale, _, _) = self.design.rows, self.state
+        near = (np.abs(self.residuals(self.state)) <= 2 * scale) & (rows.counts > 0)
+        noise = 8 * EPSILON * np.max(np.abs(rows.x[near]) @ np.abs(beta), initial=0)
+        return not self.spec.scale and bool(scale <= min(1e-9, noise))
 
     def _finish(self, rows: Rows, state: State) -> tuple[State, Status, int]:
         if self.criterion.shape != Shape.FREE_DF:
