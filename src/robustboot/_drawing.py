@@ -47,7 +47,7 @@ def draw_points(ax: "Axes", x: Any, y: Any, n: int, **style: Any) -> Any:
         owner[across.astype(int), up.astype(int)] = np.arange(len(x))
         x, y = x[owner[owner >= 0]], y[owner[owner >= 0]]
     size, alpha = (5, 0.8) if n <= 300 else (3, 0.5) if n <= MANY_POINTS else (2, 0.4)
-    style = {"marker": "o", "markersize": size, "alpha": alpha, "markeredgewidth": 0} | style
+    style = {"marker": "o", "markersize": size, "alpha": alpha, "markeredgewidth": 0, **style}
     return ax.plot(x, y, linestyle="none", rasterized=n > MANY_POINTS, **style)[0]
 
 

@@ -76,7 +76,7 @@ def residuals(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = None
     """Standardised residuals against fitted values. Up to `n_labels` of the largest are named."""
     standardised, ax = _standardised(fit), axes_or_new(ax)
     drawn = _flagged_points(ax, fit.fitted, standardised, fit)
-    ax.axhline(0, **GUIDE | {"linestyle": "-"})
+    ax.axhline(0, color="0.45", linewidth=0.8, zorder=1)
     draw_cutoffs(ax, "y", standardised, [-OUTLYING, OUTLYING])
     name_rows(ax, fit, fit.fitted, standardised, np.abs(standardised) / OUTLYING, n_labels)
     return label_axes(ax, f"fitted {fit._response}", "standardised residual", drawn)
@@ -241,7 +241,7 @@ def coefficients(
         places = [result.param_names.index(names[row]) for row in shown]
         heights = np.array(shown) + (j - (len(labelled) - 1) / 2) * min(0.15, 0.7 / len(labelled))
         estimate = result.estimate if isinstance(result, Bootstrap) else result.params
-        ax.hlines(heights, *result.conf_int(level)[places].T, color=f"C{j}")
+        ax.plot(result.conf_int(level)[places].T, [heights, heights], color=f"C{j}")
         drawn += ax.plot(estimate[places], heights, "osD^v"[j % 5], color=f"C{j}", markersize=5, label=label)
     ax.axvline(0, **GUIDE)
     ax.set_yticks(range(len(names)), list(map(plain_text, names)))

@@ -21,7 +21,7 @@ from ._input.points import Points
 from ._input.rows import Rows, settle_rows
 from ._models.fit import warn_of_trouble
 from ._models.linear import solve
-from ._models.mixture import MAX_ITER, N_STARTS, mixture_spec, solve_mixture
+from ._models.mixture import MAX_ITER, mixture_spec, solve_mixture
 from ._models.mixture_fit import MixtureFit
 from ._models.regression_fit import RegressionFit
 from ._models.specs import build_model
@@ -203,7 +203,7 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         Of t components; None estimates them.
     covariance_type : {"full", "tied", "diag", "spherical"}
     n_init, max_iter : int
-        The starts, and the cap on EM's passes from each.
+        The starts (by default, as `robustboot.t_mixture` chooses), and the cap on EM's passes from each.
     random_state : int, RandomState or Generator, optional
         Without it, the same data give the same fit.
 
@@ -227,7 +227,7 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         family: str = "t",
         df: float | None = 4,
         covariance_type: str = "full",
-        n_init: int = N_STARTS,
+        n_init: int | None = None,
         max_iter: int = MAX_ITER,
         random_state: Seed = None,
     ) -> None:
@@ -247,7 +247,8 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Integers:
         """Each row's likeliest component."""
-        return self.predict_proba(X).argmax(axis=1)
+        X = _read_new(self, X)
+        return self.fit_.predict(X)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
         """`fit`, then `predict` on the same rows."""

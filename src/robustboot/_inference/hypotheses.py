@@ -1,5 +1,6 @@
 """Wald and robust deviance tests of linear restrictions on a regression."""
 
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,9 @@ from .table import Table
 
 if TYPE_CHECKING:
     from .._models.regression_fit import RegressionFit
+
+KINDS = ("wald", "deviance")
+ROUNDING = 1e-14
 
 
 class Test(NamedTuple):
@@ -33,6 +37,25 @@ class Test(NamedTuple):
     p_value: float
 
 
+def _centres_and_spreads(columns: Floats, centred: bool) -> tuple[Floats, Floats]:
+    """Neither follows a far row, and a rare dummy still has a spread."""
+    centres = np.median(columns, axis=0) * centred
+    sizes = np.abs(columns - centres).T
+    return centres, np.array([np.quantile(size[size > 0], 0.75, method="lower") if size.any() else 1 for size in sizes])
+
+
+def _same(own: Floats, other: Floats) -> bool:
+    """To the rounding with which a fit gives back its data."""
+    centres, spreads = _centres_and_spreads(own, True)
+    return bool(np.allclose(own, other, ROUNDING, ROUNDING * np.abs(centres) + 1e-9 * spreads))
+
+
+def _standardised(x: Floats, intercept: bool) -> tuple[Floats, Floats, Floats]:
+    centres, spreads = _centres_and_spreads(x, intercept)
+    centres[: int(intercept)] = 0
+    return (x - centres) / spreads, centres, spreads
+
+
 def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
     """The restrictions that leave just the smaller design's span, however that is coded."""
     from scipy.linalg import null_space
@@ -40,31 +63,36 @@ def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
     own, other = fit._data(), nested._data()
     if len(own) != len(other):
         raise ValueError(f"the two fits use {len(own)} and {len(other)} rows; drop the incomplete rows of both first")
-    sizes = np.median(np.abs(own), axis=0)
-    if not np.allclose(own[:, -1], other[:, -1], rtol=1e-9, atol=1e-9 * sizes[-1]):
+    if not _same(own[:, -1:], other[:, -1:]):
         raise ValueError("the two fits have different responses")
     shared = [fit.param_names.index(name) for name in nested.param_names if name in fit.param_names]
-    if len(shared) == len(nested.params) and np.allclose(
-        own[:, shared], other[:, :-1], 1e-9, 1e-9 * (1 + sizes[shared])
-    ):
+    if len(shared) == len(nested.params) and _same(own[:, shared], other[:, :-1]):
         return np.delete(np.eye(len(fit.params)), shared, axis=0)
-    lengths = np.hypot.reduce(own[:, :-1], axis=0)
-    x, smaller = own[:, :-1] / lengths, other[:, :-1] / np.hypot.reduce(other[:, :-1], axis=0)
+    x, centres, spreads = _standardised(own[:, :-1], fit._intercept)
+    smaller, other_centres, other_spreads = _standardised(other[:, :-1], nested._intercept)
+    # Offsets cost digits. Scaling the rows keeps the spans nested, and stops a far row from hiding the others.
+    tolerance = 1e-11 + ROUNDING * np.abs(np.r_[centres / spreads, other_centres / other_spreads]).max()
+    sizes = np.abs(x).max(axis=1, keepdims=True).clip(1)
+    x, smaller = x / sizes, smaller / sizes
     coding = np.linalg.lstsq(x, smaller, rcond=None)[0]
-    if np.linalg.norm(x @ coding - smaller) > 1e-8:
+    if np.abs(x @ coding - smaller).max() > tolerance * max(1, np.abs(coding).max()):
         raise ValueError("the model to test is not nested in this one; call test() on the larger fit")
     restrictions = null_space(coding.T).T
-    return np.asarray(np.where(np.abs(restrictions) > 1e-12, restrictions, 0) * lengths)
+    restrictions[np.abs(restrictions) < tolerance] = 0
+    return np.asarray(restrictions * spreads + restrictions[:, :1] * centres)
 
 
 def _restrictions(fit: "RegressionFit", hypothesis: Any) -> Floats:
     p = len(fit.params)
+    if isinstance(hypothesis, str | Iterator):
+        hypothesis = [hypothesis] if isinstance(hypothesis, str) else list(hypothesis)
     if isinstance(hypothesis, type(fit)):
         matrix = _from_nested(fit, hypothesis)
-    elif all(isinstance(name, str) for name in ([hypothesis] if np.isscalar(hypothesis) else hypothesis)):
+    elif not isinstance(hypothesis, Iterable):
+        raise TypeError(f"the hypothesis must be a nested fit, names of terms or a matrix, not {hypothesis!r}")
+    elif all(isinstance(name, str) for name in hypothesis):
         known = {name: [j] for j, name in enumerate(fit.param_names)} | fit._recipe.terms
-        names = [hypothesis] if isinstance(hypothesis, str) else hypothesis
-        matrix = np.eye(p)[sorted({j for name in names for j in known[one_of("a term", name, known)]})]
+        matrix = np.eye(p)[sorted({j for name in hypothesis for j in known[one_of("a term", name, known)]})]
     else:
         matrix = np.atleast_2d(read_numbers("the hypothesis", hypothesis).values)
         if matrix.shape[1:] != (p,) or not np.isfinite(matrix).all():
@@ -119,14 +147,11 @@ def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
 
 def test(fit: "RegressionFit", hypothesis: Any, kind: str, covariance: str) -> Test:
     matrix = _restrictions(fit, hypothesis)
-    return (
-        _wald(fit, matrix, covariance)
-        if one_of("kind", kind, ("wald", "deviance")) == "wald"
-        else _deviance(fit, matrix)
-    )
+    return _wald(fit, matrix, covariance) if one_of("kind", kind, KINDS) == "wald" else _deviance(fit, matrix)
 
 
 def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
+    one_of("kind", kind, KINDS)
     factors = fit._recipe.factors
     terms = [term for term in fit._recipe.terms if term != INTERCEPT]
     tests = [test(fit, term, kind, covariance) for term in terms]
@@ -135,5 +160,10 @@ def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
     }
     inside = [term for term in terms if any(factors[term].keys() < other.keys() for other in factors.values())]
     notes = [f"{', '.join(inside)}: tested where the other parts of their interactions are zero."] * bool(inside)
+    if untested := [term for term, outcome in zip(terms, tests, strict=True) if np.isnan(outcome.statistic)]:
+        notes.append(
+            f"No test of {', '.join(untested)}: the error of {', '.join(fit.undetermined)} is unknown. "
+            'kind="deviance" does without it.'
+        )
     name = "Robust deviance" if kind == "deviance" else f"Wald ({covariance} covariance)"
     return Table(f"{name} tests of each term in the {fit._title}", terms, columns, {}, notes, "term")

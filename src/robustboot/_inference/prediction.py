@@ -52,6 +52,22 @@ def _dof(fit: "RegressionFit", design: Floats, errors: Floats) -> Floats:
     return satterthwaite(1.0, fourths)
 
 
+def _noise(fit: "RegressionFit", level: float, covariance: str) -> float:
+    """How many scales a new response strays from the true line."""
+    from scipy.special import stdtrit
+
+    # A t model's new response has its own tails, not the normal's.
+    tails = 1 / fit.df if fit._model.name == "Student t" else 0
+    modelled = float(stdtrit(1 / (1 / (fit.n_rows - len(fit.params)) + tails), (1 + level) / 2))
+    if covariance != "adjusted" or not (kept := fit._kept()).any():
+        return modelled
+    # A robust scale sees only the middle of the errors, so heavy tails must be read from the residuals.
+    sizes = np.abs(fit._standardised_residuals()[kept])
+    order = np.argsort(sizes)
+    reached = np.cumsum(np.ones(len(sizes)) if fit._rows.counts is None else fit._rows.counts[kept][order])
+    return max(modelled, float(sizes[order[np.searchsorted(reached, level * reached[-1])]]))
+
+
 def predict(fit: "RegressionFit", design: Floats, interval: str | None, level: float, covariance: str) -> Floats:
     design, blanks = _complete(design)
     values = design @ fit.params + blanks
@@ -66,10 +82,7 @@ def predict(fit: "RegressionFit", design: Floats, interval: str | None, level: f
     if interval == "confidence":
         half = errors * stdtrit(dof, upper)
     else:
-        # A t model's new response has its own tails, not the normal's.
-        tails = 1 / fit.df if fit._model.name == "Student t" else 0
-        noise = fit.scale * stdtrit(1 / (1 / residual_dof + tails), upper)
-        half = np.hypot(errors * stdtrit(dof, upper), noise)
+        half = np.hypot(errors * stdtrit(dof, upper), fit.scale * _noise(fit, level, covariance))
     return np.column_stack([values, values - half, values + half])
 
 

@@ -61,6 +61,6 @@ def profile(fit: "RegressionFit", name: str | None, at: Mapping[str, Any]) -> Pr
         points = points[:: 1 + len(points) // (10 * GRID_POINTS)]
     else:
         points = np.linspace(values.min(), values.max(), GRID_POINTS)
-    grid = points if levels is None else np.arange(len(levels))
+    grid = points if levels is None else np.arange(len(levels), dtype=np.float64)
     partial = fit.predict(rows_at(values)) + fit.residuals
     return Profile(name, held, grid, levels, rows_at(points), positions, partial)

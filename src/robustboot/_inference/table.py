@@ -1,6 +1,7 @@
 """A table of results that prints in a terminal, shows in a notebook, and converts to a data frame."""
 
 import html
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,11 +13,14 @@ from numpy.typing import NDArray
 from .._errors import import_extra
 
 MOST_ROWS_SHOWN = 120
+DIGITS = 5
 
 
-def _show(value: Any) -> str:
+def _show(value: Any, digits: int = DIGITS) -> str:
     if isinstance(value, float | np.floating):
-        return f"{value:.5g}"
+        return f"{value:.{digits}g}"
+    if isinstance(value, tuple):  # a label of a pandas MultiIndex
+        return ", ".join(_show(part, digits) for part in value)
     # A name with a line break or an escape code must not rearrange a terminal.
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
@@ -45,12 +49,24 @@ class Table:
     label_name: str = "parameter"
 
     def __getitem__(self, column: str) -> NDArray[Any]:
+        if column not in self.columns:
+            raise KeyError(f"the table has the columns {list(self.columns)}, not {column!r}")
         return self.columns[column]
+
+    def _row(self, i: int) -> list[str]:
+        """An estimate that is large beside its interval, such as a date, gets the digits to tell the limits apart."""
+        digits = DIGITS
+        if self.columns.keys() >= {"lower", "upper"}:
+            lower, upper = float(self["lower"][i]), float(self["upper"][i])
+            if 0 < upper - lower < abs(upper) < math.inf:
+                digits = min(max(DIGITS, 3 + math.ceil(math.log10(abs(upper) / (upper - lower)))), 17)
+        finer = dict.fromkeys(("estimate", "lower", "upper"), digits)
+        return [_show(self.labels[i], 15), *(_show(self[name][i], finer.get(name, DIGITS)) for name in self.columns)]
 
     def _cells(self) -> list[list[str]]:
         n, half = len(self.labels), MOST_ROWS_SHOWN // 8
         shown = range(n) if n <= MOST_ROWS_SHOWN else [*range(half), *range(n - half, n)]
-        cells = [[_show(self.labels[i]), *(_show(column[i]) for column in self.columns.values())] for i in shown]
+        cells = list(map(self._row, shown))
         if n > MOST_ROWS_SHOWN:
             cells.insert(half, [f"({n - 2 * half} more)", *["..."] * len(self.columns)])
         return [["", *map(_show, self.columns)], *cells]
@@ -98,5 +114,8 @@ class Table:
             return pandas.DataFrame(dict(self.columns), index=index)
         import narwhals.stable.v2 as nw
 
-        columns = {self.label_name: np.asarray(self.labels), **self.columns}
+        labels = np.asarray(self.labels)
+        if labels.dtype == object:  # other libraries have no column of tuples or of mixed types
+            labels = np.array([label if isinstance(label, str) else _show(label, 15) for label in labels], str)
+        columns = {self.label_name: labels, **self.columns}
         return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]

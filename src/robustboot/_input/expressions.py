@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from .._errors import import_extra
-from .variables import EXACT_IN_FLOAT
 
 PACKAGE = __name__.partition(".")[0]
 
@@ -28,7 +27,7 @@ def names_in(expression: str) -> tuple[frozenset[str], frozenset[str]]:
     except SyntaxError:  # formulaic reports it
         return frozenset(quoted), frozenset()
     calls = [node for node in nodes if isinstance(node, ast.Call)]
-    called = {call.func: call.func.id for call in calls if isinstance(call.func, ast.Name)}
+    called: dict[ast.AST, str] = {call.func: call.func.id for call in calls if isinstance(call.func, ast.Name)}
     quoted |= {str(getattr(name, "value", "")) for call in calls if called.get(call.func) == "Q" for name in call.args}
     values = {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
     return frozenset(quoted | values), frozenset(called.values())
@@ -36,16 +35,18 @@ def names_in(expression: str) -> tuple[frozenset[str], frozenset[str]]:
 
 def distinct(values: Any) -> list[Any]:
     pandas = import_extra("pandas", "formula")
-    return list(pandas.Series(getattr(values, "__wrapped__", values)).unique().tolist())
+    values = getattr(values, "__wrapped__", values)
+    return list(pandas.unique(values if hasattr(values, "dtype") else np.asarray(values, object)).tolist())
 
 
 def _categorical(data: Any, *contrasts: Any, levels: Any = None, **options: Any) -> Any:
     """formulaic's C(), but levels read 2 and not 2.0, and a value outside `levels` is an error."""
     if getattr(data, "dtype", None) == np.float64:
-        if np.isnan(data).any():
-            raise ValueError("it is NaN in some rows")
-        if ((data == np.floor(data)) & (np.abs(data) <= EXACT_IN_FLOAT)).all():
-            data = data.astype(np.int64)
+        values = np.asarray(data)
+        if np.array_equal(whole := values.astype(np.int64), values):
+            data = whole
+        elif np.isnan(values).any():
+            raise ValueError("what C() is given is NaN in some rows")
     if levels is not None and (outside := [value for value in distinct(data) if value not in list(levels)]):
         raise ValueError(f"the level {outside[0]!r} is not among those listed")
     return import_extra("formulaic.transforms", "formula").C(data, *contrasts, levels=levels, **options)
@@ -69,7 +70,7 @@ class Scope(dict[str, Any]):
             value = visible[name]
             if callable(value) or isinstance(value, ModuleType):
                 scope[name] = value
-            elif isinstance(value, Sized) and np.ndim(value) and len(value) == n_rows:
+            elif isinstance(value, Sized) and getattr(value, "ndim", 1) and len(value) == n_rows:
                 # It would not follow dropped rows, and would stand in for new ones.
                 raise ValueError(f"the data have no column {name!r}; values for each row must be among the data")
             else:

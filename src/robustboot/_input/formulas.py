@@ -5,7 +5,7 @@ and levels are checked here, because its own handling drops rows and maps unseen
 """
 
 import math
-from collections import ChainMap
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -22,6 +22,8 @@ from .expressions import Scope, distinct, names_in
 from .options import MOST_COLUMNS, check_size
 from .rows import settle_rows
 from .variables import as_frame, like, read_variable, used_levels
+
+COLUMN_ONE = "`1`"
 
 
 def column_or_values(data: Any, given: Any) -> Any:
@@ -79,11 +81,16 @@ class _Evaluator:
             return None if isinstance(values, np.ndarray) else list(used_levels(values).categories.tolist())
         transforms = import_extra("formulaic.transforms", "formula").TRANSFORMS
         evaluate = import_extra("formulaic.utils.stateful_transforms", "formula").stateful_eval
-        scope = ChainMap(dict(self.frame.items()), self.context, transforms)
+        layered = import_extra("formulaic.utils.layered_mapping", "formula").LayeredMapping
+        scope = layered(layered(self.frame, name="data"), self.context, transforms)
         with _evaluating():
             values = evaluate(factor.expr, scope, {}, dict(spec.transform_state) if spec else {}, spec)
-            numeric = not factor.expr.startswith("C(") and getattr(values, "dtype", np.dtype(float)).kind in "biuf"
-            return None if numeric else distinct(values)
+            if not factor.expr.startswith("C("):
+                if (kind := getattr(values, "dtype", np.dtype(float)).kind) in "US":
+                    raise TypeError(f"{factor.expr} gives an array of text; put it in C()")
+                if kind in "biuf":
+                    return None
+            return distinct(values)
 
 
 class FormulaRecipe(NamedTuple):
@@ -138,17 +145,33 @@ def _parse(text: str, available: tuple[str, ...], intercept: bool) -> Any:
         try:
             return formulaic.Formula.from_spec(text, context={"__formulaic_variables_available__": list(names)})
         except (formulaic.errors.FormulaicError, SyntaxError) as error:
-            raise ValueError(f"cannot read the formula {text!r}: {error}") from error
+            reason = re.sub(r"\x1b\[[\d;]*m", "", str(error))  # without a terminal's colours
+            raise ValueError(f"cannot read the formula {text!r}: {reason}") from error
 
     formula = parse(available)
     if not all(isinstance(getattr(formula, side, None), formulaic.SimpleFormula) for side in ("lhs", "rhs")):
         raise ValueError(f'the formula must have one response and one right side, like "y ~ x", not {text!r}')
     if "." in text:  # formulaic would leave y among the predictors of "center(y) ~ ."
         responses = _variables(_factors(formula.lhs))
-        formula = parse(name for name in available if name not in responses)
+        formula = parse(COLUMN_ONE if name == "1" else name for name in available if name not in responses)
+    if COLUMN_ONE in text or COLUMN_ONE in _variables(_factors(formula.rhs)):
+        raise ValueError("a column called 1 would be taken for the intercept; rename it")
     if not intercept and "1" in formula.rhs:
         formula.rhs.remove("1")
     return formula
+
+
+def _resolve_names(formula: Any, present: list[str], n_rows: int) -> Scope:
+    factors = _factors([*formula.lhs, *formula.rhs])
+    if absent := [factor.expr for factor in factors if _is_column(factor) and factor.expr not in present]:
+        raise ValueError(f"the data have no column {absent[0]!r}")
+    if any(factor.expr == INTERCEPT for factor in _factors(formula.rhs)):
+        raise ValueError(f"a predictor cannot be called {INTERCEPT!r}; rename it, or drop it and let the fit add one")
+    used = _variables(factors)
+    functions = {name for factor in factors if not _is_column(factor) for name in names_in(factor.expr)[1]}
+    if both := functions.intersection(used, present):
+        raise ValueError(f"the formula uses {min(both)!r} both as a column and as a function; rename the column")
+    return Scope.of_caller(used.difference(present) | functions, n_rows)
 
 
 def _check_width(formula: Any, evaluator: _Evaluator, suspects: list[Any]) -> None:
@@ -174,14 +197,10 @@ def read_formula(
     present, named_weights = frame.columns, [given for given in (freq_weights, var_weights) if isinstance(given, str)]
     formula = _parse(text, tuple(name for name in present if name not in named_weights), intercept)
     factors = _factors([*formula.lhs, *formula.rhs])
-    if absent := [factor.expr for factor in factors if _is_column(factor) and factor.expr not in present]:
-        raise ValueError(f"the data have no column {absent[0]!r}")
-    if any(factor.expr == INTERCEPT for factor in _factors(formula.rhs)):
-        raise ValueError(f"a predictor cannot be called {INTERCEPT!r}; rename it, or drop it and let the fit add one")
     used, coded = _variables(factors), [factor for factor in factors if "C" in names_in(factor.expr)[1]]
-    functions = {name for factor in factors if not _is_column(factor) for name in names_in(factor.expr)[1]}
-    scope = Scope.of_caller(used.difference(present) | functions, len(frame))
-    given = {name: read_variable(frame[name], name in _variables(coded)) for name in present if name in used}
+    scope = _resolve_names(formula, present, len(frame))
+    in_c = _variables(coded)
+    given = {name: read_variable(frame.get_column(name), name in in_c) for name in present if name in used}
     if not given:
         raise ValueError(f"the formula {text!r} names no column of the data")
 
@@ -198,7 +217,8 @@ def read_formula(
     columns = {name: rows.keep(variable.values) for name, variable in given.items()}
     columns |= {name: used_levels(columns[name]) for name in texts}
     evaluator = _Evaluator(columns, rows.n_kept, scope.context(rows.kept is not None))
-    _check_width(formula, evaluator, [factor for factor in factors if factor in coded or _variables([factor]) & texts])
+    suspects = [f for f in factors if f in coded or _variables([f]) & texts or "'" in f.expr]
+    _check_width(formula, evaluator, suspects)
     matrices = evaluator.matrix(formula)
     spec, responses = matrices.rhs.model_spec, list(matrices.lhs.model_spec.column_names)
     if len(responses) != 1:

@@ -17,6 +17,8 @@ def wrap(given: Any) -> Any:
 
 
 def column_floats(what: str, column: Any) -> Floats:
+    if isinstance(getattr(native := column.to_native(), "dtype", None), np.dtype) and native.dtype.kind in "biuf":
+        return np.asarray(native.to_numpy(), np.float64)  # many times quicker than a cast
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
     if column.dtype == nw.Object:

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._engine import Flags
 from .._errors import import_extra
-from .frames import wrap
+from .frames import column_floats, wrap
 from .options import check_size
 
 NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
@@ -33,19 +33,15 @@ def as_frame(name: str, data: Any) -> Any:
     if not isinstance(frame, nw.DataFrame):
         raise TypeError(f"with a formula, {name} must be a data frame or a dict of columns, not {type(data).__name__}")
     check_size(name, frame.shape[:1])
-    return frame if all(isinstance(column, str) for column in frame.columns) else _with_text_names(frame)
-
-
-def _with_text_names(frame: Any) -> Any:
-    return frame.rename({column: str(column) for column in frame.columns})
+    renamed = {column: str(column) for column in frame.columns if not isinstance(column, str)}
+    return frame.rename(renamed) if renamed else frame
 
 
 def _read_numbers(column: Any, labels: bool) -> Variable:
     """Integers become floats, or their powers and products would overflow in silence."""
-    values = column.to_numpy()
-    if labels and column.dtype.is_integer() and (np.abs(column.drop_nulls().to_numpy()) > EXACT_IN_FLOAT).any():
+    values = column_floats(column.name, column)
+    if labels and column.dtype.is_integer() and (np.abs(values) >= EXACT_IN_FLOAT).any():
         return Variable(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
-    values = np.asarray(values if values.dtype.kind in "biuf" else column.cast(nw.Float64).to_numpy(), np.float64)
     return Variable(values == 1 if column.dtype == nw.Boolean else values, np.isnan(values))
 
 

@@ -65,7 +65,8 @@ class RegressionFit(LinearFit):
     @lazy
     def fitted(self) -> Floats:
         """The fit at each row used."""
-        return self._data()[:, :-1] @ self.params
+        with np.errstate(over="ignore", invalid="ignore"):  # at a missing-value code such as 1e308
+            return self._data()[:, :-1] @ self.params
 
     @lazy
     def r_squared(self) -> float:
@@ -78,7 +79,7 @@ class RegressionFit(LinearFit):
         if self.exact_fit or not model:
             return float(self.exact_fit)
         consistency = normal_mean(loss.weight, loss.tuning) / normal_mean(loss.psi_prime, loss.tuning)
-        return float(1 / (1 + consistency * (error / model) ** 2))
+        return float((model / math.hypot(model, math.sqrt(consistency) * error)) ** 2)
 
     @property
     def adjusted_r_squared(self) -> float:
@@ -99,7 +100,8 @@ class RegressionFit(LinearFit):
         new : array or data frame, optional
             Frames are matched by column name. By default, the rows first given, dropped ones included.
         interval : {"confidence", "prediction"}, optional
-            For the line, or for a new response that is no outlier and has a ``var_weights`` of one.
+            For the line, or for a new response that is no gross outlier and has a ``var_weights`` of one. By
+            default the latter widens if the residuals within 4.685 scales have heavier tails than the model's.
         level, covariance
             As for `conf_int`.
 
