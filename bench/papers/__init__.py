@@ -1,0 +1,1 @@
+"""The two papers, reproduced. docs/papers.md has the method and the results."""

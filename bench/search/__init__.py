@@ -1,0 +1,1 @@
+"""How often the default search misses the optimum. docs/search.md has the method and the results."""
