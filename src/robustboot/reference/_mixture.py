@@ -140,11 +140,11 @@ class Linearised:
         _, probabilities, distances = memberships(rows.x, *components)
         weights = probabilities / (1 + distances / components.df)
         parts = weights * (1 + distances / rows.x.shape[1]) / (rows.counts @ weights)
-        return np.minimum(np.sum(probabilities * parts, axis=1), 0.5)
+        return np.asarray(np.minimum(np.sum(probabilities * parts, axis=1), 0.5))
 
     def influence(self, start: int, stop: int, adjusted: bool) -> Floats:
         values = self._influence[:, start:stop] * (self.fit.rows.counts[start:stop] > 0)
-        return np.asarray(values / (1 - self._leverage[start:stop]) if adjusted else values)
+        return values / (1 - self._leverage[start:stop]) if adjusted else values
 
     def root(self, adjusted: bool) -> Floats:
         return self.influence(0, len(self.fit.rows.counts), adjusted) * np.sqrt(self.fit.rows.counts)
