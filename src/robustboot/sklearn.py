@@ -47,8 +47,11 @@ def _weighted_rows(n: int, sample_weight: Any) -> Rows:
     if (weights == np.floor(weights)).all():
         return settle_rows({}, weights, None, "raise")
     weights /= weights.max()
-    # A hair over, so that the total never rounds down by a row.
-    return Rows(n, None, None, weights * (np.count_nonzero(weights) * (1 + 1e-13) / weights.sum()), None)
+    # On a binary grid, so that sums are exact: the total is a whole number, and equal weights are ones.
+    total = np.count_nonzero(weights)
+    shares = np.round(weights * (total / weights.sum()) * 2**24) / 2**24
+    shares[shares.argmax()] += total - shares.sum()
+    return Rows(n, None, None, shares, None)
 
 
 def _columns(estimator: Any, intercept: bool) -> Columns:

@@ -70,7 +70,7 @@ class Scope(dict[str, Any]):
             value = visible[name]
             if callable(value) or isinstance(value, ModuleType):
                 scope[name] = value
-            elif isinstance(value, Sized) and getattr(value, "ndim", 1) and len(value) == n_rows:
+            elif isinstance(value, Sized) and getattr(value, "shape", None) != () and len(value) == n_rows:
                 # It would not follow dropped rows, and would stand in for new ones.
                 raise ValueError(f"the data have no column {name!r}; values for each row must be among the data")
             else:
