@@ -85,3 +85,9 @@ def test_row_labels_come_back(frame):
     assert table.to_frame("polars").schema["row"] == pl.String
     assert table.to_frame("polars")["row"][1] == "b, 1"
     assert "\nb, 1 " in str(table)
+
+
+@pytest.mark.parametrize("right", ["poly(x, 3) + z", "I(x**2) + x + z", "bs(x, df=5) + z", "x * z", "x:z"])
+def test_curves_and_products_make_no_leverage_points_of_their_own(frame, right):
+    expected = rb.mm_regression("y ~ x + z", frame).diagnostics()["leverage"]
+    assert_allclose(rb.mm_regression(f"y ~ {right}", frame).diagnostics()["leverage"], expected, atol=0.3)

@@ -1,6 +1,6 @@
 """Which rows are outliers, and in what way (Rousseeuw and van Zomeren 1990)."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,21 @@ OUTLYING = 2.5
 VERDICTS = np.array(["regular", "vertical outlier", "good leverage", "bad leverage"])
 
 
+def _split_predictors(fit: "RegressionFit") -> tuple[Floats, list[Floats]]:
+    """The dummies, and the continuous predictors.
+
+    Powers, splines and products count as the variables they are made of. As columns they are so far from normal
+    that a third of ordinary rows would be called leverage points.
+    """
+    recipe: Any = fit._recipe
+    x, spread_out, factors = fit._data()[:, :-1], fit._solution.continuous, recipe.factors
+    measured = range(fit._intercept, x.shape[1]) if isinstance(recipe, Columns) else recipe.measurements()
+    dummies = [j for term, columns in recipe.terms.items() if all(factors[term].values()) for j in columns]
+    dummies += [j for j in measured if isinstance(j, int) and not spread_out[j]]
+    continuous = [x[:, j] if isinstance(j, int) else j for j in measured if not isinstance(j, int) or spread_out[j]]
+    return x[:, dummies], continuous
+
+
 def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
     """A robust Mahalanobis distance for each row, and the cutoff for it.
 
@@ -26,27 +41,22 @@ def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
     """
     from scipy.special import chdtri
 
-    x, recipe, rows = fit._data()[:, :-1], fit._recipe, fit._rows._replace(precisions=None)
-    continuous = np.frombuffer(fit._solution.continuous, bool).copy()
-    for term, columns in recipe.terms.items():
-        continuous[columns] &= not any(recipe.factors[term].values())
-    products = [
-        j for term, columns in recipe.terms.items() if len(set(recipe.factors[term].values())) > 1 for j in columns
-    ]
-    given = [j for j in range(fit._intercept, x.shape[1]) if not continuous[j] and j not in products]
-    distances, n_used = np.zeros(len(x)), 0
-    for j in np.flatnonzero(continuous):
-        names = Columns(numbered(len(given)), False, fit._intercept)
+    given, continuous = _split_predictors(fit)
+    rows = fit._rows._replace(precisions=None)
+    distances, n_used = np.zeros(rows.n_kept), 0
+    for column in continuous:
+        names = Columns(numbered(given.shape[1]), False, fit._intercept)
         if names.names:
             model = mm_model(fit._engine, len(names.names), "tukey", 0.95, 0.5, FEWEST_CANDIDATES)
-            part = solve(LinearFit, fit._engine, Design(x[:, given], x[:, j], fit._intercept, rows, names, ""), model)
+            part = solve(LinearFit, fit._engine, Design(given, column, fit._intercept, rows, names, ""), model)
             if part.exact_fit:  # a function of the others in most rows
                 continue
             standardised = part._standardised_residuals()
-        else:  # without an intercept, distance is from the origin
-            standardised = x[:, j] * 0.6745 / np.median(np.abs(x[:, j]))
-        distances, n_used = np.hypot(distances, standardised), n_used + 1
-        given.append(int(j))
+        elif spread := np.median(np.abs(column)):  # without an intercept, distance is from the origin
+            standardised = column * 0.6745 / spread
+        else:
+            continue
+        distances, n_used, given = np.hypot(distances, standardised), n_used + 1, np.column_stack([given, column])
     return distances, float(np.sqrt(chdtri(max(n_used, 1), 0.025)))
 
 

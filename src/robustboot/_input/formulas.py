@@ -75,10 +75,10 @@ class _Evaluator:
             return spec.get_model_matrix(self.frame, na_action="ignore", output="numpy", context=self.context)
 
     def levels(self, factor: Any, spec: Any = None) -> list[Any] | None:
-        """Those that occur, if the factor is categorical. No dummy column is built."""
+        """Its levels, if the factor is categorical. No dummy column is built."""
         if _is_column(factor):
             values = self.columns[factor.expr]
-            return None if isinstance(values, np.ndarray) else list(used_levels(values).categories.tolist())
+            return None if isinstance(values, np.ndarray) else list(values.categories.tolist())
         transforms = import_extra("formulaic.transforms", "formula").TRANSFORMS
         evaluate = import_extra("formulaic.utils.stateful_transforms", "formula").stateful_eval
         layered = import_extra("formulaic.utils.layered_mapping", "formula").LayeredMapping
@@ -111,6 +111,20 @@ class FormulaRecipe(NamedTuple):
     @property
     def categorical_variables(self) -> set[str]:
         return _variables(self.spec.factor_contrasts)
+
+    def measurements(self) -> list[int | Floats]:
+        """Each numeric predictor once, however many columns it makes: a term's one column, or else its own values."""
+        categorical, columns = self.spec.factor_contrasts, self.terms
+        found: list[int | Floats] = []
+        covered: set[str] = set()
+        for factor in sorted(_factors(self.spec.terms), key=lambda factor: not _is_column(factor)):
+            names = sorted((_variables([factor]) & self.variables.keys()) - covered)
+            if factor in categorical or not names:
+                continue
+            covered.update(names)
+            own, values = columns.get(factor.expr, []), [self.variables[name] for name in names]
+            found += own if len(own) == 1 else [v for v in values if v.dtype == np.float64]
+        return found
 
     def read(self, new: Any) -> Floats:
         frame, labels = as_frame("new", new), self.categorical_variables

@@ -139,7 +139,8 @@ class RegressionFit(LinearFit):
         """For each row first given: its residual, its weight, its robust leverage and a verdict.
 
         The leverage is a robust distance in the continuous predictors, after the factors' effects on them are
-        taken out. A row is an outlier beyond 2.5 scales, and a leverage point beyond the 97.5% point of the
+        taken out. After a formula, powers, splines and products count as the variables they are made of.
+        A row is an outlier beyond 2.5 scales, and a leverage point beyond the 97.5% point of the
         distance. The verdicts are ``"regular"``, ``"vertical outlier"``, ``"good leverage"``,
         ``"bad leverage"`` and ``"dropped"``.
         """
