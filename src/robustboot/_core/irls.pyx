@@ -8,11 +8,13 @@ from libc.math cimport INFINITY, fabs
 
 from .dense cimport solve
 from .design cimport factorise_gram
-from .isa cimport size
+from .isa cimport FAIR, TRUNCATED, Loss, size
 from .passes cimport NEWTON, REWEIGHTED, SAME_MATRIX, accept_trial, normal_equations, set_residuals, try_residuals
 from .scale cimport at_shape, profile
 from .team cimport interrupted
-from .types cimport EXACT_FIT, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NOT_CONVERGED, OK, SCALE, SHAPE, TAU
+from .types cimport (
+    EXACT_FIT, FIXED_SCALE, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, TAU,
+)
 
 cdef enum:
     MOST_STEPS = 5000
@@ -20,11 +22,12 @@ cdef enum:
 
 # In units of the largest move of a residual, relative to the scale plus the residual.
 cdef double SHORT = 0.1
+cdef double LONG = 1.5  # for Fair's loss, which has one minimum, but creeps to it if a level's rows lie far apart
 cdef double STILL = 0.02  # after so short a step, Newton's matrix is reused while it halves each move
 cdef double INCREMENTAL = 1e-3
 
 cdef double RECOVERY = 1.02  # of the damping, at each step in the same direction
-# A larger mixing weight means that tau's scale equation is flat, so that rounding alone moves its root.
+# A larger mixing weight means that tau's scale equation is flat: its rows are on the fit or else rejected.
 cdef double FLAT = 1e6
 
 
@@ -71,6 +74,24 @@ cdef double _try_step(Solver* solver, const double* theta, bint incremental) noe
     return try_residuals(solver, solver.rows.y, solver.scratch, theta[p + SCALE])
 
 
+cdef bint _lands_on_plane(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
+    """An iteration can near an exact fit very slowly. Go there, if least squares on the near rows is one."""
+    cdef size p = solver.rows.p, j
+    cdef double scale = theta[p + SCALE]
+    cdef Criterion near = Criterion(Loss(TRUNCATED, 1), Loss(TRUNCATED, 1), FIXED_SCALE, NO_SHAPE, 0, 0, False)
+    set_residuals(solver, theta)  # afresh, since late steps have let rounding gather in them
+    _solve_step(solver, &near, theta, REWEIGHTED)
+    _take_step(solver, theta)
+    evaluate(solver, criterion, theta)
+    if theta[p + SCALE] == 0:
+        return True
+    for j in range(p):
+        theta[j] -= solver.normal[p * p + j]
+    theta[p + SCALE] = scale
+    evaluate(solver, criterion, theta)
+    return False
+
+
 cdef inline double _newton_reach(const Solver* solver) noexcept nogil:
     """Minima lie close together only where few rows decide a coefficient, as they may in a factor."""
     return SHORT if solver.design.any_discrete else SHORT * max(1., min(15., solver.rows.n / (20. * solver.rows.p)))
@@ -92,6 +113,8 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
         if interrupted(solver.team):
             return INTERRUPTED
         n_iter[0] += 1
+        if step == 3 * PATIENCE and criterion.loss.kind == FAIR:
+            reach = LONG
         newton = step >= next_newton and (last_move < reach or step == 0)
         if not newton:
             matrix = REWEIGHTED
@@ -117,8 +140,11 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
                 damping = damping / 2 if (rest[SCALE] - scale) * swing < 0 else min(1., damping * RECOVERY)
             swing = rest[SCALE] - scale
             rest[SCALE] = scale + damping * swing
-        if criterion.shape != TAU or rest[SHAPE] < FLAT:
-            move = max(move, fabs(rest[SCALE] / scale - 1))
+        if criterion.shape == TAU and rest[SHAPE] > FLAT and rest[SCALE] > 0:
+            if _lands_on_plane(solver, criterion, theta):
+                return EXACT_FIT
+            newton = False  # its matrix is gone
+        move = max(move, fabs(rest[SCALE] / scale - 1))
         if criterion.shape == FREE_DF:
             move = max(move, fabs(1 / rest[SHAPE] - 1 / df))
         # Steps that shrink by move / last_move each time sum to the left side over (last_move - move).
@@ -127,4 +153,4 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
         ):
             return OK
         move_before, last_move, last_newton = last_move, move, newton
-    return NOT_CONVERGED
+    return EXACT_FIT if _lands_on_plane(solver, criterion, theta) else NOT_CONVERGED

@@ -10,6 +10,7 @@ cdef extern from "kernels.h" nogil:
         SQUARED "RB_SQUARED"
         HUBER "RB_HUBER"
         TUKEY "RB_TUKEY"
+        FAIR "RB_FAIR"
         STUDENT "RB_STUDENT"
         TRUNCATED "RB_TRUNCATED"
     const double SINGULAR_PIVOT "RB_SINGULAR"

@@ -1,17 +1,20 @@
 """The Jacobian of a fit's estimating equations, and the influence values and covariances that it gives."""
 
+from libc.math cimport fabs, hypot
 from libc.string cimport memset
 
 from .dense cimport factorise, multiply, solve, square_root, symmetrise, whitener
-from .design cimport factorise_gram, mark_involved, user_direction
+from .design cimport factorise_gram, user_direction
 from .equations cimport count_nuisances, open_terms, row_terms
 from .estimate cimport inherits_scale, last_criterion
 from .isa cimport BLOCK, kernel
 from .types cimport (
-    FIXED_DF, NO_MEMORY, OK, SCALE, SHAPE, TAU, Arena, Rows, copy, dot, fill, new_arena, pieces, release, take,
+    FIXED_DF, NO_MEMORY, OK, SCALE, SHAPE, TAU, Arena, Rows, copy, dot, fill, new_arena, pad, pieces, release, take,
 )
 
 cdef double ALONE = 1 - 1e-6  # the leverage of a row that fixes its own fitted value
+cdef double SOME_SHARE = 1e-4  # of a coefficient's variance
+cdef double NO_RESIDUAL = 1e-9  # in scales
 
 
 cdef size linear_size(size p) noexcept nogil:
@@ -112,21 +115,51 @@ cdef void _reach(const Fit* fit, const Linear* linear, size first, size n, Terms
     kernel.squared_norms(linear.whitener, rows.z + first, rows.stride, rows.p, n, terms.scratch)
 
 
-cdef void _mark_lone_rows(const Fit* fit, const double* gram_factor, Terms* terms, double* scratch,
-                          Linear* linear) noexcept nogil:
-    """A row that fixes its own fitted value leaves no residual from which to judge what it decides."""
+cdef void _measure_deviations(const Fit* fit, const Linear* linear, double* scratch,
+                              double* deviations) noexcept nogil:
+    """The roots of the diagonal of G^-1, in the user's units."""
+    cdef size p = fit.design.rows.p, j, k
+    fill(deviations, p, 0)
+    for k in range(p):
+        user_direction(&fit.design, linear.whitener + k * p, scratch)
+        for j in range(p):
+            deviations[j] = hypot(deviations[j], scratch[j])
+
+
+cdef void _mark_silent_rows(const Fit* fit, const double* gram_factor, Terms* terms, double* scratch,
+                            Linear* linear) noexcept nogil:
+    """A row without a residual shows no error: mark the coefficients whose variance such rows would hide.
+
+    A row that fixes its own fitted value spoils any coefficient in which it has a share. Tied rows that happen
+    to lie on the fit spoil one that they decide between them. `scratch` holds 4 p doubles.
+    """
     cdef const Rows* rows = &fit.design.rows
     cdef size p = rows.p, block, first, n, i, j
-    for block in range(pieces(rows.padded, BLOCK)):
+    cdef double* change = scratch + p
+    cdef double* deviations = change + p
+    cdef double* shares = deviations + p
+    cdef double share, nothing = NO_RESIDUAL * fit.theta[p + SCALE]
+    cdef bint alone, measured = False
+    fill(shares, p, 0)
+    for block in range(pieces(rows.n, BLOCK)):
         first = block * BLOCK
-        n = min(BLOCK, rows.padded - first)
-        _reach(fit, linear, first, n, terms)
+        n = min(BLOCK, rows.n - first)
+        _reach(fit, linear, first, pad(n), terms)
         for i in range(n):
-            if terms.weight[i] * terms.scratch[i] > ALONE and rows.counts[first + i] > 0:
-                for j in range(p):
-                    scratch[j] = rows.z[j * rows.stride + first + i]
-                solve(gram_factor, p, scratch)
-                mark_involved(&fit.design, scratch, scratch + p, linear.undetermined)
+            alone = terms.weight[i] * terms.scratch[i] > ALONE
+            if not (alone or fabs(terms.residual[i]) < nothing) or rows.counts[first + i] == 0:
+                continue
+            if not measured:
+                _measure_deviations(fit, linear, change, deviations)
+                measured = True
+            for j in range(p):
+                scratch[j] = rows.z[j * rows.stride + first + i]
+            solve(gram_factor, p, scratch)
+            user_direction(&fit.design, scratch, change)
+            for j in range(p):
+                share = rows.counts[first + i] * terms.weight[i] * (change[j] / deviations[j]) ** 2
+                shares[j] += share
+                linear.undetermined[j] |= shares[j] > ALONE or (alone and share > SOME_SHARE)
 
 
 cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept nogil:
@@ -137,7 +170,7 @@ cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept 
     cdef Terms terms
     cdef double* blocks = take(&arena, p * p + 4 * p + 4)
     cdef double* factor = take(&arena, p * p)
-    cdef double* scratch = take(&arena, 2 * p + 2)
+    cdef double* scratch = take(&arena, 4 * p)
     if not open_terms(&terms, &arena):
         return release(&arena, NO_MEMORY)
     cdef Jacobian jacobian = Jacobian(blocks, blocks + p * p, blocks + p * p + 2 * p, blocks + p * p + 4 * p)
@@ -158,7 +191,7 @@ cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept 
     copy(jacobian.a, linear.gram, p * p)
     factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.undetermined)
     whitener(factor, p, linear.whitener)
-    _mark_lone_rows(fit, factor, &terms, scratch, linear)
+    _mark_silent_rows(fit, factor, &terms, scratch, linear)
     return release(&arena, OK)
 
 

@@ -11,12 +11,11 @@ from .._errors import ExactFitError, FitError
 from .._inference.intervals import Links
 from .._input.design import INTERCEPT, Design, Recipe
 from .._input.options import FIT_SEED, check_workers
-from .._input.points import Points
 from .._input.rows import name_row
 from .._results import lazy
 from .fit import REJECTED, Fit
 from .losses import WeightFunction, normal_mean
-from .specs import Model, m_model, multiplications, s_model
+from .specs import Model, multiplications, s_model
 
 FAR_ROW = 1e10  # times a column's typical size
 
@@ -32,7 +31,7 @@ class LinearFit(Fit):
     _intercept: bool
     _unclipped: Floats | None  # the design and the response, kept only if the engine could not hold them
 
-    _why_undetermined: ClassVar[str] = "one row alone decides it, or the fit rejected every row that could"
+    _why_undetermined: ClassVar[str] = "one row or only tied rows decide it, or the fit rejected every row that could"
 
     @property
     def _n_spent(self) -> int:
@@ -170,15 +169,6 @@ def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError
     elif len(others) == 1:
         message = f"column {others[0]!r} is constant, and so collinear with the intercept"
     return FitError(message, Status.COLLINEAR)
-
-
-def check_full_rank(engine: Engine, points: Points) -> None:
-    """Raise the error that names any dependent columns."""
-    x, rows, recipe = points
-    spec = m_model(engine, x.shape[1] + 1, False, "squared", None, None, 1.0, None).spec._replace(fewest_rows=0)
-    solution = engine.regression(x, np.zeros(len(x)), True, rows.counts, None, spec, 0, 1)
-    if solution.status == Status.COLLINEAR:
-        raise _collinear(solution, (INTERCEPT, *recipe.columns))
 
 
 def _check_far_rows(engine: Engine, design: Design) -> None:

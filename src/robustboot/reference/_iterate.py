@@ -104,6 +104,22 @@ def largest_move(rows: Rows, before: Floats, after: Floats, scale: float) -> flo
     return float(relative[rows.counts > 0].max())
 
 
+def _fair_newton_step(design: Design, rows: Rows, criterion: Criterion, state: State, r: Floats) -> Floats:
+    """Reweighting creeps if a level's rows lie far apart. Fair's loss has one minimum, and psi' = w^2."""
+    w = weight(criterion.loss, r / state.scale)
+    step = design.least_squares(rows.x, r / w, rows.counts * w * w)
+    relative = np.abs(rows.x @ step) / (state.scale + np.abs(r))
+    return np.asarray(step / (1 + relative[rows.counts > 0].max()))
+
+
+def _plane(design: Design, rows: Rows, criterion: Criterion, state: State) -> State | None:
+    """Least squares on the near rows, if that is an exact fit. Reweighting can approach one very slowly."""
+    r = rows.y - rows.x @ state.beta
+    beta = state.beta + design.least_squares(rows.x, r, rows.counts * (np.abs(r) <= state.scale))
+    moved = profile(design, rows, criterion, state._replace(beta=beta))
+    return None if moved.scale else moved
+
+
 def converge(
     design: Design, rows: Rows, criterion: Criterion, state: State, tolerance: float = 1e-12
 ) -> tuple[State, Status, int]:
@@ -113,7 +129,12 @@ def converge(
     for n_iter in range(20_000):
         if state.scale == 0 or move < tolerance:
             return state, Status.OK if state.scale else Status.EXACT_FIT, n_iter
-        step = _step(design, rows, criterion, state, r)
+        if criterion.shape == Shape.TAU and state.shape > 1e6 and (exact := _plane(design, rows, criterion, state)):
+            return exact, Status.EXACT_FIT, n_iter
+        if criterion.loss.kind == LossKind.FAIR and n_iter > 300:
+            step = _fair_newton_step(design, rows, criterion, state, r)
+        else:
+            step = _step(design, rows, criterion, state, r)
         # Late steps update the residuals, so that fresh rounding errors cannot keep them moving.
         new_r = r - rows.x @ step if move < 1e-3 or n_iter > 300 else rows.y - rows.x @ (state.beta + step)
         new = profile(design, rows, criterion, state._replace(beta=state.beta + step), new_r)
@@ -126,4 +147,5 @@ def converge(
         if criterion.shape == Shape.FREE_DF:
             move = max(move, abs(1 / new.shape - 1 / state.shape) / 10)
         state, r = new, new_r
-    return state, Status.NOT_CONVERGED, n_iter
+    exact = _plane(design, rows, criterion, state)
+    return exact or state, Status.EXACT_FIT if exact else Status.NOT_CONVERGED, n_iter

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine import Counts, Floats, LossKind, Replicates, ScaleRule, Shape, Status
+from .._engine import Counts, Flags, Floats, LossKind, Replicates, ScaleRule, Shape, Status
 from ._iterate import NORMAL_QUARTILE, latent_weights, scale_terms
 from ._losses import rho
 from ._student import NORMAL_DF, df_score
@@ -59,8 +59,16 @@ class Linearised:
         lifted = np.minimum(1 + reach * (full - self.w), 2) / (1 - np.minimum(leverage, ALONE))
         power = np.minimum(1, (1 - 1 / lifted) / (4 * design.p / self.counts.sum()))
         self.inflation = np.where(leverage > ALONE, 1, lifted**power)
-        alone = basis @ basis.T @ self.x[(leverage > ALONE) & (self.counts > 0)].T
-        self.undetermined = np.array([*design.involved(np.hstack([null, alone])), False, False])
+        self.undetermined = np.array([*design.involved(null) | self._hidden(basis, leverage > ALONE), False, False])
+
+    def _hidden(self, basis: Floats, alone: Flags) -> Flags:
+        """The coefficients in whose variance a lone row has a share, or which rows without residuals decide."""
+        silent = alone | (np.abs(self.r) < 1e-9 * self.fit.state.scale)
+        directions = self.fit.design.to_user @ basis
+        lengths = np.hypot.reduce(directions, axis=1, initial=0)
+        directions /= np.where(lengths > 0, lengths, 1)[:, None]
+        shares = (directions @ (self.x[silent] @ basis).T) ** 2 * (self.counts * self.w)[silent]
+        return np.asarray((shares[:, alone[silent]] > 1e-4).any(axis=1) | (shares.sum(axis=1) > ALONE))
 
     def _terms(self, fitted: float, log_scale: float, shape: float, smooth: bool = True) -> Floats:
         """Each row's (w r, h_scale, h_shape), with the fit, in scales, and the other two moved this far."""
