@@ -53,8 +53,8 @@ typedef ptrdiff_t rb_size;
     /* rows.c */ \
     X(int, to_columns, (const double *x, rb_size x_row, rb_size x_column, rb_size n, rb_size p, double *z, \
                         rb_size stride)) \
-    X(int, standardise, (double *column, double centre, double unit, double bound, const double *factor, \
-                         rb_size n)) \
+    X(double, standardise, (double *column, double centre, double unit, double bound, const double *factor, \
+                            rb_size n)) \
     X(void, raise_one_plus, (double *x, const double *power, rb_size n)) \
     X(void, residuals, (const double *z, rb_size stride, rb_size p, const double *beta, const double *y, \
                         rb_size n, double *r)) \

@@ -23,10 +23,10 @@ int KERNEL(to_columns)(const double *x, rb_size x_row, rb_size x_column, rb_size
     return total(nothing) == 0;
 }
 
-/* x_i <- clip((x_i - centre) / unit * factor_i, -bound, bound); returns whether any was clipped.
+/* x_i <- clip((x_i - centre) / unit * factor_i, -bound, bound); returns the largest size before that.
  * `factor` may be NULL. */
-int KERNEL(standardise)(double *column, double centre, double unit, double bound, const double *factor,
-                        rb_size n)
+double KERNEL(standardise)(double *column, double centre, double unit, double bound, const double *factor,
+                           rb_size n)
 {
     const double inverse = 1 / unit;
     vec most = {0};
@@ -36,7 +36,7 @@ int KERNEL(standardise)(double *column, double centre, double unit, double bound
         most = vmax(vabs(x), most);
         store(column + i, vmax(vmin(x, splat(bound)), splat(-bound)));
     }
-    return largest(most) > bound;
+    return largest(most);
 }
 
 /* x_i <- (1 + x_i)^power_i, for both non-negative */

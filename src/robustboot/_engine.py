@@ -178,6 +178,10 @@ class RegressionSolution(Solution, Protocol):
     def clipped(self) -> bool:
         """Whether a value was so far out (1e100 spreads) that the engine holds a nearer one."""
 
+    @property
+    def drowning_row(self) -> int:
+        """If the status is COLLINEAR only because one row is huge in two columns, that row; otherwise -1."""
+
     def scaled_residuals(self) -> Floats:
         """Times the roots of the precisions."""
 

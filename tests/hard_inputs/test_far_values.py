@@ -108,7 +108,24 @@ def test_a_convex_loss_gives_no_interval_for_the_slope_that_a_code_decides(api, 
     assert fit.residuals[ROW] == pytest.approx(0, abs=1e-3)
 
 
-@pytest.mark.parametrize(("name", "columns"), [("huber", [0, 1]), ("squared", [0, 1]), ("squared", [0, 2])])
-def test_a_convex_loss_names_the_row_that_drowns_the_rest(api, name, columns):
+@pytest.mark.parametrize("name", ["huber", "squared", "t"])
+def test_a_fit_that_follows_a_code_in_two_predictors_keeps_its_digits(api, name):
+    X, y = whole_numbers()
+    y -= 3 * X.sum(axis=1)  # the slopes are now 2 and -2, so the row lies nearly in the plane
+    fits = [regress(api, name, with_code(code, [0, 1])[0], y) for code in (1e9, 1e12)]
+    assert fits[1].params[1] == pytest.approx(-fits[1].params[2])
+    assert fits[1].params[1] == pytest.approx(2, abs=0.7)
+    assert_allclose(fits[1].params, fits[0].params, atol=1e-3)
+
+
+def test_groups_treat_a_code_as_single_fits_do():
+    X, y = with_code(1e12, [0])
+    assert_allclose(rb.fit_groups(rb.t_regression, X, y, groups=np.zeros(48)).params[0], rb.t_regression(X, y).params)
+
+
+@pytest.mark.parametrize("name", ["huber", "squared"])
+@pytest.mark.parametrize("columns", [[0, 1], [0, 2]])
+@pytest.mark.parametrize("code", [1e20, 1e300])
+def test_a_convex_loss_names_the_row_that_drowns_the_rest(api, name, columns, code):
     with pytest.raises(rb.FitError, match="row 7 is so far out"):
-        regress(api, name, *with_code(1e300, columns))
+        regress(api, name, *with_code(code, columns))

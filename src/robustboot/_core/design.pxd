@@ -18,11 +18,14 @@ cdef struct Data:
 cdef struct Design:
     Rows rows
     bint intercept, whitened, clipped, any_discrete
+    bint far_predictor  # so far that only a design that gives its row full weight can fit that row
+    size drowning_row  # one that made the design COLLINEAR by its size alone, or -1
     double scale_unit  # the user's scale over ours
     double spread_noise  # the rounding that large rows of an exact fit pass on to the rest
     double* centre  # of each column, then of y
     double* unit
     double* continuous  # one for a column whose median absolute deviation is positive
+    double* huge  # for each column, then y, the size at which an entry leaves the others no digits
     double* negligible  # for each column, a pivot that is rounding error
     double* metric  # the design's Gram matrix per row, with far rows drawn in
     double* to_standard  # upper triangular: coefficients of the standardised columns from ours

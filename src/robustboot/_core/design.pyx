@@ -18,12 +18,14 @@ from .types cimport (
 
 cdef int LONGEST_OCTAVES = 256  # a shortened row's predictors stop here, which leaves its response room
 cdef double FARTHEST = 1e100  # standardised values stop here, so that their squares are finite
+cdef double FAR_PREDICTOR = 1e4
+cdef double HUGE = 1e13
 cdef double FAR_SQUARED = 1e4  # a row longer than this counts in the metric as if it were this long
 cdef double WELL_CONDITIONED = 1e-4  # the least pivot, over its diagonal entry, that needs no whitening
 
 
 cdef size design_size(size n, size p) noexcept nogil:
-    return rows_size(n, p) + 4 * (p + 1) + 3 * p * p
+    return rows_size(n, p) + 5 * (p + 1) + 3 * p * p
 
 
 cdef void place_design(Design* design, double* memory, size n, size p) noexcept nogil:
@@ -31,7 +33,8 @@ cdef void place_design(Design* design, double* memory, size n, size p) noexcept 
     design.centre = memory + rows_size(n, p)
     design.unit = design.centre + p + 1
     design.continuous = design.unit + p + 1
-    design.negligible = design.continuous + p + 1
+    design.huge = design.continuous + p + 1
+    design.negligible = design.huge + p + 1
     design.metric = design.negligible + p + 1
     design.to_standard = design.metric + p * p
     design.from_standard = design.to_standard + p * p
@@ -63,8 +66,8 @@ cdef int _locate_columns(Design* design, bint equal_counts, bint plain) noexcept
     cdef double* scratch = take(&arena, 3 * (rows.padded + PAD))
     if arena.failed:
         return NO_MEMORY
-    design.centre[0], design.unit[0], design.continuous[0] = 0, 1, False
-    design.any_discrete = False
+    design.centre[0], design.unit[0], design.continuous[0], design.huge[0] = 0, 1, False, HUGE
+    design.any_discrete = design.far_predictor = False
     for j in range(design.intercept, rows.p + 1):
         column = rows.z + j * rows.stride
         found = locate(rows, column, equal_counts, design.intercept, scratch)
@@ -73,6 +76,8 @@ cdef int _locate_columns(Design* design, bint equal_counts, bint plain) noexcept
         for i in range(rows.n if plain else 0):
             if rows.counts[i] > 0 and fabs(column[i] - found.centre) > found.unit * FARTHEST / 2:
                 design.unit[j] = max(design.unit[j], fabs(column[i] - found.centre))
+                design.far_predictor |= j < rows.p
+        design.huge[j] = HUGE * (found.unit / design.unit[j])
     return release(&arena, OK)
 
 
@@ -109,7 +114,7 @@ cdef int _standardise(Design* design, const Data* data) noexcept nogil:
     cdef Arena arena = new_arena()
     cdef double* factor = NULL
     cdef double* scratch
-    cdef double typical = 1
+    cdef double typical = 1, most
     cdef size i, j
     if precisions != NULL:
         factor = take(&arena, rows.padded)
@@ -123,13 +128,28 @@ cdef int _standardise(Design* design, const Data* data) noexcept nogil:
     design.scale_unit = design.unit[rows.p] * typical
     design.clipped = False
     for j in range(rows.p + 1):
-        design.clipped |= kernel.standardise(
+        most = kernel.standardise(
             rows.z + j * rows.stride, design.centre[j], design.unit[j], FARTHEST, factor, rows.padded
         )
+        design.clipped |= most > FARTHEST
+        design.far_predictor |= j < rows.p and most > FAR_PREDICTOR
     if design.clipped:
         _shorten_far_rows(design, data, factor)
     clear_padding(rows)
     return release(&arena, OK)
+
+
+cdef size _find_drowning_row(const Design* design) noexcept nogil:
+    """To pass near a row that is huge in two columns, their terms must cancel to more digits than there are."""
+    cdef const Rows* rows = &design.rows
+    cdef size i, j, n_huge
+    for i in range(rows.n):
+        n_huge = 0
+        for j in range(rows.p + 1):
+            n_huge += fabs(rows.z[j * rows.stride + i]) > design.huge[j]
+        if n_huge > 1 and rows.counts[i] > 0:
+            return i
+    return -1
 
 
 cdef void _weigh_for_metric(Rows* rows, bint resistant, double* weight) noexcept nogil:
@@ -232,6 +252,9 @@ cdef int precondition(Design* design, const Data* data, bint resistant, bint pla
     cdef double* factor = take(&arena, 2 * p * p)
     if status != OK or arena.failed:
         return release(&arena, NO_MEMORY)
+    design.drowning_row = _find_drowning_row(design) if design.far_predictor and not resistant else -1
+    if design.drowning_row >= 0:
+        return release(&arena, COLLINEAR)
 
     fill(design.to_standard, 2 * p * p, 0)
     for j in range(p):

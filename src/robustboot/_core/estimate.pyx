@@ -12,7 +12,7 @@ from .search cimport search
 from .student cimport most_df, normal_df
 from .types cimport (
     EXACT_FIT, FIXED_DF, FREE_DF, NO_MEMORY, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, SINGULAR, TOO_FEW_ROWS,
-    Arena, copy, fill, new_arena, release,
+    Arena, copy, fill, new_arena, release, take,
 )
 
 # How far a residual may have left to move, in scales: for the estimate, and for a warm replicate.
@@ -74,8 +74,9 @@ cdef int _estimate(const Spec* spec, Solver* solver, uint64_t seed, double* thet
     outcome = _finish_from(spec, solver, found, theta, &evidence.n_iter)
     if inherits_scale(spec):
         return max(status, outcome)
-    if spec.final.shape >= FIXED_DF and outcome <= NOT_CONVERGED:
-        # A t likelihood can have a higher maximum that accommodates the outliers.
+    if spec.final.shape >= FIXED_DF and outcome <= NOT_CONVERGED and not solver.design.far_predictor:
+        # A t likelihood can have a higher maximum that accommodates the outliers. One that follows a far
+        # predictor needs another design: see _follow_far_rows.
         log_likelihood = t_log_likelihood(solver, theta)
         status = _finish_from(spec, solver, NULL, found, &evidence.n_iter)
         if status <= NOT_CONVERGED and t_log_likelihood(solver, found) > log_likelihood + 1e-6:
@@ -137,7 +138,30 @@ cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t
     elif status <= NOT_CONVERGED and last_criterion(&fit.spec).shape >= FIXED_DF:
         set_residuals(&solver, fit.theta)
         fit.log_likelihood = t_log_likelihood(&solver, fit.theta)
+        if fit.spec.searches and fit.design.far_predictor:
+            status = _follow_far_rows(fit, data, team, dependent, status)
     return release(&arena, status)
+
+
+cdef int _follow_far_rows(Fit* fit, const Data* data, Team* team, uint8_t* dependent, int status) noexcept nogil:
+    """Fit a t model from the median, on a design that gives far rows full weight; keep that unless it is worse."""
+    cdef size n = data.n, p = fit.design.rows.p
+    cdef Arena arena = new_arena()
+    cdef double* own = fit.design.rows.z
+    cdef double* memory = take(&arena, fit_size(n, p))
+    cdef Fit other
+    if arena.failed:
+        return NO_MEMORY
+    place_fit(&other, memory, n, p)
+    other.spec = fit.spec
+    other.spec.searches = False
+    cdef int outcome = fit_data(&other, data, 0, team, dependent)
+    if outcome == OK and other.log_likelihood > fit.log_likelihood - 1e-6:
+        other.evidence = fit.evidence
+        fit[0], status = other, OK
+        copy(own, memory, fit_size(n, p))
+        place_fit(fit, own, n, p)
+    return release(&arena, outcome if outcome >= NO_MEMORY else status)
 
 
 cdef int _iterate_from_estimate(const Fit* fit, Solver* solver, double* theta) noexcept nogil:

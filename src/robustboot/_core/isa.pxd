@@ -35,7 +35,7 @@ cdef extern from "kernels.h" nogil:
         void lane_weights(Loss, double*, const double*, double, size) noexcept nogil
         void lane_rho_sums(Loss, const double*, const double*, double, size, double*) noexcept nogil
         int to_columns(const double*, size, size, size, size, double*, size) noexcept nogil
-        int standardise(double*, double, double, double, const double*, size) noexcept nogil
+        double standardise(double*, double, double, double, const double*, size) noexcept nogil
         void raise_one_plus(double*, const double*, size) noexcept nogil
         void residuals(const double*, size, size, const double*, const double*, size, double*) noexcept nogil
         double largest_move(const double*, const double*, const double*, double, size) noexcept nogil

@@ -125,6 +125,10 @@ cdef class Regression:
     def clipped(self):
         return self.fit.design.clipped
 
+    @property
+    def drowning_row(self):
+        return self.fit.design.drowning_row
+
     def scaled_residuals(self):
         cdef const Rows* rows = &self.fit.design.rows
         cdef size i

@@ -11,13 +11,11 @@ from .._errors import ExactFitError, FitError
 from .._inference.intervals import Links
 from .._input.design import INTERCEPT, Design, Recipe
 from .._input.options import FIT_SEED, check_workers
-from .._input.rows import name_row
+from .._input.rows import Rows, name_row
 from .._results import lazy
 from .fit import REJECTED, Fit
 from .losses import WeightFunction, normal_mean
-from .specs import Model, multiplications, s_model
-
-FAR_ROW = 1e10  # times a column's typical size
+from .specs import Model, multiplications
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,23 +169,13 @@ def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError
     return FitError(message, Status.COLLINEAR)
 
 
-def _check_far_rows(engine: Engine, design: Design) -> None:
-    """Beside a far enough row, all the others are rounding error, and so look collinear or exactly fitted."""
-    x, y, intercept, rows, recipe, _ = design
-    spec = s_model(engine, len(recipe.names), "tukey", 0.5, 1).spec._replace(fewest_rows=0)
-    resistant = engine.regression(x, y, intercept, rows.counts, rows.precisions, spec, FIT_SEED, 1)
-    if resistant.status == Status.COLLINEAR:
-        raise _collinear(resistant, recipe.names)
-    sizes = np.abs(resistant.centred_data()[0][:, :-1]) * (1 if rows.counts is None else rows.counts[:, None] > 0)
-    largest, typical = sizes.max(axis=0), np.array([np.median(column[column > 0]) for column in sizes.T])
-    far = largest / FAR_ROW > typical
-    if far.any() and resistant.status != Status.EXACT_FIT:
-        row = name_row(rows.keep(np.arange(rows.n_given))[sizes[:, far.argmax()].argmax()], rows.labels)
-        raise FitError(
-            f"{row} is so far out or so heavily weighted that beside it the other rows are rounding error; "
-            "correct it, or use mm_regression, which can reject it",
-            Status.COLLINEAR,
-        )
+def _drowned(solution: RegressionSolution, rows: Rows) -> FitError:
+    row = int(rows.keep(np.arange(rows.n_given))[solution.drowning_row])
+    return FitError(
+        f"{name_row(row, rows.labels)} is so far out or so heavily weighted that beside it the other rows are "
+        "rounding error; correct it, or use mm_regression, which can reject it",
+        Status.COLLINEAR,
+    )
 
 
 def _too_few_rows(design: Design, model: Model) -> FitError:
@@ -212,8 +200,8 @@ def solve(
     solution = engine.regression(
         x, y, intercept, rows.counts, rows.precisions, model.spec, seed, check_workers(workers)
     )
-    if solution.status in (Status.COLLINEAR, Status.EXACT_FIT) and model.spec.search is None and x.shape[1]:
-        _check_far_rows(engine, design)
+    if solution.status == Status.COLLINEAR and solution.drowning_row >= 0:
+        raise _drowned(solution, rows)
     if solution.status == Status.COLLINEAR:
         raise _collinear(solution, recipe.names)
     unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None

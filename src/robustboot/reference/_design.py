@@ -86,15 +86,22 @@ class Design:
         self.spread_noise = 0.0  # the rounding that large rows of an exact fit pass on to the rest
         c = np.ones(len(y)) if counts is None else counts
         self.centre, self.unit, self.continuous = np.zeros(p + 1), np.ones(p + 1), np.zeros(p + 1, bool)
+        self.far_predictor, huge = False, np.full(p + 1, 1e13)
         for j in range(intercept, p + 1):
             self.centre[j], self.unit[j], self.continuous[j] = locate(table[:, j], counts, intercept)
             farthest = np.abs(table[c > 0, j] - self.centre[j]).max()
             if plain and farthest / (FARTHEST / 2) > self.unit[j]:
+                huge[j] *= self.unit[j] / farthest
                 self.unit[j] = farthest
+                self.far_predictor |= j < p
         roots = np.ones(len(y)) if precisions is None else np.sqrt(precisions)
         typical = lower_median(roots, c)
         self.scale_unit = float(self.unit[p] * typical)
         table, self.clipped = _standardise(table - self.centre, self.unit, roots / typical)
+        self.far_predictor |= bool(np.abs(table[:, :p]).max() > 1e4)
+        # To pass near a row that is huge in two columns, their terms must cancel to more digits than there are.
+        drowning = (np.sum(np.abs(table) > huge, axis=1) > 1) & (c > 0)
+        self.drowning_row = int(drowning.argmax()) if drowning.any() and not resistant else -1
 
         # Far rows are shortened, so that they cannot hide a dependence or feign one.
         shortened = 1e4 / np.maximum(np.sum(table[:, :p] ** 2, axis=1) * resistant, 1e4)
@@ -104,7 +111,7 @@ class Design:
         lengths = np.linalg.norm(weighted, axis=0)
         self.from_standard = np.eye(p)
         self.dependent = self._find_dependent(triangle, lengths)
-        if self.dependent.any():
+        if self.dependent.any() or self.drowning_row >= 0:
             return
         orthonormal = np.linalg.solve(triangle.T, table[:, :p].T).T
         whiten = (np.diag(triangle) < 1e-2 * lengths).any()

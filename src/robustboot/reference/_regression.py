@@ -34,9 +34,10 @@ class Regression:
         plain = criterion.loss.kind == LossKind.SQUARED
         self.design = Design(x, y, intercept, counts, precisions, resistant=spec.search is not None, plain=plain)
         self.dependent, self.clipped = self.design.dependent.tobytes(), self.design.clipped
+        self.drowning_row = self.design.drowning_row
         self.continuous = self.design.continuous[:-1].tobytes()
         self.status: int = Status.COLLINEAR
-        if self.design.dependent.any():
+        if self.design.dependent.any() or self.drowning_row >= 0:
             return
         rows = self.design.rows
         self.state, self.searched, self.status, self.n_iter, self.evidence = self._estimate(rows, seed)
@@ -48,6 +49,11 @@ class Regression:
             start = self.state._replace(scale=64 * self.design.noise(self.state.beta))
             self.state = reweight(self.design, rows, within, start, 3)._replace(scale=0.0, objective=0.0)
         self.objective = self.state.objective * self.design.scale_unit
+        if criterion.shape >= Shape.FIXED_DF and spec.search and self.design.far_predictor:
+            # The maximum that follows a far row needs a design that gives that row full weight.
+            other = Regression(x, y, intercept, counts, precisions, spec._replace(search=None), seed, workers)
+            if other.status == Status.OK and other.log_likelihood > self.log_likelihood - 1e-6:
+                vars(self).update(vars(other), evidence=self.evidence, n_iter=self.n_iter)
 
     def _scale_is_rounding(self) -> bool:
         """Whether a tiny scale is within the rounding of the largest rows that the fit follows."""
@@ -85,7 +91,7 @@ class Regression:
         state, status, steps = self._finish_from(rows, found)
         if self.is_mm:
             status = max(status, searched)
-        elif spec.final.shape >= Shape.FIXED_DF and state.scale > 0:
+        elif spec.final.shape >= Shape.FIXED_DF and state.scale > 0 and not self.design.far_predictor:
             other, outcome, _ = self._finish_from(rows, median)
             if other.scale > 0 and self._log_likelihood(rows, other) > self._log_likelihood(rows, state) + 1e-6:
                 state, status = other, outcome
