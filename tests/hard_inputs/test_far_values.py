@@ -92,6 +92,13 @@ def test_code_in_a_location(api, name):
         assert_allclose(figures(locate(api, name, with_code(code, [2])[1])), expected, atol=1e-3)
 
 
+@pytest.mark.parametrize(("name", "n_codes"), [("huber", 24), ("t", 15)])
+def test_too_many_codes_carry_the_estimate_with_them(api, name, n_codes):
+    y = whole_numbers()[1]
+    fits = [locate(api, name, np.r_[y[n_codes:], np.full(n_codes, code)]) for code in (1e20, 1e300)]
+    assert_allclose(fits[1].params / 1e300, fits[0].params / 1e20)
+
+
 @pytest.mark.parametrize("code", CODES[:2])
 def test_least_squares_follows_the_code(api, code):
     X, y = with_code(code, [2])

@@ -1,3 +1,4 @@
+from libc.math cimport log
 from libc.stdint cimport uint8_t, uint64_t
 
 from .design cimport Data, Design
@@ -31,6 +32,10 @@ cdef inline const Criterion* last_criterion(const Spec* spec) noexcept nogil:
 cdef inline bint inherits_scale(const Spec* spec) noexcept nogil:
     """Whether the last stage holds the scale that the search found, as MM does."""
     return spec.has_final and spec.final.rule == FIXED_SCALE and spec.scale == 0
+
+
+cdef inline double user_log_likelihood(const Fit* fit) noexcept nogil:
+    return fit.log_likelihood - fit.design.rows.total * log(fit.design.scale_unit)
 
 
 cdef inline size state_size(size p) noexcept nogil:

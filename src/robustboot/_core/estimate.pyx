@@ -18,6 +18,7 @@ from .types cimport (
 # How far a residual may have left to move, in scales: for the estimate, and for a warm replicate.
 cdef double TOLERANCE = 1e-11
 cdef double WARM_TOLERANCE = 1e-9
+cdef double BROKEN_SCALE = 1e50  # so many rows are far that they set the scale, and must not be clipped
 cdef double TINY_SCALE = 1e-9  # of the response's spread: below it, the scale may be rounding error
 
 
@@ -118,10 +119,18 @@ cdef double _count_rows(const Data* data) noexcept nogil:
 
 cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t* dependent) noexcept nogil:
     """Fit `fit.spec` to the data. The fit's memory must be placed."""
+    cdef bint plain = fit.spec.has_final and fit.spec.final.loss.kind == SQUARED
+    cdef int status = _fit_once(fit, data, seed, team, dependent, plain)
+    if status <= NOT_CONVERGED and fit.design.clipped and fit.theta[fit.design.rows.p + SCALE] > BROKEN_SCALE:
+        return _fit_once(fit, data, seed, team, dependent, True)
+    return status
+
+
+cdef int _fit_once(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t* dependent,
+                   bint plain) noexcept nogil:
     cdef Arena arena = new_arena()
     cdef Solver solver
     cdef int status
-    cdef bint plain = fit.spec.has_final and fit.spec.final.loss.kind == SQUARED
     if _count_rows(data) < fit.spec.fewest_rows:
         return TOO_FEW_ROWS
     status = precondition(&fit.design, data, fit.spec.searches, plain, dependent)
@@ -156,7 +165,7 @@ cdef int _follow_far_rows(Fit* fit, const Data* data, Team* team, uint8_t* depen
     other.spec = fit.spec
     other.spec.searches = False
     cdef int outcome = fit_data(&other, data, 0, team, dependent)
-    if outcome == OK and other.log_likelihood > fit.log_likelihood - 1e-6:
+    if outcome == OK and user_log_likelihood(&other) > user_log_likelihood(fit) - 1e-6:
         other.evidence = fit.evidence
         fit[0], status = other, OK
         copy(own, memory, fit_size(n, p))

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from libc.math cimport log
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from .design cimport Data, Design
 from .equations cimport Terms, open_terms, row_terms
-from .estimate cimport Fit, fit_data, fit_size, place_fit, refit, report, state_size
+from .estimate cimport Fit, fit_data, fit_size, place_fit, refit, report, state_size, user_log_likelihood
 from .isa cimport BLOCK, PAD, kernel, random_bits, size
 from .linearise cimport Linear, covariance_root, linear_size, linearise, place_linear, row_scores
 from .one_step cimport one_step
@@ -115,7 +114,7 @@ cdef class Regression:
 
     @property
     def log_likelihood(self):
-        return self.fit.log_likelihood - self.fit.design.rows.total * log(self.fit.design.scale_unit)
+        return user_log_likelihood(&self.fit)
 
     @property
     def continuous(self):

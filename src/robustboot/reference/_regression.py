@@ -26,12 +26,13 @@ class Regression:
         spec: Spec,
         seed: int,
         workers: int,
+        plain: bool = False,
     ) -> None:
         criterion = spec.final or spec.search
         assert criterion is not None
         self.spec, self.criterion = spec, criterion
         self.is_mm = criterion.rule == ScaleRule.FIXED and not spec.scale
-        plain = criterion.loss.kind == LossKind.SQUARED
+        plain |= criterion.loss.kind == LossKind.SQUARED
         self.design = Design(x, y, intercept, counts, precisions, resistant=spec.search is not None, plain=plain)
         self.dependent, self.clipped = self.design.dependent.tobytes(), self.design.clipped
         self.drowning_row = self.design.drowning_row
@@ -49,7 +50,10 @@ class Regression:
             start = self.state._replace(scale=64 * self.design.noise(self.state.beta))
             self.state = reweight(self.design, rows, within, start, 3)._replace(scale=0.0, objective=0.0)
         self.objective = self.state.objective * self.design.scale_unit
-        if criterion.shape >= Shape.FIXED_DF and spec.search and self.design.far_predictor:
+        if self.clipped and self.state.scale > 1e50 and not plain:
+            # So many rows are far that they set the scale, and must not be clipped.
+            vars(self).update(vars(Regression(x, y, intercept, counts, precisions, spec, seed, workers, plain=True)))
+        elif criterion.shape >= Shape.FIXED_DF and spec.search and self.design.far_predictor:
             # The maximum that follows a far row needs a design that gives that row full weight.
             other = Regression(x, y, intercept, counts, precisions, spec._replace(search=None), seed, workers)
             if other.status == Status.OK and other.log_likelihood > self.log_likelihood - 1e-6:
