@@ -15,7 +15,6 @@ subdir('csrc')
 if get_option('kernels_only')
   subdir('tests/kernels')
 else
-  add_languages('cython', native: false)
   py = import('python').find_installation(pure: false)
   subdir('src/robustboot')
 endif

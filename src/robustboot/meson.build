@@ -1,3 +1,6 @@
+# Not Meson's own Cython rule, which looks along PATH again at build time: every module must come from the
+# same Cython as the shared one below, or none will import.
+cython = find_program('cython', version: '>=3.1')
 checked = get_option('boundscheck') ? 'True' : 'False'
 cython_args = [
   '-X', 'language_level=3,cdivision=True,wraparound=False,auto_pickle=False',
@@ -6,10 +9,7 @@ cython_args = [
 ]
 
 # Cython's memoryview support, compiled once instead of into every module that uses it.
-memoryviews = custom_target(
-  output: '_memoryviews.c',
-  command: meson.get_compiler('cython').cmd_array() + ['--generate-shared=@OUTPUT@'],
-)
+memoryviews = custom_target(output: '_memoryviews.c', command: [cython, '--generate-shared=@OUTPUT@'])
 py.extension_module('_memoryviews', memoryviews, subdir: 'robustboot/_core', install: true)
 
 modules = [
@@ -19,9 +19,12 @@ modules = [
 ]
 foreach name : modules + ['cython_api']
   folder = name in modules ? '_core' : ''
+  generated = custom_target(
+    input: folder / name + '.pyx', output: name + '.c', depfile: name + '.c.dep',
+    command: [cython, cython_args, '--depfile', '@INPUT@', '-o', '@OUTPUT@'],
+  )
   py.extension_module(
-    name, folder / name + '.pyx',
-    cython_args: cython_args,
+    name, generated,
     c_args: cc.get_supported_arguments('-fno-math-errno'),
     include_directories: kernels_include,
     link_with: name == 'isa' ? [kernels_library] : [],
