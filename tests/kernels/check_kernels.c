@@ -96,10 +96,11 @@ static void check_lane_losses(rb_loss loss, rb_size n)
 
 static void check_elementwise(rb_size n)
 {
-    double move = 0;
+    double move = 0, most = 0, most_counted = 0;
+    FOR(i, n) most = fmax(most, fabs(y[i] - 0.5)), most_counted = fmax(most_counted, fabs(y[i] - 0.5) * counts[i]);
     memcpy(out, y, sizeof y);
-    EXPECT(kernel->standardise(out, 0.5, 2, 1e9, NULL, n), 0);
-    EXPECT(kernel->standardise(out, 0, 0.1, 1, counts, n), 1);
+    EXPECT(kernel->standardise(out, 0.5, 2, 1e9, NULL, n), most / 2);
+    EXPECT(kernel->standardise(out, 0, 0.1, 1, counts, n), 5 * most_counted);
     FOR(i, n) EXPECT(out[i], fmax(fmin((y[i] - 0.5) * 5 * counts[i], 1), -1));
     FOR(i, n) out[i] = fabs(y[i]);
     kernel->raise_one_plus(out, counts, n);
