@@ -12,6 +12,7 @@ cdef struct Linear:
     double* gram  # p by p, of the weights
     double* whitener  # of that Gram matrix
     double* h_sums  # of the nuisance equations on the data
+    double* sharpness  # one number: see _measure_sharpness
     uint8_t* undetermined  # k flags
 
 

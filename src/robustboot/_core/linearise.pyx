@@ -18,7 +18,7 @@ cdef double NO_RESIDUAL = 1e-9  # in scales
 
 
 cdef size linear_size(size p) noexcept nogil:
-    return 2 * (p + 2) * (p + 2) + 2 * p * p + 2 + (p + 2)
+    return 2 * (p + 2) * (p + 2) + 2 * p * p + 3 + (p + 2)
 
 
 cdef void place_linear(Linear* linear, double* memory, size p) noexcept nogil:
@@ -27,7 +27,8 @@ cdef void place_linear(Linear* linear, double* memory, size p) noexcept nogil:
     linear.gram = linear.user_inverse + (p + 2) * (p + 2)
     linear.whitener = linear.gram + p * p
     linear.h_sums = linear.whitener + p * p
-    linear.undetermined = <uint8_t*>(linear.h_sums + 2)
+    linear.sharpness = linear.h_sums + 2
+    linear.undetermined = <uint8_t*>(linear.sharpness + 1)
 
 
 # Minus the Jacobian is [[A, B], [C, D]]: rows are equations, columns parameters, the coefficients first.
@@ -162,6 +163,34 @@ cdef void _mark_silent_rows(const Fit* fit, const double* gram_factor, Terms* te
                 linear.undetermined[j] |= shares[j] > ALONE or (alone and share > SOME_SHARE)
 
 
+cdef double _measure_sharpness(const Fit* fit, Terms* terms) noexcept nogil:
+    """For an S-estimate, the mean of psi' over that of a secant of psi; for the rest, one.
+
+    The S objective is rough, and its minimum tends to lie in a dip that is sharper than the bowl around it.
+    Errors from the curvature there would be too small by about this factor.
+    """
+    cdef const Rows* rows = &fit.design.rows
+    cdef size block, first, n, i, side
+    cdef double scale = fit.theta[rows.p + SCALE], width = 1.5 * (rows.p / rows.total) ** 0.25 * scale
+    cdef double tangent = 0, secant = 0, sign
+    cdef double* shifted = terms.by_scale
+    if fit.spec.has_final or fit.spec.search.shape == TAU:
+        return 1
+    for block in range(pieces(rows.padded, BLOCK)):
+        first = block * BLOCK
+        n = min(BLOCK, rows.padded - first)
+        row_terms(fit, first, n, False, terms)
+        kernel.project(terms.dpsi, 0, 1, rows.counts + first, n, &tangent)
+        for side in range(2):
+            sign = 2 * side - 1
+            for i in range(n):
+                shifted[i] = width + sign * terms.residual[i]  # psi is odd, so the two sides add
+            kernel.loss_rows(fit.spec.search.loss, shifted, scale, n, terms.scratch, terms.weight, terms.dpsi)
+            _counted(rows.counts + first, terms.weight, n, terms.scratch)
+            kernel.project(shifted, 0, 1, terms.scratch, n, &secant)
+    return max(1., tangent / max(secant / (2 * width), tangent / 5))
+
+
 cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept nogil:
     """Fill a placed Linear. Without `correct_scale`, the coefficients do not feel the scale and shape."""
     cdef const Rows* rows = &fit.design.rows
@@ -192,6 +221,7 @@ cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept 
     factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.undetermined)
     whitener(factor, p, linear.whitener)
     _mark_silent_rows(fit, factor, &terms, scratch, linear)
+    linear.sharpness[0] = _measure_sharpness(fit, &terms)
     return release(&arena, OK)
 
 
@@ -224,6 +254,7 @@ cdef void row_scores(const Fit* fit, const Linear* linear, bint adjusted, size f
     """The rows' terms of the k equations, in columns BLOCK apart."""
     cdef const Rows* rows = &fit.design.rows
     cdef size p = rows.p, i, j
+    cdef double sharpness = linear.sharpness[0] if adjusted else 1
     if adjusted:
         _reach(fit, linear, first, n, terms)
         _inflate(fit, n, terms)
@@ -231,7 +262,7 @@ cdef void row_scores(const Fit* fit, const Linear* linear, bint adjusted, size f
         row_terms(fit, first, n, False, terms)
         fill(terms.scratch, n, 1)
     for i in range(n):
-        terms.scratch[i] *= terms.weight[i] * terms.residual[i]
+        terms.scratch[i] *= sharpness * terms.weight[i] * terms.residual[i]
     for j in range(p):
         _counted(terms.scratch, rows.z + j * rows.stride + first, n, scores + j * BLOCK)
     copy(scores + p * BLOCK, terms.h, n)

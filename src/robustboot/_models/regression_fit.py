@@ -66,7 +66,13 @@ class RegressionFit(LinearFit):
     def fitted(self) -> Floats:
         """The fit at each row used."""
         with np.errstate(over="ignore", invalid="ignore"):  # at a missing-value code such as 1e308
-            return self._data()[:, :-1] @ self.params
+            data = self._data()
+        with np.errstate(over="ignore", invalid="ignore"):
+            fitted = data[:, :-1] @ self.params
+        if self._unclipped is None:
+            return fitted
+        # A slope that passes through a row at 1e300 is known only to be nil, not well enough to multiply it.
+        return np.where(self._kept(), data[:, -1] - self.residuals, fitted)
 
     @lazy
     def r_squared(self) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._engine import Counts, Flags, Floats, LossKind, Replicates, ScaleRule, Shape, Status
 from ._iterate import NORMAL_QUARTILE, latent_weights, scale_terms
-from ._losses import rho
+from ._losses import psi_prime, rho, weight
 from ._student import NORMAL_DF, df_score
 
 if TYPE_CHECKING:
@@ -58,8 +58,18 @@ class Linearised:
         # 1 / (1 - h), for the leverage h that the row would have at full weight; then HC4's exponent, halved.
         lifted = np.minimum(1 + reach * (full - self.w), 2) / (1 - np.minimum(leverage, ALONE))
         power = np.minimum(1, (1 - 1 / lifted) / (4 * design.p / self.counts.sum()))
-        self.inflation = np.where(leverage > ALONE, 1, lifted**power)
+        self.inflation = np.where(leverage > ALONE, 1, lifted**power) * self._sharpness()
         self.undetermined = np.array([*design.involved(null) | self._hidden(basis, leverage > ALONE), False, False])
+
+    def _sharpness(self) -> float:
+        """How much sharper an S objective is at its minimum than across the bowl around it."""
+        loss, u = self.fit.criterion.loss, self.r / self.fit.state.scale
+        if self.fit.spec.final is not None or self.has_shape:
+            return 1.0
+        h = 1.5 * (self.fit.design.p / self.counts.sum()) ** 0.25
+        secant = self.counts @ ((u + h) * weight(loss, u + h) - (u - h) * weight(loss, u - h)) / (2 * h)
+        tangent = self.counts @ psi_prime(loss, u)
+        return float(max(1, tangent / max(secant, tangent / 5)))
 
     def _hidden(self, basis: Floats, alone: Flags) -> Flags:
         """The coefficients in whose variance a lone row has a share, or which rows without residuals decide."""
