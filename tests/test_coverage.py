@@ -54,3 +54,12 @@ def test_a_product_of_two_slopes():
         return rb.bootstrap(fits, 499, rng=rng).transform(lambda p: p[1] * p[3], vectorized=True).conf_int()[0]
 
     assert_coverage(simulate(analysis), 0.16, 0.93, 0.97)
+
+
+def test_s_slopes_under_normal_errors():
+    """The curvature at the minimum alone would cover 87%."""
+
+    def analysis(rng):
+        return rb.s_regression(rng.normal(size=(100, 4)), rng.normal(size=100), n_candidates=100).conf_int()[1]
+
+    assert_coverage(simulate(analysis), 0, 0.93, 0.97)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
@@ -26,6 +27,8 @@ def expected_failures(kind):
     failures = {"check_sample_weight_equivalence_on_dense_data": "it has more columns than rows; tested below instead"}
     if kind is MRegressor:
         failures["check_regressors_no_decision_function"] = "its 10 rows are too few for a MAD after 5 coefficients"
+        if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 8):
+            failures["check_n_features_in_after_fitting"] = "it has the same 10 rows in these releases"
     return failures
 
 

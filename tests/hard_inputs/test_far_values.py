@@ -109,7 +109,9 @@ def test_least_squares_follows_the_code(api, code):
 @pytest.mark.parametrize("name", ["huber", "squared"])
 @pytest.mark.parametrize("code", CODES[:2])
 def test_a_convex_loss_gives_no_interval_for_the_slope_that_a_code_decides(api, name, code):
-    fit = regress(api, name, *with_code(code, [0]))
+    X, y = with_code(code, [0])
+    fit = regress(api, name, X, y)
+    assert fit.fitted[ROW] == pytest.approx(y[ROW], abs=1e-3)
     assert fit.undetermined == ("x1",)
     assert fit.params[1] == pytest.approx(0, abs=1e-8)
     assert fit.residuals[ROW] == pytest.approx(0, abs=1e-3)

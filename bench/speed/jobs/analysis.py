@@ -68,7 +68,10 @@ def steps(problem: Regression, frame: Any) -> dict[str, tuple[str, Callable[[Any
     return {
         "fit and printed summary": ("lmrob, summary", summarise),
         "predict": ("predict", lambda fit: fit.predict(frame)),
-        "confidence band": ("predict(interval)", lambda fit: fit.predict(frame, interval="confidence")[:, 0]),
+        "band at up to 1000 rows": (
+            "predict(interval)",
+            lambda fit: fit.predict(frame[:1000], interval="confidence")[:, 0],
+        ),
         "Wald table": ("anova, by term", lambda fit: fit.anova(covariance="sandwich")["statistic"]),
         "deviance test": ("anova(Deviance)", lambda fit: fit.test("x1", kind="deviance").statistic),
         "diagnostics": ("covMcd", lambda fit: fit.diagnostics()["leverage"]),

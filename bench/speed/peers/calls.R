@@ -53,16 +53,17 @@ calls <- list(
   # Through the formula interface, as users call it. `step` numbers what is timed.
   lmrob_analysis = function(x, y, step) {
     data <- data.frame(x, y = y)
-    fit_all <- function() lmrob(y ~ ., data)
+    whole <- reformulate(names(data)[-ncol(data)], "y")
+    fit_all <- function() lmrob(whole, data)
     fit <- fit_all()
-    terms <- names(data)[-ncol(data)]
+    smaller <- lapply(names(data)[-ncol(data)], function(term) update(whole, paste("~ . -", term)))
     timed <- best_time(switch(step,
       function() coef(fit_all()),
       function() summary(fit_all())$coefficients[, 1],
       function() predict(fit, data),
-      function() predict(fit, data, interval = "confidence")[, 1],
-      function() sapply(terms, function(term) anova(fit, term)[2, "Test.Stat"]),
-      function() anova(fit, terms[1], test = "Deviance")[2, "Test.Stat"],
+      function() predict(fit, head(data, 1000), interval = "confidence")[, 1],  # its memory grows as the rows squared
+      function() sapply(smaller, function(model) anova(fit, model)[2, "Test.Stat"]),
+      function() anova(fit, smaller[[1]], test = "Deviance")[2, "Test.Stat"],
       function() covMcd(x)$mah
     ))
     list(seconds = timed$seconds, values = timed$result)

@@ -30,7 +30,9 @@ def em_pass(problem: Mixture, passes: int) -> Run:
 
 
 def whole_fit(problem: Mixture) -> Run:
-    """One start, at its default tolerance."""
-    model = require("sklearn.mixture", "scikit-learn").GaussianMixture(problem.n_components, random_state=0)
+    """One start. At its default tolerance of 1e-3 it stops short of the maximum, so the answers would differ."""
+    model = require("sklearn.mixture", "scikit-learn").GaussianMixture(
+        problem.n_components, tol=1e-6, max_iter=10_000, random_state=0
+    )
     seconds, _ = best_time(lambda: model.fit(problem.x))
     return Run("scikit-learn", seconds, {"mean_log_likelihood": model.score(problem.x)})

@@ -1,10 +1,10 @@
 """Every regression estimator, for counted rows: a search, a final iteration, or one after the other."""
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, sqrt
 from libc.string cimport memset
 
 from .design cimport design_size, factorise_gram, place_design, precondition, user_direction
-from .irls cimport converge, reweight
+from .irls cimport converge, is_smooth, reweight
 from .isa cimport SQUARED, TRUNCATED, Loss
 from .passes cimport REWEIGHTED, normal_equations, open_solver, set_residuals
 from .scale cimport at_shape, noise_of_near_rows, rounding_noise, t_log_likelihood
@@ -181,7 +181,9 @@ cdef int _iterate_from_estimate(const Fit* fit, Solver* solver, double* theta) n
     if not fit.spec.has_final:
         return converge(solver, &fit.spec.search, theta, WARM_TOLERANCE, &n_iter)
     if inherits_scale(&fit.spec):
-        status = converge(solver, &fit.spec.search, found, WARM_TOLERANCE, &n_iter)
+        # Only the scale is wanted, and at a minimum its error is the square of the coefficients'.
+        tolerance = sqrt(WARM_TOLERANCE) if is_smooth(solver) else WARM_TOLERANCE
+        status = converge(solver, &fit.spec.search, found, tolerance, &n_iter)
         theta[p + SCALE] = found[p + SCALE]
     return max(status, _finish(&fit.spec, solver, theta, WARM_TOLERANCE, &n_iter))
 

@@ -4,5 +4,6 @@ from .types cimport Criterion
 
 cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil
 cdef void reweight(Solver* solver, const Criterion* criterion, double* theta, int n_steps) noexcept nogil
+cdef bint is_smooth(const Solver* solver) noexcept nogil
 cdef int converge(Solver* solver, const Criterion* criterion, double* theta, double tolerance,
                   int* n_iter) noexcept nogil

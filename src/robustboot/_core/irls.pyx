@@ -23,7 +23,6 @@ cdef enum:
 # In units of the largest move of a residual, relative to the scale plus the residual.
 cdef double SHORT = 0.1
 cdef double LONG = 1.5  # for Fair's loss, which has one minimum, but creeps to it if a level's rows lie far apart
-cdef double STILL = 0.02  # after so short a step, Newton's matrix is reused while it halves each move
 cdef double INCREMENTAL = 1e-3
 
 cdef double RECOVERY = 1.02  # of the damping, at each step in the same direction
@@ -97,6 +96,11 @@ cdef inline double _newton_reach(const Solver* solver) noexcept nogil:
     return SHORT if solver.design.any_discrete else SHORT * max(1., min(15., solver.rows.n / (20. * solver.rows.p)))
 
 
+cdef bint is_smooth(const Solver* solver) noexcept nogil:
+    """Whether every coefficient has so many rows that the objective is a plain bowl near its minimum."""
+    return _newton_reach(solver) >= 5 * SHORT
+
+
 cdef int converge(Solver* solver, const Criterion* criterion, double* theta, double tolerance,
                   int* n_iter) noexcept nogil:
     """Iterate from `theta` until the residuals have less than `tolerance` left to move; add to `n_iter`."""
@@ -104,7 +108,7 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
     cdef double move, last_move = INFINITY, move_before = INFINITY, scale, df, swing = 0, damping = 1
     cdef size plain_deficiency = 0
     cdef double reach = _newton_reach(solver)
-    cdef int step, next_newton = reach < 5 * SHORT, wait = 1, matrix = REWEIGHTED
+    cdef int step, next_newton = not is_smooth(solver), wait = 1, matrix = REWEIGHTED
     cdef bint newton, last_newton = False
     evaluate(solver, criterion, theta)
     for step in range(MOST_STEPS):
@@ -118,8 +122,8 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
         newton = step >= next_newton and (last_move < reach or step == 0)
         if not newton:
             matrix = REWEIGHTED
-        elif last_newton and (last_move < STILL if matrix == NEWTON else last_move < 0.5 * move_before):
-            matrix = SAME_MATRIX
+        elif last_newton and (last_move < reach / 5 if matrix == NEWTON else last_move < 0.5 * move_before):
+            matrix = SAME_MATRIX  # after a very short step, and then for as long as it halves each move
         else:
             matrix = NEWTON
         _solve_step(solver, criterion, theta, matrix)

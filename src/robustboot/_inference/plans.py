@@ -94,6 +94,8 @@ class Units:
         if (self.copies == 1).all():
             return drawn
         present = self.copies > 0
+        if self.copies.max() == 1:  # some units are left out, and the counts can stay bytes
+            return np.multiply(drawn.take((ends - 1).clip(0), axis=1), self.copies.astype(np.uint8))
         summed = np.zeros((stop - start, len(ends)))
         summed[:, present] = np.add.reduceat(drawn, (ends - self.copies)[present], axis=1, dtype=np.float64)
         return summed
@@ -160,17 +162,21 @@ class Blocks:
 
     @property
     def bytes_each(self) -> int:
-        return 8 * self.n_rows
+        return 4 * self.n_rows
 
     def draw(self, start: int, stop: int) -> Counts:
         n, m = self.n_rows, stop - start
-        lengths = np.diff([*range(0, n, self.length), n])
+        lengths = np.diff(np.arange(0, n, self.length), append=n)
         starts = (_uniforms(self.seed, start, stop, len(lengths)) * n).astype(np.int64)
-        ends, offsets = starts + lengths, n * np.arange(m)[:, None]
-        edges = np.bincount((starts + offsets).ravel(), minlength=m * n)
-        edges -= np.bincount((ends % n + offsets).ravel(), minlength=m * n)
-        edges[::n] += (ends >= n).sum(axis=1)
-        counts: Counts = np.cumsum(edges.reshape(m, n), axis=1).astype(np.float64)
+        # Where the counts step up and down, over one lap and the overhang of a second. A count has mean one,
+        # so bytes hold it, and their arithmetic modulo 256 does no harm.
+        edges, one = np.zeros((m, n + self.length), np.uint8), np.uint8(1)
+        starts += np.arange(m)[:, None] * edges.shape[1]
+        np.add.at(edges.ravel(), starts.ravel(), one)
+        np.subtract.at(edges.ravel(), (starts + lengths).ravel(), one)
+        laps = np.cumsum(edges, axis=1, dtype=np.uint8)
+        counts = laps[:, :n].copy()
+        counts[:, : self.length] += laps[:, n:]
         return counts if self.multiplier is None else counts * self.multiplier
 
     def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 METHODS = ("frb", "warm", "full", "fixed")
 LANES = 32  # the compiled engine solves this many replicates at once
+BATCHES = {"frb": LANES, "fixed": LANES, "warm": 4, "full": 1}  # warm replicates share their scratch
 CACHED_BYTES = 2**19
 MOST_BYTES = 2**28 + 2**26
 MULTIPLICATIONS_A_SECOND = 3e10
@@ -73,7 +74,7 @@ def replicate(
         lambda start, stop: partial(replicator.run, start, stop),
         n_resamples,
         seconds_each=work / MULTIPLICATIONS_A_SECOND,
-        multiple=LANES if method in ("frb", "fixed") else 1,
+        multiple=BATCHES[method],
         workers=workers,
         executor=executor,
         progress=progress,

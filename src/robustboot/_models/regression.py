@@ -154,6 +154,8 @@ class Regressions:
         scale : {"mad", "huber"} or float
             The median absolute residual over 0.6745, or Huber's proposal 2, each solved together with the
             coefficients; or a known scale.
+        n_candidates : int, optional
+            For the S-estimate; by default 500.
 
         Notes
         -----

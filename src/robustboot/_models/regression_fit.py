@@ -65,9 +65,8 @@ class RegressionFit(LinearFit):
     @lazy
     def fitted(self) -> Floats:
         """The fit at each row used."""
+        data = self._data()
         with np.errstate(over="ignore", invalid="ignore"):  # at a missing-value code such as 1e308
-            data = self._data()
-        with np.errstate(over="ignore", invalid="ignore"):
             fitted = data[:, :-1] @ self.params
         if self._unclipped is None:
             return fitted

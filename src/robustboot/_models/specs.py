@@ -139,7 +139,8 @@ def tau_model(
 
 def _started(engine: Engine, p: int, robust_start: bool, n_candidates: int | None) -> Spec:
     """From an S-estimate, or else from the median of the response."""
-    spec = _searched(engine, p, "tukey", 0.5, n_candidates)[2]
+    # These estimators have no high breakdown point for a wider search to protect.
+    spec = _searched(engine, p, "tukey", 0.5, FEWEST_CANDIDATES if n_candidates is None else n_candidates)[2]
     return spec if robust_start else spec._replace(search=None, n_candidates=0)
 
 
@@ -185,8 +186,6 @@ def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidat
     final = Criterion(function._loss, Loss(LossKind.GEMAN, start), ScaleRule.SOLVED, shape)
     # The likelihood is unbounded once the p rows that any plane can pass through are df / (df + 1) of all.
     fewest = 2 * p + 1 if df is None else math.floor(p * (start + 1) / start) + 1
-    # The maximum likelihood has no high breakdown point for a wider search to protect.
-    n_candidates = FEWEST_CANDIDATES if n_candidates is None else n_candidates
     spec = _started(engine, p, not location, n_candidates)._replace(final=final, df=start, fewest_rows=fewest)
     return Model("Student t", spec, function, "df estimated" if df is None else f"df {start:g}")
 
