@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ..study.page import DOCS
+from ..speed.report import DOCS
 
 COLOURS = {"full": "#555555", "warm": "#0072b2", "frb": "#009e73", "fixed": "#d55e00"}
 STYLE: Any = {"font.size": 9, "axes.titlesize": 9, "axes.spines.top": False, "axes.spines.right": False}

@@ -1,25 +1,41 @@
-"""The Markdown that the command prints."""
+"""The Markdown that the benchmarks print, and put in the docs."""
 
 import math
 import os
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from statistics import geometric_mean
+
+from robustboot import instruction_set
 
 from .comparison import Agreement, Case, Job
 from .peers import rscript
 
 PYTHON_PACKAGES = ("robustboot", "numpy", "scipy", "statsmodels", "scikit-learn", "pylmrob")
 
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def rewrite(page: str, blocks: Mapping[str, str]) -> None:
+    """Replace what stands between `<!-- begin NAME -->` and `<!-- end NAME -->` in a page of the docs."""
+    path = DOCS / f"{page}.md"
+    text = path.read_text(encoding="utf-8")
+    for name, block in blocks.items():
+        before, begin, rest = text.partition(f"<!-- begin {name} -->")
+        _, end, after = rest.partition(f"<!-- end {name} -->")
+        if not end:
+            raise ValueError(f"{path} lacks the markers <!-- begin {name} --> and <!-- end {name} -->")
+        text = f"{before}{begin}\n\n{block.strip()}\n\n{end}{after}"
+    path.write_text(text, encoding="utf-8")
+
 
 def header(*, quick: bool) -> str:
-    versions = [f"Python {platform.python_version()}", *_python_versions(), *rscript.versions()]
+    versions = [f"Python {platform.python_version()}", *python_versions(), *rscript.versions()]
     lines = [
-        "# Speed" + (" (quick run: fewer peers and shapes)" if quick else ""),
-        "",
-        f"- Hardware: {_processor()}, {os.cpu_count()} logical cores; {platform.system()}",
+        *["- A quick run: fewer peers and shapes."] * quick,
+        f"- Hardware: {processor()}, {os.cpu_count()} cores; {platform.system()}; our {instruction_set} kernels",
         f"- Versions: {', '.join(versions)}",
         "- One thread a side, except in `workers`. A ratio is the peer's best time over ours.",
     ]
@@ -39,7 +55,7 @@ def job_table(job: Job, cases: Sequence[Case]) -> str:
             rows.append([*ours, *timing, verdict, _agreement(peer.agreement)])
             ours, verdict = ["", ""], ""
     columns = ["problem", "ours, ms", "peer", "peer, ms", "ratio", "target", "answers"]
-    return f"## `{job.name}`: {job.title}\n\n{_table(columns, rows)}\n"
+    return f"### `{job.name}`: {job.title}\n\n{table(columns, rows)}\n"
 
 
 def summary(results: Sequence[tuple[Job, Sequence[Case]]]) -> str:
@@ -51,6 +67,7 @@ def summary(results: Sequence[tuple[Job, Sequence[Case]]]) -> str:
             rows.append(
                 [
                     f"`{job.name}`",
+                    ", ".join(dict.fromkeys(case.peers[0].name for case in cases if case.peers)),
                     _ratio(lowest),
                     _verdict(lowest, job.target_each, cases),
                     _ratio(mean),
@@ -58,8 +75,8 @@ def summary(results: Sequence[tuple[Job, Sequence[Case]]]) -> str:
                     _agreement(Agreement(all(case.agrees for case in cases))),
                 ]
             )
-    columns = ["job", "lowest ratio", "target", "geometric mean", "target", "answers"]
-    text = f"## Summary, against the fastest peer of each problem\n\n{_table(columns, rows)}"
+    columns = ["job", "fastest peer", "lowest ratio", "target", "geometric mean", "target", "answers"]
+    text = table(columns, rows)
     absent = sorted({peer for _, cases in results for case in cases for peer in case.absent})
     if absent:
         text += "\n\nAbsent peers, and how to install them:\n\n" + "\n".join(f"- {peer}" for peer in absent)
@@ -93,14 +110,14 @@ def _ratio(ratio: float) -> str:
     return f"{_three_digits(ratio)}x"
 
 
-def _table(columns: list[str], rows: list[list[str]]) -> str:
+def table(columns: list[str], rows: list[list[str]]) -> str:
     """Padded, so that it also reads well in a terminal."""
     widths = [max(map(len, cells)) for cells in zip(columns, *rows, strict=True)]
     lines = [columns, ["-" * width for width in widths], *rows]
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def _python_versions() -> Iterable[str]:
+def python_versions() -> Iterable[str]:
     for package in PYTHON_PACKAGES:
         try:
             yield f"{package} {metadata.version(package)}"
@@ -108,7 +125,7 @@ def _python_versions() -> Iterable[str]:
             continue
 
 
-def _processor() -> str:
+def processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}

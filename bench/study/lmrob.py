@@ -35,5 +35,5 @@ def fit_each(problems: Sequence[Regression], seeds: Sequence[int]) -> Fits:
         with data.open("wb") as file:
             for problem, seed in zip(problems, seeds, strict=True):
                 np.concatenate([[seed], problem.y, problem.design.ravel(order="F")]).tofile(file)
-        rscript._rscript(Path(__file__).with_name("lmrob.R"), data, answers, len(problems), n, p)
+        rscript.execute(Path(__file__).with_name("lmrob.R"), data, answers, len(problems), n, p)
         return Fits(*np.fromfile(answers).reshape(len(problems), 3, p).swapaxes(0, 1))

@@ -3,25 +3,22 @@
 import platform
 import time
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from ..speed.peers import rscript
-from ..speed.report import _processor, _python_versions, _table
-
-DOCS = Path(__file__).parents[2] / "docs"
+from ..speed.report import processor, python_versions, rewrite, table
 
 
 class Page:
     """Prints each table as it comes. The file changes only once the whole run has ended."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._path = name, DOCS / f"{name}.md"
+        self._name = name
         self._blocks: dict[str, str] = {}
         self._targets: list[list[str]] = []
         self._started = time.perf_counter()
 
     def table(self, name: str, columns: Sequence[str], rows: Iterable[Sequence[object]], caption: str = "") -> None:
-        self._put(name, f"{_table(list(columns), [list(map(str, row)) for row in rows])}\n\n{caption}".strip())
+        self._put(name, f"{table(list(columns), [list(map(str, row)) for row in rows])}\n\n{caption}".strip())
 
     def target(self, what: str, wanted: str, measured: str, met: bool | None) -> None:
         """`met` is None for a target that could not be measured."""
@@ -35,22 +32,15 @@ class Page:
     def finish(self, seed: int, fraction: float, workers: int) -> None:
         self.table("targets", ["target", "wanted", "measured", "verdict"], self._targets)
         size = "full size" if fraction == 1 else f"**{fraction:g} of the full size**"
-        ours = (version for version in _python_versions() if version.startswith(("robustboot", "numpy", "scipy")))
+        ours = (version for version in python_versions() if version.startswith(("robustboot", "numpy", "scipy")))
         peers = (version for version in rscript.versions() if version.startswith(("R ", "robustbase")))
         seconds = f", in {time.perf_counter() - self._started:.0f} s on {workers} workers" * (fraction == 1)
         self._put(
             "run",
             f"Run with seed {seed} at {size}{seconds}.\n"
-            f"{_processor()}; {', '.join([f'Python {platform.python_version()}', *ours, *peers])}.",
+            f"{processor()}; {', '.join([f'Python {platform.python_version()}', *ours, *peers])}.",
         )
-        text = self._path.read_text(encoding="utf-8")
-        for name, block in self._blocks.items():
-            before, begin, rest = text.partition(f"<!-- begin {name} -->")
-            _, end, after = rest.partition(f"<!-- end {name} -->")
-            if not end:
-                raise ValueError(f"{self._path} lacks the markers <!-- begin {name} --> and <!-- end {name} -->")
-            text = f"{before}{begin}\n\n{block}\n\n{end}{after}"
-        self._path.write_text(text, encoding="utf-8")
+        rewrite(self._name, self._blocks)
 
     def _put(self, name: str, block: str) -> None:
         self._blocks[name] = block

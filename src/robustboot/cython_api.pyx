@@ -99,7 +99,8 @@ cdef int m_scale(const Estimator* estimator, const double* residuals, Py_ssize_t
         design.rows.counts[i], solver.residuals[i] = i < n, fabs(residuals[i]) if i < n else 0
         if solver.residuals[i] - solver.residuals[i] != 0:
             return release(&arena, NOT_FINITE)
-    unit = kernel.quantile(solver.residuals, design.rows.counts, pad(n), n * 0.5, 0, solver.selection) or 1
+    unit = kernel.quantile(solver.residuals, design.rows.counts, pad(n), n * 0.5, 0, solver.selection)
+    unit = unit if unit > 0 else 1
     kernel.standardise(solver.residuals, 0, unit, 1e100, NULL, pad(n))
     criterion.shape = NO_SHAPE
     criterion.level *= 1 - estimator.n_params / <double>n

@@ -121,6 +121,21 @@ def test_the_gil_is_released(job):
     assert min(longest_stall(jobs[job]) for _ in range(3)) < 0.5
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs usleep, and a fine clock of processor time")
+def test_a_compiled_loop_never_waits_for_the_gil():
+    X, y = contaminated(40_000, 2)
+    bounds, spec = np.arange(0, len(y) + 1, 20), rb.mm_regression(X[:20], y[:20])._model.spec
+    loop = threading.Thread(target=rb._ENGINE.fit_groups, args=(X, y, True, None, None, bounds, spec, 2, 0, 32, 1, 0))
+    loop.start()
+    time.sleep(0.01)
+    clock = time.pthread_getcpuclockid(loop.ident)
+    before = time.clock_gettime(clock)
+    ctypes.PyDLL(None).usleep(100_000)  # holds the GIL throughout
+    worked = time.clock_gettime(clock) - before
+    loop.join()
+    assert worked > 0.01
+
+
 def test_a_held_gil_would_be_noticed():
     assert longest_stall(lambda: sum(range(10_000_000))) > 0.5
 

@@ -21,7 +21,7 @@ def _executable() -> str | None:
     return shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 
 
-def _rscript(*arguments: object) -> str:
+def execute(*arguments: object) -> str:
     command = [str(_executable()), "--vanilla", *map(str, arguments)]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     if finished.returncode:
@@ -34,7 +34,7 @@ def _installed() -> dict[str, str]:
     """The versions of R and of those PACKAGES that it has."""
     if _executable() is None:
         return {}
-    listing = _rscript(
+    listing = execute(
         "-e",
         'cat("R", format(getRversion()), ""); for (name in commandArgs(TRUE)) '
         'if (nzchar(system.file(package = name))) cat(name, packageDescription(name)$Version, "")',
@@ -57,7 +57,7 @@ def run(name: str, package: str, call: str, **inputs: ArrayLike) -> Run:
             array = np.asarray(value, dtype=np.float64)
             columns = array.shape[1] if array.ndim == 2 else 0
             array.ravel(order="F").tofile(Path(folder, f"{key}.{columns}"))
-        output = _rscript(CALLS, package, call, folder, timing.MIN_RUNS, timing.MIN_SECONDS, timing.MAX_SECONDS)
+        output = execute(CALLS, package, call, folder, timing.MIN_RUNS, timing.MIN_SECONDS, timing.MAX_SECONDS)
     lines = (line.split() for line in output.splitlines())
     answer = {key: np.array(values, dtype=np.float64) for key, *values in lines}
     return Run(name, answer.pop("seconds").item(), answer)

@@ -6,7 +6,7 @@ The sandwich, the influence values and the linear correction all follow from the
 weight, or the logarithm of the degrees of freedom.
 """
 
-from libc.math cimport fabs
+from libc.math cimport fabs, pow
 
 from .estimate cimport inherits_scale, last_criterion
 from .isa cimport BLOCK, kernel
@@ -55,7 +55,7 @@ cdef void _solved_scale(const Criterion* criterion, const double* r, double scal
 
 cdef void _median_scale(double scale, double total, size n, bint derivatives, Terms* terms) noexcept nogil:
     """h = sign(|u| - 0.6745) / 2. Its derivative is that of the step smoothed by a biweight kernel."""
-    cdef double width = 1.5 * total ** -0.2, u, gap, density
+    cdef double width = 1.5 * pow(total, -0.2), u, gap, density
     cdef size i
     for i in range(n):
         gap = fabs(terms.residual[i]) / scale - NORMAL_QUARTILE

@@ -1,6 +1,6 @@
 """The Jacobian of a fit's estimating equations, and the influence values and covariances that it gives."""
 
-from libc.math cimport fabs, hypot
+from libc.math cimport fabs, hypot, sqrt
 from libc.string cimport memset
 
 from .dense cimport factorise, multiply, solve, square_root, symmetrise, whitener
@@ -171,7 +171,7 @@ cdef double _measure_sharpness(const Fit* fit, Terms* terms) noexcept nogil:
     """
     cdef const Rows* rows = &fit.design.rows
     cdef size block, first, n, i, side
-    cdef double scale = fit.theta[rows.p + SCALE], width = 1.5 * (rows.p / rows.total) ** 0.25 * scale
+    cdef double scale = fit.theta[rows.p + SCALE], width = 1.5 * sqrt(sqrt(rows.p / rows.total)) * scale
     cdef double tangent = 0, secant = 0, sign
     cdef double* shifted = terms.by_scale
     if fit.spec.has_final or fit.spec.search.shape == TAU:

@@ -5,7 +5,7 @@ ctypedef int (*Task)(void* job, size index) noexcept nogil
 
 cdef struct Team:
     void* owner
-    bint stopped
+    bint stopped, has_threads
 
 
 cdef class Crew:

@@ -13,7 +13,7 @@ cdef class Crew:
     """Owns a team's threads. `close` raises whatever stopped the fit."""
 
     def __init__(self, int workers):
-        self.team = Team(<void*>self, False)
+        self.team = Team(<void*>self, False, workers > 1)
         if workers > 1:
             from concurrent.futures import ThreadPoolExecutor
             self.pool = ThreadPoolExecutor(workers)
@@ -46,18 +46,22 @@ cdef int _stop(Crew crew, error) noexcept:
     return INTERRUPTED
 
 
-cdef bint interrupted(Team* team) noexcept nogil:
-    if team == NULL:
-        return False
-    with gil:
-        try:
-            PyErr_CheckSignals()
-        except BaseException as error:
-            _stop(<Crew>team.owner, error)
+# Cython takes the GIL on leaving any function that has a `with gil` block, even if the block was not reached.
+# So whatever needs the GIL is a function of its own.
+cdef bint _hears_signal(Team* team) noexcept with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        _stop(<Crew>team.owner, error)
     return team.stopped
 
 
-cdef int _share_among_threads(Crew crew, Task task, void* job, size n_tasks) noexcept:
+cdef bint interrupted(Team* team) noexcept nogil:
+    return team != NULL and _hears_signal(team)
+
+
+cdef int _share_among_threads(Team* team, Task task, void* job, size n_tasks) noexcept with gil:
+    cdef Crew crew = <Crew>team.owner
     cdef _Call call = _Call()
     call.task, call.job = task, job
     try:
@@ -75,10 +79,8 @@ cdef int share(Team* team, Task task, void* job, size n_tasks) noexcept nogil:
     cdef int status = OK
     if interrupted(team):
         return INTERRUPTED
-    if team != NULL and n_tasks > 1:
-        with gil:
-            if (<Crew>team.owner).pool is not None:
-                return _share_among_threads(<Crew>team.owner, task, job, n_tasks)
+    if team != NULL and team.has_threads and n_tasks > 1:
+        return _share_among_threads(team, task, job, n_tasks)
     for index in range(n_tasks):
         status = max(status, task(job, index))
         if interrupted(team):

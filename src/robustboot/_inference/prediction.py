@@ -9,6 +9,7 @@ from .._engine import Floats
 from .._input.options import between, one_of
 from .derived import Derivation
 from .influence import CACHED_VALUES, influence_blocks, satterthwaite
+from .plans import Block
 
 if TYPE_CHECKING:
     from .._models.regression_fit import RegressionFit
@@ -26,24 +27,28 @@ def _complete(design: Floats) -> tuple[Floats, Floats]:
     return np.where(complete[:, None], design, 0), np.where(complete, 0, np.nan)
 
 
+def weightiest_rows(fit: "RegressionFit") -> Block:
+    """The influence values and counts of the rows that move the estimate most."""
+    unit = np.nan_to_num(fit.standard_error, nan=1.0).clip(1e-300)
+    inverse = np.linalg.pinv(fit._root("adjusted") / unit[:, None]) / unit
+    top, counts = np.zeros((len(fit.params), 0)), np.zeros(0)
+    for values, more in influence_blocks([fit], None, True):
+        top, counts = np.hstack([top, values]), np.append(counts, more)
+        sizes = np.sum((inverse @ top) ** 2, axis=0) * (counts > 0)
+        order = np.argpartition(-sizes, min(WEIGHTIEST, len(sizes) - 1))[:WEIGHTIEST]
+        top, counts = top[:, order], counts[order]
+    return top, counts
+
+
 def _dof(fit: "RegressionFit", design: Floats, errors: Floats) -> Floats:
     """Of each prediction's variance.
 
     Exactly, that would take every row's influence on every prediction. Only the weightiest rows can make it
     small, so the others count as equal rows whose influence has the kurtosis of a product of two normals.
     """
-    inverse = np.linalg.pinv(fit._root("adjusted") / np.nan_to_num(fit.standard_error, nan=1.0)[:, None].clip(1e-300))
-    inverse /= np.nan_to_num(fit.standard_error, nan=1.0).clip(1e-300)
-    top, counts = np.zeros((len(fit.params), 0)), np.zeros(0)
-    for values, more in influence_blocks([fit], None, True):
-        top, counts = np.hstack([top, values]), np.append(counts, more)
-        order = np.argsort(-np.sum((inverse @ top) ** 2, axis=0) * (counts > 0))[:WEIGHTIEST]
-        top, counts = top[:, order], counts[order]
-    n_others, fourths, step = (
-        max(fit.n_rows - counts.sum(), 1),
-        np.empty(len(design)),
-        CACHED_VALUES // WEIGHTIEST,
-    )
+    top, counts = fit._weightiest_rows
+    n_others, step = max(fit.n_rows - counts.sum(), 1), CACHED_VALUES // WEIGHTIEST
+    fourths = np.empty(len(design))
     for start in range(0, len(design), step):
         span = slice(start, start + step)
         squares = np.square((design[span] / errors[span, None].clip(1e-300)) @ top)

@@ -51,9 +51,10 @@ class Columns(NamedTuple):
 
     def read(self, new: Any) -> Floats:
         if self.named and not isinstance(new, np.ndarray | list | tuple):
-            from .frames import select_columns
+            from .frames import frame_columns
 
-            new = select_columns("new", new, self.columns)
+            if (design := frame_columns("new", new, self.columns, self.intercept)) is not None:
+                return design
         values = read_matrix("new", new).values
         if values.shape[1] != len(self.columns):
             raise ValueError(f"new must have {len(self.columns)} columns, as the data had, not shape {np.shape(new)}")

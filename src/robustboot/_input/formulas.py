@@ -17,10 +17,10 @@ import numpy as np
 from .._engine import Floats
 from .._errors import import_extra
 from .arrays import Numbers
-from .design import INTERCEPT, Design
+from .design import INTERCEPT, Columns, Design
 from .expressions import Scope, distinct, names_in
 from .options import MOST_COLUMNS, check_size
-from .rows import settle_rows
+from .rows import Rows, settle_rows
 from .variables import as_frame, like, read_variable, used_levels
 
 COLUMN_ONE = "`1`"
@@ -204,6 +204,20 @@ def _check_width(formula: Any, evaluator: _Evaluator, suspects: list[Any]) -> No
     check_size("the design", (len(evaluator.frame), width - 1))
 
 
+def _plain_design(formula: Any, given: dict[str, Any], rows: Rows) -> Design | None:
+    """A sum of numeric columns needs no evaluation, and then costs what arrays do, here and at `predict`."""
+    terms = [*formula.lhs, *(term for term in formula.rhs if term != "1")]
+    if len(formula.lhs) != 1 or not all(len(term.factors) == 1 and _is_column(term.factors[0]) for term in terms):
+        return None
+    response, *predictors = (term.factors[0].expr for term in terms)
+    if not predictors or any(variable.values.dtype != np.float64 for variable in given.values()):
+        return None
+    check_size("the design", (rows.n_kept, len(predictors)))
+    x, intercept = np.array([rows.keep(given[name].values) for name in predictors]).T, "1" in formula.rhs
+    y = np.require(rows.keep(given[response].values), requirements="A")
+    return Design(x, y, intercept, rows, Columns(tuple(predictors), True, intercept), response)
+
+
 def read_formula(
     text: str, data: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None
 ) -> Design:
@@ -226,6 +240,9 @@ def read_formula(
     rows = settle_rows(inputs, *weights, missing)
     if not rows.n_kept:
         raise ValueError(f"none of the {rows.n_given} rows is complete")
+
+    if (plain := _plain_design(formula, given, rows)) is not None:
+        return plain
 
     texts = {name for name, variable in given.items() if not variable.is_numeric}
     columns = {name: rows.keep(variable.values) for name, variable in given.items()}

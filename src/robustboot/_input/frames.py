@@ -1,5 +1,6 @@
 """Data frames and series of any library that narwhals knows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -41,15 +42,30 @@ def read_frame(name: str, given: Any, most_columns: int) -> Numbers | None:
     return Numbers(values, tuple(map(str, frame.columns)), labels)
 
 
-def select_columns(name: str, given: Any, names: tuple[str, ...]) -> Any:
-    """A frame's columns of these names, in this order. Anything but a frame passes through."""
+def frame_columns(name: str, given: Any, names: tuple[str, ...], intercept: bool) -> Floats | None:
+    """The columns of these names, after any column of ones; None if `given` is no frame or dict."""
+    if isinstance(given, Mapping):
+        from .variables import as_frame
+
+        given = as_frame(name, given)
     frame = wrap(given)
     if not isinstance(frame, nw.DataFrame):
-        return given
-    own = {str(column): position for position, column in enumerate(frame.columns)}
+        return None
+    check_size(name, (len(frame), len(names)))
+    own = {str(column): column for column in frame.columns}
     if absent := [column for column in names if column not in own]:
         raise ValueError(f"{name} lacks the columns {absent}")
-    return frame[:, [own[column] for column in names]].to_native()
+    design = np.empty((intercept + len(names), len(frame)))
+    design[:intercept] = 1
+    for row, column in zip(design[intercept:], names, strict=True):
+        values = frame.get_column(own[column])
+        try:
+            row[:] = column_floats(f"column {column!r} of {name}", values)
+        except TypeError as error:
+            raise TypeError(
+                f"column {column!r} held numbers in the data, but holds {values.dtype} in {name}"
+            ) from error
+    return design.T
 
 
 def series_labels(given: Any) -> tuple[Any, Any] | None:

@@ -94,9 +94,16 @@ class Fit(Result):
         """The parameters whose error the data cannot show, such as a level with one row. Theirs are NaN."""
         return tuple(name for name, lost in zip(self.param_names, self._undetermined, strict=True) if lost)
 
+    @lazy
+    def _adjusted_root(self) -> Floats:
+        return self._linear.root(True)[: len(self.params)]
+
+    @lazy
+    def _sandwich_root(self) -> Floats:
+        return self._linear.root(False)[: len(self.params)]
+
     def _root(self, kind: str) -> Floats:
-        adjusted = one_of("covariance", kind, COVARIANCES) == "adjusted"
-        return self._linear.root(adjusted)[: len(self.params)]
+        return self._adjusted_root if one_of("covariance", kind, COVARIANCES) == "adjusted" else self._sandwich_root
 
     def _errors(self, kind: str, contrasts: Floats | None = None) -> Floats:
         """The standard errors of the parameters, or of `contrasts @ params`."""

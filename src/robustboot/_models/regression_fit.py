@@ -119,6 +119,10 @@ class RegressionFit(LinearFit):
         design = self._rows.expand(self._data()[:, :-1]) if new is None else self._recipe.read(new)
         return prediction.predict(self, design, interval, level, covariance)
 
+    @lazy
+    def _weightiest_rows(self) -> tuple[Floats, Floats]:
+        return prediction.weightiest_rows(self)
+
     def test(self, hypothesis: Any, *, kind: str = "wald", covariance: str = "adjusted") -> hypotheses.Test:
         """Test a smaller model against this one.
 
