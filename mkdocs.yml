@@ -34,3 +34,4 @@ plugins:
             filters: ["!^_"]
             heading_level: 3
 markdown_extensions: [fenced_code, tables, toc]
+exclude_docs: "*.py"
