@@ -13,9 +13,9 @@ memoryviews = custom_target(output: '_memoryviews.c', command: [cython, '--gener
 py.extension_module('_memoryviews', memoryviews, subdir: 'robustboot/_core', install: true)
 
 modules = [
-  'columns', 'components', 'dense', 'design', 'draws', 'em', 'em_starts', 'equations', 'estimate', 'groups',
-  'irls', 'isa', 'levels', 'linearise', 'losses', 'mixture', 'one_step', 'passes', 'regression', 'scale',
-  'search', 'starts', 'subsets', 'team', 'whole',
+  'columns', 'components', 'dense', 'design', 'draws', 'em', 'em_starts', 'equations', 'estimate', 'groups', 'irls',
+  'isa', 'levels', 'linearise', 'losses', 'mixture', 'one_step', 'passes', 'regression', 'scale', 'search', 'slabs',
+  'standardise', 'starts', 'subsets', 'team', 'whiten', 'whole',
 ]
 foreach name : modules + ['cython_api']
   folder = name in modules ? '_core' : ''

@@ -34,8 +34,6 @@ cdef struct Design:
 
 cdef size design_size(size n, size p) noexcept nogil
 cdef void place_design(Design* design, double* memory, size n, size p) noexcept nogil
-cdef int precondition(Design* design, const Data* data, bint resistant, bint plain,
-                      uint8_t* dependent) noexcept nogil
 cdef void standard_coefficients(const Design* design, const double* beta, double* out) noexcept nogil
 cdef void user_direction(const Design* design, const double* beta, double* out) noexcept nogil
 cdef void mark_involved(const Design* design, const double* direction, double* scratch,

@@ -3,17 +3,20 @@
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.string cimport memset
 
-from .design cimport design_size, factorise_gram, place_design, precondition, user_direction
+from .design cimport design_size, factorise_gram, place_design, user_direction
 from .irls cimport converge, is_smooth, reweight
 from .isa cimport SQUARED, TRUNCATED, Loss
 from .passes cimport REWEIGHTED, normal_equations, open_solver, set_residuals
 from .scale cimport at_shape, noise_of_near_rows, rounding_noise, t_log_likelihood
 from .search cimport search
+from .slabs cimport Slabs, cut_slabs
+from .standardise cimport standardise
 from .student cimport most_df, normal_df
 from .types cimport (
     EXACT_FIT, FIXED_DF, FREE_DF, NO_MEMORY, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, SINGULAR, TOO_FEW_ROWS,
     Arena, copy, fill, new_arena, release, take,
 )
+from .whiten cimport whiten
 
 # How far a residual may have left to move, in scales: for the estimate, and for a warm replicate.
 cdef double TOLERANCE = 1e-11
@@ -133,9 +136,12 @@ cdef int _fit_once(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_
     cdef int status
     if _count_rows(data) < fit.spec.fewest_rows:
         return TOO_FEW_ROWS
-    status = precondition(&fit.design, data, fit.spec.searches, plain, dependent)
+    cdef Slabs slabs = cut_slabs(&fit.design.rows, team, &arena)
+    status = NO_MEMORY if arena.failed else standardise(&fit.design, data, &slabs, fit.spec.searches, plain)
+    if status == OK:
+        status = whiten(&fit.design, &slabs, fit.spec.searches, dependent)
     if status != OK:
-        return status
+        return release(&arena, status)
     if not open_solver(&solver, &fit.design, &fit.design.rows, team, &arena):
         return release(&arena, NO_MEMORY)
     status = _estimate(&fit.spec, &solver, seed, fit.theta, &fit.evidence)

@@ -1,5 +1,6 @@
 from .design cimport Design
 from .isa cimport Loss, size
+from .slabs cimport Slabs
 from .team cimport Team
 from .types cimport Arena, Criterion, Rows
 
@@ -22,8 +23,7 @@ cdef struct Solver:
     double* factor
     double* scratch  # 3 p doubles
     double* selection  # for medians
-    double* partial  # each slab's sums
-    size n_slabs
+    Slabs slabs
     size deficiency  # of the rank of the last matrix
 
 

@@ -67,14 +67,14 @@ cdef int _qualify(void* job, size task) noexcept nogil:
         or sample_rows(&tournament.pool, tournament.heat_rows, random_bits(tournament.seed, 2 + task), &rows,
                        &arena)
     ) and open_solver(&solver, tournament.design, &rows, tournament.team, &arena):
-        solver.n_slabs = 1
+        solver.slabs.partial = NULL  # a task may not share its own work
         status = screen_subsets(
             &solver, tournament.criterion, random_bits(tournament.seed, 1),
             _heat_start(tournament, task), _heat_start(tournament, task + 1), best, n_best,
         )
     if status != OK or not open_solver(&solver, tournament.design, &tournament.pool, tournament.team, &arena):
         return release(&arena, max(status, NO_MEMORY))
-    solver.n_slabs = 1
+    solver.slabs.partial = NULL  # a task may not share its own work
     for k in range(n_best):
         if best[k * width + p + OBJECTIVE] < INFINITY:
             reweight(&solver, tournament.criterion, best + k * width, 2)
