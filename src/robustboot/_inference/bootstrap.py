@@ -24,6 +24,7 @@ from .derived import Derivation
 from .influence import Moments, measure
 from .intervals import KINDS, Distribution, Links, Rule
 from .plans import Plan, make_plan
+from .prediction import bootstrap_band
 from .replicates import METHODS, replicate
 from .reports import FEWEST_CHECKED, Check, compare_with_refits, summarise
 from .table import Table
@@ -189,8 +190,6 @@ class Bootstrap(Result):
         simultaneous : bool
             Whether the band holds the whole line at all these rows together, not at each alone.
         """
-        from .prediction import bootstrap_band
-
         return bootstrap_band(self, new, between("level", level, 0, 1), flag("simultaneous", simultaneous))
 
     def check(self, n_resamples: int = 200, *, workers: int = 1) -> Check:
@@ -218,7 +217,7 @@ class Bootstrap(Result):
 
 
 def _check_fits(fits: Any) -> tuple["Fit", ...]:
-    from .._models.fit import Fit
+    from .._models.fit import Fit  # which imports this module, for Fit.bootstrap
 
     several = tuple(fits) if isinstance(fits, Sequence) else (fits,)
     if not several or not all(isinstance(fit, Fit) for fit in several):

@@ -100,7 +100,7 @@ def _project(design: Floats, replicates: Floats) -> Floats:
 
 
 def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool) -> Floats:
-    from .._models.regression_fit import RegressionFit
+    from .._models.regression_fit import RegressionFit  # which imports this module
 
     fit = boot._fits[0]
     if len(boot._fits) > 1 or boot._derivation is not None or not isinstance(fit, RegressionFit):

@@ -19,9 +19,10 @@ from .._errors import import_extra
 from .arrays import Numbers
 from .design import INTERCEPT, Columns, Design
 from .expressions import Scope, distinct, names_in
+from .frames import as_frame
 from .options import MOST_COLUMNS, check_size
 from .rows import Rows, settle_rows
-from .variables import as_frame, like, read_variable, used_levels
+from .variables import like, read_variable, used_levels
 
 COLUMN_ONE = "`1`"
 

@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._engine import Floats
+from .._errors import import_extra
 from .arrays import Numbers, as_floats
 from .options import check_size
 
@@ -15,6 +16,18 @@ def wrap(given: Any) -> Any:
     """A narwhals frame or series, or `given` itself if it is neither."""
     wrapped = nw.from_native(given, allow_series=True, pass_through=True)
     return wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
+
+
+def as_frame(name: str, data: Any) -> Any:
+    if isinstance(data, Mapping):
+        pandas = import_extra("pandas", "formula")
+        data = pandas.DataFrame(dict(data), index=[0] if all(map(np.isscalar, data.values())) else None, copy=False)
+    frame = wrap(data)
+    if not isinstance(frame, nw.DataFrame):
+        raise TypeError(f"with a formula, {name} must be a data frame or a dict of columns, not {type(data).__name__}")
+    check_size(name, frame.shape[:1])
+    renamed = {column: str(column) for column in frame.columns if not isinstance(column, str)}
+    return frame.rename(renamed) if renamed else frame
 
 
 def column_floats(what: str, column: Any) -> Floats:
@@ -45,8 +58,6 @@ def read_frame(name: str, given: Any, most_columns: int) -> Numbers | None:
 def frame_columns(name: str, given: Any, names: tuple[str, ...], intercept: bool) -> Floats | None:
     """The columns of these names, after any column of ones; None if `given` is no frame or dict."""
     if isinstance(given, Mapping):
-        from .variables import as_frame
-
         given = as_frame(name, given)
     frame = wrap(given)
     if not isinstance(frame, nw.DataFrame):

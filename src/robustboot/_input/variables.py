@@ -1,6 +1,5 @@
 """A formula's variables: columns of any frame as NumPy arrays or pandas categoricals, the same from every library."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -8,8 +7,7 @@ import numpy as np
 
 from .._engine import Flags
 from .._errors import import_extra
-from .frames import column_floats, wrap
-from .options import check_size
+from .frames import column_floats
 
 NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 TEMPORAL_OBJECTS = ("date", "time", "period")  # the starts of pandas' names for them
@@ -23,18 +21,6 @@ class Variable(NamedTuple):
     @property
     def is_numeric(self) -> bool:
         return isinstance(self.values, np.ndarray)
-
-
-def as_frame(name: str, data: Any) -> Any:
-    if isinstance(data, Mapping):
-        pandas = import_extra("pandas", "formula")
-        data = pandas.DataFrame(dict(data), index=[0] if all(map(np.isscalar, data.values())) else None, copy=False)
-    frame = wrap(data)
-    if not isinstance(frame, nw.DataFrame):
-        raise TypeError(f"with a formula, {name} must be a data frame or a dict of columns, not {type(data).__name__}")
-    check_size(name, frame.shape[:1])
-    renamed = {column: str(column) for column in frame.columns if not isinstance(column, str)}
-    return frame.rename(renamed) if renamed else frame
 
 
 def _read_numbers(column: Any, labels: bool) -> Variable:
