@@ -9,11 +9,9 @@ from ._engine import Floats
 from ._inference.replicates import METHODS
 from ._inference.reports import Check
 from ._input.options import between, one_of
+from ._models.specs import BUILDERS
 
-ESTIMATORS = (
-    *("mm_regression", "s_regression", "tau_regression", "m_regression", "t_regression"),
-    *("m_location", "t_location", "normal_mixture", "t_mixture"),
-)
+ESTIMATORS = (*BUILDERS, "normal_mixture", "t_mixture")
 
 
 def _largest(first: Floats, second: Floats, unit: Floats) -> float:

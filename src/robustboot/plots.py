@@ -40,8 +40,7 @@ def _require(given: Any, kind: type, what: str) -> None:
 
 def _standardised(fit: RegressionFit) -> Floats:
     _require(fit, RegressionFit, "a regression's fit")
-    if (refusal := fit._refusal()) is not None:
-        raise refusal
+    fit._require_inference()
     return fit._standardised_residuals()
 
 
@@ -85,7 +84,7 @@ def residuals(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = None
 def weights(fit: LinearFit, *, n_labels: int = 5, ax: "Axes | None" = None) -> "Axes":
     """The latent weights of a regression or a location, by position in the data. Up to `n_labels` are named."""
     _require(fit, LinearFit, "the fit of a regression or of a location in one dimension")
-    positions, ax = fit._rows.keep(np.arange(fit._rows.n_given)), axes_or_new(ax)
+    positions, ax = fit._rows.positions(), axes_or_new(ax)
     drawn = _flagged_points(ax, positions, fit.weights, fit)
     ax.update_datalim([(0, 0), (0, 1)])
     ax.locator_params("x", integer=True)
@@ -295,8 +294,7 @@ def mixture_density(fit: MixtureFit, *, bins: int = 40, ax: "Axes | None" = None
     names = fit._recipe.columns
     if len(names) > 2:
         raise ValueError(f"a density can be drawn in one or two dimensions, and this mixture has {len(names)}")
-    if (refusal := fit._refusal()) is not None:
-        raise refusal
+    fit._require_inference()
     ax = axes_or_new(ax)
     if len(names) == 1:
         return label_axes(ax, names[0], "density", _density_curves(ax, fit, whole_number("bins", bins, 1, 10_000)))

@@ -127,8 +127,7 @@ def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
 
     if fit._model.name == "tau":
         raise ValueError('a tau fit minimises no sum of one loss, so it has no deviance; use kind="wald"')
-    if (refusal := fit._refusal()) is not None:
-        raise refusal
+    fit._require_inference()
     data, loss, touched = fit._data(), fit.loss, np.asarray(matrix.any(axis=0))
     intercept = bool(fit._intercept and not touched[0])
     x = np.hstack([data[:, :-1][:, ~touched][:, intercept:], data[:, :-1][:, touched] @ null_space(matrix[:, touched])])
@@ -136,10 +135,7 @@ def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
     if p := x.shape[1] + intercept:
         model = at_scale(fit._engine, p, loss, fit.scale)
         residuals = fit._fit_alike(x, data[:, -1], intercept, model, numbered(x.shape[1])).residuals
-    u, counts = (
-        fit._standardised_residuals(),
-        np.ones(len(x)) if fit._rows.counts is None else fit._rows.counts,
-    )
+    u, counts = fit._standardised_residuals(), fit._rows.counts_or_ones()
     lost = counts @ (loss.rho(residuals * fit._root_precisions / fit.scale) - loss.rho(u))
     statistic = max(float(2 * lost * (counts @ loss.psi_prime(u)) / (counts @ loss.psi(u) ** 2)), 0.0)
     return Test(statistic, len(matrix), float(chdtrc(len(matrix), statistic)))

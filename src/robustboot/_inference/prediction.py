@@ -105,7 +105,7 @@ def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool
     fit = boot._fits[0]
     if len(boot._fits) > 1 or boot._derivation is not None or not isinstance(fit, RegressionFit):
         raise TypeError("predict needs the untransformed bootstrap of one regression")
-    design, blanks = _complete(fit._rows.expand(fit._data()[:, :-1]) if new is None else fit._recipe.read(new))
+    design, blanks = _complete(fit._design_at(new))
     values, limits = design @ fit.params, np.empty((len(design), 2))
     errors, largest, step = (
         np.empty(len(design)),

@@ -50,7 +50,7 @@ class _Scorer:
     def __init__(self, fit: "RegressionFit", n_resamples: int, size: int, seed: int) -> None:
         self.fit, self.data, self.scores = fit, fit._data(), dict[Terms, tuple[float, float, float]]()
         self.n_resamples, self.size, self.seed = n_resamples, size, seed
-        self.counts = np.ones(len(self.data)) if fit._rows.counts is None else fit._rows.counts
+        self.counts = fit._rows.counts_or_ones()
         self.first_draws = self._draw(0)
 
     def _draw(self, start: int) -> Floats:
@@ -94,8 +94,7 @@ def select_terms(
     size: int | None,
     rng: Seed,
 ) -> TermSelection:
-    if (refusal := fit._refusal()) is not None:
-        raise refusal
+    fit._require_inference()
     n, p, factors = fit.n_rows, len(fit.params), fit._recipe.factors
     size = max(n // 2, min(n, 4 * p)) if size is None else whole_number("resample_size", size, p + 1, n)
     score = _Scorer(fit, whole_number("n_resamples", n_resamples, 1, MOST_RESAMPLES), size, fit_seed(rng))

@@ -30,6 +30,13 @@ class Rows(NamedTuple):
     def keep(self, values: Any) -> Any:
         return values if self.kept is None else values[self.kept]
 
+    def counts_or_ones(self) -> Floats:
+        return np.ones(self.n_kept) if self.counts is None else self.counts
+
+    def positions(self) -> Integers:
+        """Of the kept rows, among the given ones."""
+        return np.arange(self.n_given) if self.kept is None else self.kept
+
     def given_labels(self) -> Any:
         return np.arange(self.n_given) if self.labels is None else self.labels
 
@@ -136,7 +143,7 @@ def read_labels(name: str, given: Any, rows: Rows) -> tuple[Any, Integers]:
         values = rows.keep(values)
     absent = (values != values) | (np.equal(values, np.array(None)) if values.dtype == object else False)
     if absent.any():
-        row = int(rows.keep(np.arange(rows.n_given))[absent.argmax()])
+        row = int(rows.positions()[absent.argmax()])
         raise ValueError(f"{name} is missing in {name_row(row, rows.labels)}")
     if values.dtype == object and set(map(type, values)) == {str}:
         values = values.astype(str)  # sorts many times faster

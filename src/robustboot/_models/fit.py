@@ -16,13 +16,14 @@ from .._inference.table import Table
 from .._input.options import Seed, between, one_of
 from .._input.rows import Rows
 from .._results import Result, lazy
+from .losses import FAMILIES
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 COVARIANCES = ("adjusted", "sandwich")
 # Where Tukey's weight, at 95% efficiency, reaches zero.
-REJECTED = 4.685061
+REJECTED = FAMILIES["tukey"].efficient
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,10 +76,13 @@ class Fit(Result):
         """For each row used, its label in the pandas index or else its position in the data."""
         return self._rows.keep(self._rows.given_labels())
 
-    @lazy
-    def _linear(self) -> Linearisation:
+    def _require_inference(self) -> None:
         if (refusal := self._refusal()) is not None:
             raise refusal
+
+    @lazy
+    def _linear(self) -> Linearisation:
+        self._require_inference()
         return self._solution.linearise(True)
 
     def _linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
@@ -255,6 +259,10 @@ class Fit(Result):
     def _multiplications(self, method: str) -> float:
         """Roughly, for one replicate."""
         raise NotImplementedError
+
+
+def describe_df(df: float) -> str:
+    return "inf (the normal limit)" if df == np.inf else f"{df:.4g}"
 
 
 Made = TypeVar("Made", bound=Fit)

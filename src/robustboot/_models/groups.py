@@ -28,7 +28,7 @@ from .._input.rows import read_labels
 from .._results import frozen
 from .group_batch import Analysis, Figures, fit_batch, take_rows
 from .group_fits import GroupFits
-from .linear import LocationFit, location_names
+from .linear import LocationFit, location_links, location_names
 from .mixture import scatter_spec
 from .mixture_fit import lay_out
 from .specs import Model, bind_options, build_model
@@ -102,7 +102,7 @@ def _fit_all(
 
 def _location(engine: Engine, model: Model, points: Points) -> tuple[Analysis, Design]:
     names = location_names(model)
-    return Analysis(engine, model, names, Links.of("-++"[: len(names)]), LocationFit), on_a_constant(points)
+    return Analysis(engine, model, names, location_links(names), LocationFit), on_a_constant(points)
 
 
 def _scatter(engine: Engine, model: Model, points: Points, df: float | None) -> tuple[Analysis, Design]:

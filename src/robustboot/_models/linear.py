@@ -13,7 +13,7 @@ from .._input.design import INTERCEPT, Design, Recipe
 from .._input.options import FIT_SEED, check_workers
 from .._input.rows import Rows, name_row
 from .._results import lazy
-from .fit import REJECTED, Fit
+from .fit import REJECTED, Fit, describe_df
 from .losses import WeightFunction, normal_mean
 from .specs import Model, multiplications
 
@@ -124,7 +124,7 @@ class LinearFit(Fit):
     def _facts(self) -> dict[str, str]:
         facts = {"scale": f"{self.scale:.5g}"}
         if self._model.name == "Student t":
-            facts["df"] = f"{self.df:.4g}" + " (the normal limit)" * (self.df == math.inf)
+            facts["df"] = describe_df(self.df)
             facts["log likelihood"] = f"{self.log_likelihood:.8g}"
         return facts
 
@@ -145,7 +145,7 @@ class LocationFit(LinearFit):
 
     @property
     def _links(self) -> Links:
-        return Links.of("-++"[: len(self.params)])
+        return location_links(self.param_names)
 
     @property
     def _title(self) -> str:
@@ -155,7 +155,14 @@ class LocationFit(LinearFit):
 def location_names(model: Model) -> tuple[str, ...]:
     final = model.spec.final
     assert final is not None
-    return ("location", "scale", "df")[: {Shape.FIXED_DF: 2, Shape.FREE_DF: 3}.get(final.shape, 1)]
+    if final.shape == Shape.FREE_DF:
+        return "location", "scale", "df"
+    return ("location", "scale") if final.shape == Shape.FIXED_DF else ("location",)
+
+
+def location_links(names: tuple[str, ...]) -> Links:
+    """The location is free, and any scale and df are positive."""
+    return Links.of("-++"[: len(names)])
 
 
 def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError:
@@ -170,7 +177,7 @@ def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError
 
 
 def _drowned(solution: RegressionSolution, rows: Rows) -> FitError:
-    row = int(rows.keep(np.arange(rows.n_given))[solution.drowning_row])
+    row = int(rows.positions()[solution.drowning_row])
     return FitError(
         f"{name_row(row, rows.labels)} is so far out or so heavily weighted that beside it the other rows are "
         "rounding error; correct it, or use mm_regression, which can reject it",

@@ -13,7 +13,6 @@ from .._input.options import (
     MOST_COMPONENTS,
     MOST_MIXTURE_PARAMETERS,
     Seed,
-    between,
     check_workers,
     fit_seed,
     one_of,
@@ -22,7 +21,7 @@ from .._input.options import (
 from .._input.points import Points, read_points
 from .fit import warn_of_trouble
 from .mixture_fit import DensityFit, MixtureFit, ScatterFit, lay_out
-from .specs import START_DF
+from .specs import starting_df
 
 COVARIANCES = {kind.name.lower(): kind for kind in Covariance}
 STARTS_PER_COMPONENT = 8
@@ -48,7 +47,7 @@ def mixture_spec(
     return MixtureSpec(
         k,
         COVARIANCES[one_of("covariance", covariance, COVARIANCES)],
-        0.0 if normal else START_DF if df is None else between("df", df, 0.01, 1e15),
+        0.0 if normal else starting_df(df),
         df is None and not normal,
         n_starts if k > 1 else 1,
         whole_number("max_iter", max_iter, 1, 10**8),

@@ -22,7 +22,7 @@ from .._errors import ExactFitError
 from .._inference.intervals import Links
 from .._input.design import Columns
 from .._results import lazy
-from .fit import REJECTED, Fit
+from .fit import REJECTED, Fit, describe_df
 
 BARELY_IDENTIFIED = 0.95
 
@@ -190,8 +190,7 @@ class ScatterFit(DensityFit):
         return ExactFitError(reason) if self.exact_fit else None
 
     def _facts(self) -> dict[str, str]:
-        df = f"{self.df:.4g}" + " (the normal limit)" * (self.df == math.inf)
-        return {"df": df, "log likelihood": f"{self.log_likelihood:.8g}"}
+        return {"df": describe_df(self.df), "log likelihood": f"{self.log_likelihood:.8g}"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

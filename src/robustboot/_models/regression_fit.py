@@ -116,8 +116,11 @@ class RegressionFit(LinearFit):
         """
         if new is None and interval is None:
             return np.array(self._rows.expand(self.fitted))
-        design = self._rows.expand(self._data()[:, :-1]) if new is None else self._recipe.read(new)
-        return prediction.predict(self, design, interval, level, covariance)
+        return prediction.predict(self, self._design_at(new), interval, level, covariance)
+
+    def _design_at(self, new: Any) -> Floats:
+        """Of new rows or, for None, of the rows first given."""
+        return self._rows.expand(self._data()[:, :-1]) if new is None else self._recipe.read(new)
 
     @lazy
     def _weightiest_rows(self) -> tuple[Floats, Floats]:

@@ -178,9 +178,14 @@ def m_model(
     return Model("M", spec._replace(final=final), function, settings)
 
 
+def starting_df(df: float | None) -> float:
+    """The degrees of freedom given or, if they are to be estimated, those to start from."""
+    return START_DF if df is None else between("df", df, 0.01, 1e15)
+
+
 @_remembered
 def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidates: int | None) -> Model:
-    start = START_DF if df is None else between("df", df, 0.01, 1e15)
+    start = starting_df(df)
     function = WeightFunction("t", start, engine)
     shape = Shape.FREE_DF if df is None else Shape.FIXED_DF
     final = Criterion(function._loss, Loss(LossKind.GEMAN, start), ScaleRule.SOLVED, shape)
