@@ -174,7 +174,7 @@ class Bootstrap(Result):
         return replace(derived, status=frozen(cause * failed))
 
     def _derive(self, derivation: Derivation, estimate: Floats, names: tuple[str, ...]) -> "Bootstrap":
-        replicates = frozen(derivation.apply_last(self.replicates))
+        replicates = frozen(derivation.steps[-1](self.replicates))
         return replace(
             self, replicates=replicates, estimate=frozen(estimate), param_names=names, _derivation=derivation
         )

@@ -26,7 +26,7 @@ def _flat(result: Any) -> Floats:
 @dataclass(frozen=True)
 class Derivation:
     gradient: Floats  # by the parameters of the fits
-    steps: tuple[Step, ...] | None  # None after pickling
+    steps: tuple[Step, ...]
 
     @staticmethod
     def extend(source: "Bootstrap", func: Callable[[Floats], Any], vectorized: bool) -> tuple["Derivation", Floats]:
@@ -54,18 +54,15 @@ class Derivation:
             gradient = np.nan_to_num((step(ahead) - step(behind)).T / np.diag(ahead - behind), posinf=0, neginf=0)
         if (earlier := source._derivation) is None:
             return Derivation(gradient, (step,)), estimate
-        return Derivation(gradient @ earlier.gradient, (*(earlier.steps or [_lost]), step)), estimate
-
-    def apply_last(self, replicates: Floats) -> Floats:
-        return (self.steps or [_lost])[-1](replicates)
+        return Derivation(gradient @ earlier.gradient, (*earlier.steps, step)), estimate
 
     def apply(self, replicates: Floats) -> Floats:
-        for step in self.steps or [_lost]:
+        for step in self.steps:
             replicates = step(replicates)
         return replicates
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Derivation, (self.gradient, None)  # the functions are mostly lambdas, which do not pickle
+        return Derivation, (self.gradient, (_lost,))  # the functions are mostly lambdas, which do not pickle
 
 
 def _lost(replicates: Floats) -> Floats:
