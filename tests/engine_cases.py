@@ -14,7 +14,7 @@ import robustboot as rb
 
 N = 61  # no multiple of a vector's width
 ROW = np.arange(N)
-COUNTS, PRECISIONS = 1 + ROW % 3 - (ROW % 10 == 0) * (1 + ROW % 3), 0.5 + ROW % 7 / 4
+COUNTS, PRECISIONS = np.where(ROW % 10 == 0, 0, 1 + ROW % 3), 0.5 + ROW % 7 / 4
 SCHEMES = {
     "clusters": {"clusters": ROW // 2},
     "strata": {"strata": ROW % 3},

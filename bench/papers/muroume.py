@@ -39,7 +39,7 @@ def run_times(study: Study) -> None:
     for name, (estimator, printed) in TABLE_1.items():
         ours = (best_time(partial(estimator, problem.X, problem.y))[0] for problem in problems)
         rows.append([name, *(f"{1000 * a:.3f} ({1000 * b:g})" for a, b in zip(ours, printed, strict=True))])
-    columns = ["estimator", *(f"n = {n}, {m} predictor{'s' * (m > 1)}" for n, m in TABLE_1_SHAPES)]
+    columns = ["estimator", *(f"n = {n}, {m} predictor{'s' if m > 1 else ''}" for n, m in TABLE_1_SHAPES)]
     study.page.table("mu-table-1", columns, rows, "Milliseconds on one thread, and in brackets the printed figure.")
 
 

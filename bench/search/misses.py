@@ -30,7 +30,8 @@ class Count(NamedTuple):
     total: int
 
     def __str__(self) -> str:
-        return f"{self.missed} of {self.total}" + f" (+{self.followed - self.missed})" * (self.followed > self.missed)
+        others = f" (+{self.followed - self.missed})" if self.followed > self.missed else ""
+        return f"{self.missed} of {self.total}{others}"
 
 
 def _judge(cell: Cell, problem: Regression, objective: Objective, coefficients: Floats) -> tuple[bool, bool]:
@@ -71,7 +72,7 @@ def _measure(study: Study, cell: Cell) -> dict[str, Count]:
 def _tabulate(study: Study, name: str, cells: list[Cell]) -> dict[Cell, dict[str, Count]]:
     counts = {cell: _measure(study, cell) for cell in cells}
     rows = [
-        [cell.pattern + ", mixed" * cell.mixed, cell.n, cell.p, f"{cell.share:.0%}", *own.values()]
+        [cell.pattern + (", mixed" if cell.mixed else ""), cell.n, cell.p, f"{cell.share:.0%}", *own.values()]
         for cell, own in counts.items()
     ]
     columns = ["pattern", "n", "p", "outliers", *counts[cells[0]]]

@@ -34,7 +34,7 @@ class Page:
         size = "full size" if fraction == 1 else f"**{fraction:g} of the full size**"
         ours = (version for version in python_versions() if version.startswith(("robustboot", "numpy", "scipy")))
         peers = (version for version in rscript.versions() if version.startswith(("R ", "robustbase")))
-        seconds = f", in {time.perf_counter() - self._started:.0f} s on {workers} workers" * (fraction == 1)
+        seconds = f", in {time.perf_counter() - self._started:.0f} s on {workers} workers" if fraction == 1 else ""
         self._put(
             "run",
             f"Run with seed {seed} at {size}{seconds}.\n"

@@ -84,7 +84,7 @@ def residuals(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = None
 def weights(fit: LinearFit, *, n_labels: int = 5, ax: "Axes | None" = None) -> "Axes":
     """The latent weights of a regression or a location, by position in the data. Up to `n_labels` are named."""
     _require(fit, LinearFit, "the fit of a regression or of a location in one dimension")
-    positions, ax = fit._rows.positions(), axes_or_new(ax)
+    positions, ax = fit._rows.positions().astype(np.float64), axes_or_new(ax)
     drawn = _flagged_points(ax, positions, fit.weights, fit)
     ax.update_datalim([(0, 0), (0, 1)])
     ax.locator_params("x", integer=True)
@@ -121,10 +121,12 @@ def fit_with_band(
     if isinstance(fit_or_boot, Bootstrap):
         one_of("band, for a bootstrap,", band, ("confidence", "simultaneous"))
         centre, lower, upper = fit_or_boot.predict(along.new, level, simultaneous=band == "simultaneous").T
-    elif one_of("band, for a fit,", band, ("confidence", "prediction")) and fit.exact_fit:
-        centre = lower = upper = fit.predict(along.new)
     else:
-        centre, lower, upper = fit.predict(along.new, interval=band, level=level).T
+        one_of("band, for a fit,", band, ("confidence", "prediction"))
+        if fit.exact_fit:
+            centre = lower = upper = fit.predict(along.new)
+        else:
+            centre, lower, upper = fit.predict(along.new, interval=band, level=level).T
     ax, label = axes_or_new(ax), f"{100 * level:g}% {band}"
     if along.levels is None:
         drawn = _flagged_points(ax, along.positions, along.partial, fit)
@@ -140,8 +142,10 @@ def fit_with_band(
         f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
         for name, value in along.held.items()
     ]
-    where = f"\nat {', '.join(held[:4])}{', ...' * (len(held) > 4)}" * bool(held)
-    return label_axes(ax, along.name + where, fit._response + " (partial residuals)" * bool(held), drawn)
+    if not held:
+        return label_axes(ax, along.name, fit._response, drawn)
+    where = ", ".join(held if len(held) <= 4 else [*held[:4], "..."])
+    return label_axes(ax, f"{along.name}\nat {where}", f"{fit._response} (partial residuals)", drawn)
 
 
 def _model_name(fit: Fit) -> str:
@@ -188,6 +192,10 @@ def _area(boot: Bootstrap, x: str | int, y: str | int) -> float:
     return float(boot.standard_error[[_place(boot.param_names, x, "x"), _place(boot.param_names, y, "y")]].prod())
 
 
+def _noting_outside(label: str, n_outside: int) -> str:
+    return f"{label} ({n_outside} off the axis)" if n_outside else label
+
+
 def replicate_histogram(boots: Any, parameter: str | int = 0, *, bins: int = 50, ax: "Axes | None" = None) -> "Axes":
     """The replicates of one parameter, on shared bins, with a line at the estimate.
 
@@ -209,10 +217,10 @@ def replicate_histogram(boots: Any, parameter: str | int = 0, *, bins: int = 50,
         counts, edges = np.histogram(values, whole_number("bins", bins, 1, 10_000), span)
         density, outside = counts / (len(values) * np.diff(edges)), len(values) - counts.sum()
         ax.stairs(density, edges, color=f"C{j}", fill=True, alpha=0.12)
-        label += f" ({outside} off the axis)" * bool(outside)
-        drawn.append(ax.stairs(density, edges, color=f"C{j}", linewidth=1.4, label=label))
+        drawn.append(ax.stairs(density, edges, color=f"C{j}", linewidth=1.4, label=_noting_outside(label, outside)))
         ax.axvline(estimate, **GUIDE)
-    return label_axes(ax, name + f" ({outside} off the axis)" * bool(outside and len(drawn) == 1), "density", drawn)
+    # One histogram has no legend to carry the count.
+    return label_axes(ax, _noting_outside(name, outside) if len(drawn) == 1 else name, "density", drawn)
 
 
 def coefficients(
@@ -253,8 +261,7 @@ def _density_curves(ax: "Axes", fit: MixtureFit, bins: int) -> list[Any]:
     # A far point that t components absorb must not squeeze everything else into one bin.
     span = max(x.min(), (means - 8 * scales).min()), min(x.max(), (means + 8 * scales).max())
     counts, edges = np.histogram(x, bins, span, weights=fit._rows.counts)
-    outside = round(fit.n_rows - counts.sum())
-    label = "data" + f" ({outside} off the axis)" * bool(outside)
+    label = _noting_outside("data", round(fit.n_rows - counts.sum()))
     drawn: list[Any] = [ax.stairs(counts / fit.n_rows / np.diff(edges), edges, color="0.82", fill=True, label=label)]
     margin = 0.06 * (edges[-1] - edges[0])
     grid = np.linspace(edges[0] - margin, edges[-1] + margin, 600)

@@ -187,12 +187,8 @@ class TRegressor(_Regressor):
         fit_intercept: bool = True,
         random_state: Seed = None,
     ) -> None:
-        self.df, self.n_candidates, self.fit_intercept, self.random_state = (
-            df,
-            n_candidates,
-            fit_intercept,
-            random_state,
-        )
+        self.df, self.n_candidates = df, n_candidates
+        self.fit_intercept, self.random_state = fit_intercept, random_state
 
 
 class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]

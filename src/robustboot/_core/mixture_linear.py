@@ -56,7 +56,8 @@ class MixtureLinearised:
                 shears = (b[:, None] == b) * root[a[:, None], a] / root[b, b]
                 axes[scatter, scatter] = np.where(a == b, np.eye(len(a)), shears)
         if spec.free_df:  # a large df matters only through its inverse
-            axes[-k:, -k:] = np.diag(np.maximum(1, np.exp(self.theta[-k:]) / 100) ** ~self.undetermined[-k:])
+            sizes = np.maximum(1, np.exp(self.theta[-k:]) / 100)
+            axes[-k:, -k:] = np.diag(np.where(self.undetermined[-k:], 1, sizes))
         return axes
 
     @lazy

@@ -101,8 +101,10 @@ class Bootstrap(Result):
         return self._measure(True)
 
     def _kind(self, kind: str | None) -> str:
+        if kind is not None:
+            return one_of("kind", kind, KINDS)
         # Stretching "fixed" would hide the very shortfall that it is chosen to show.
-        return one_of("kind", kind, KINDS) if kind is not None else KINDS[self.method == "fixed"]
+        return "percentile" if self.method == "fixed" else "adjusted"
 
     def _rule(self, kind: str | None, distribution: Distribution) -> Rule:
         match self._kind(kind):
@@ -296,7 +298,10 @@ def bootstrap(
     if len(several) > 1:
         names = tuple(f"{name} [{j}]" for j, fit in enumerate(several) for name in fit.param_names)
     check_replicates(n_resamples, len(names))
-    method = one_of("method", max(fit._default_method for fit in several) if method is None else method, METHODS)
+    if method is None:
+        defaults = {fit._default_method for fit in several}
+        method = defaults.pop() if len(defaults) == 1 else "warm"
+    one_of("method", method, METHODS)
     if not flag("correct_scale", correct_scale) and method != "frb":
         raise ValueError(f'correct_scale applies to the method "frb", not to "{method}"')
     workers, seed = check_workers(workers), draw_seed(rng)

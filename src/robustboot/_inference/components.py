@@ -68,10 +68,8 @@ def _optimism(fit: "MixtureFit", boot: "Bootstrap") -> tuple[float, float]:
 def compare_mixtures(
     candidates: Iterable["MixtureFit"], n_resamples: int, method: str, seed: int, workers: int
 ) -> ComponentSelection:
-    n_resamples, method = (
-        whole_number("n_resamples", n_resamples, 0, MOST_RESAMPLES),
-        one_of("method", method, METHODS),
-    )
+    n_resamples = whole_number("n_resamples", n_resamples, 0, MOST_RESAMPLES)
+    one_of("method", method, METHODS)
     fits, rows, notes = {fit._spec.n_components: fit for fit in candidates}, [], []
     for k, fit in fits.items():
         row = [fit._n_free, *[np.nan] * 7]

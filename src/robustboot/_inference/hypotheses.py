@@ -154,8 +154,9 @@ def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
     columns = {
         name: np.array([outcome[j] for outcome in tests]) for j, name in enumerate(("statistic", "df", "p-value"))
     }
-    inside = [term for term in terms if any(factors[term].keys() < other.keys() for other in factors.values())]
-    notes = [f"{', '.join(inside)}: tested where the other parts of their interactions are zero."] * bool(inside)
+    notes = []
+    if inside := [term for term in terms if any(factors[term].keys() < other.keys() for other in factors.values())]:
+        notes.append(f"{', '.join(inside)}: tested where the other parts of their interactions are zero.")
     if untested := [term for term, outcome in zip(terms, tests, strict=True) if np.isnan(outcome.statistic)]:
         notes.append(
             f"No test of {', '.join(untested)}: the error of {', '.join(fit.undetermined)} is unknown. "

@@ -47,7 +47,7 @@ class Distribution:
     def __init__(self, replicates: Floats) -> None:
         self.ordered = np.array(replicates.T, order="C")
         self.ordered.sort()
-        self.n_valid = np.count_nonzero(self.ordered == self.ordered, axis=1)
+        self.n_valid = np.count_nonzero(self.ordered == self.ordered, axis=1)  # NaN is unequal to itself
 
     def quantile(self, probability: Floats) -> Floats:
         """Linear between order statistics. The last axis of `probability` is for the parameters."""

@@ -126,7 +126,8 @@ class Units:
     def _pool_rows(self, blocks: Iterable[Block]) -> Iterator[Block]:
         first = 0
         for influence, counts in blocks:
-            yield influence, self.copies[first : (first := first + len(counts))].astype(np.float64)
+            yield influence, self.copies[first : first + len(counts)].astype(np.float64)
+            first += len(counts)
 
     def _pool_units(self, blocks: Iterable[Block]) -> Iterator[Block]:
         sums, first = None, 0
@@ -229,7 +230,10 @@ def make_plan(
     place = np.empty_like(order)
     place[order] = np.arange(len(order))
     unit_ends = np.cumsum(np.bincount(stratum))
-    description += f" within {len(unit_ends)} strata" * (strata is not None) + ", by Bayesian weights" * bayesian
+    if strata is not None:
+        description += f" within {len(unit_ends)} strata"
+    if bayesian:
+        description += ", by Bayesian weights"
     clustered = clusters is not None
     multiplier = counts if clustered else None
     return Units(engine, seed, description, place[unit], copies[order], unit_ends, multiplier, clustered, bayesian)

@@ -107,11 +107,8 @@ def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool
         raise TypeError("predict needs the untransformed bootstrap of one regression")
     design, blanks = _complete(fit._design_at(new))
     values, limits = design @ fit.params, np.empty((len(design), 2))
-    errors, largest, step = (
-        np.empty(len(design)),
-        np.zeros(boot.n_resamples),
-        max(1, 2**22 // boot.n_resamples),
-    )
+    errors, largest = np.empty(len(design)), np.zeros(boot.n_resamples)
+    step = max(1, 2**22 // boot.n_resamples)
     for start in range(0, len(design), step):
         span = slice(start, start + step)
         derived = boot._derive(Derivation(design[span], (partial(_project, design[span]),)), values[span], ())

@@ -82,7 +82,8 @@ def replicate(
         values[start:stop], statuses[start:stop] = piece
     first = 0
     for fit in fits:
-        own = values[:, first : (first := first + len(fit.params))]
+        own = values[:, first : first + len(fit.params)]
+        first += len(fit.params)
         if method in ("warm", "full"):
             fit._align(own)
         own[:, fit._undetermined & np.isfinite(fit.params)] = np.nan

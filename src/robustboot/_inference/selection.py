@@ -115,11 +115,12 @@ def select_terms(
         if not score.scores:
             raise ValueError("candidates is empty")
     elif len(every) <= MOST_TERMS_FOR_ALL_SUBSETS:
-        for terms in (terms for k in range(len(every) + 1) for terms in combinations(every, k) if allowed(terms)):
-            score(terms)
+        for k in range(len(every) + 1):
+            for terms in filter(allowed, combinations(every, k)):
+                score(terms)
     else:
         terms = every
-        while smaller := list(filter(allowed, combinations(terms, len(terms) - 1))) if terms else []:
+        while terms and (smaller := list(filter(allowed, combinations(terms, len(terms) - 1)))):
             if score(best := min(smaller, key=score)) >= score(terms):
                 break
             terms = best

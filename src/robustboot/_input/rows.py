@@ -79,11 +79,11 @@ def _find_incomplete(name: str, numbers: Numbers, missing: str | None, labels: A
 
 
 def _check_weights(name: str, weights: Floats, labels: Any) -> None:
-    for problem, bad in (
-        ("is negative", weights < 0),
-        ("is not a whole number (var_weights takes fractions)", np.floor(weights) < weights),
-        ("is too large to count", weights > MOST_FREQUENCY / len(weights)),
-    )[: 3 if name == "freq_weights" else 1]:
+    problems = {"is negative": weights < 0}
+    if name == "freq_weights":
+        problems["is not a whole number (var_weights takes fractions)"] = np.floor(weights) < weights
+        problems["is too large to count"] = weights > MOST_FREQUENCY / len(weights)
+    for problem, bad in problems.items():
         if (bad := bad & np.isfinite(weights)).any():
             raise ValueError(f"{name} {problem} in {name_row(int(bad.argmax()), labels)}")
 

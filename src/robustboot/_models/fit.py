@@ -170,7 +170,9 @@ class Fit(Result):
 
     def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
         """The estimates with their errors, the evidence behind them, and any warnings."""
-        facts = {"rows": f"{self.n_rows}" + f" ({self.n_dropped} dropped as incomplete)" * bool(self.n_dropped)}
+        facts = {"rows": f"{self.n_rows}"}
+        if self.n_dropped:
+            facts["rows"] += f" ({self.n_dropped} dropped as incomplete)"
         columns, notes = {"estimate": self.params}, self._notes()
         if (refusal := self._refusal()) is not None:
             notes.append(f"No errors are given: {refusal}.")

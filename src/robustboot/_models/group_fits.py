@@ -78,7 +78,7 @@ class GroupFits(Result):
             columns["scale"] = self.scale.ravel()
         taken = set(columns) | {"group"}
         for j, name in enumerate(self.param_names):
-            columns[name + " (estimate)" * (name in taken)] = self.params.reshape(n, k)[:, j]
+            columns[f"{name} (estimate)" if name in taken else name] = self.params.reshape(n, k)[:, j]
             columns[f"{name} (s.e.)"] = self.standard_error.reshape(n, k)[:, j]
         names, counts = np.unique(columns["status"], return_counts=True)
         facts = dict(zip(names.tolist(), counts.tolist(), strict=True))

@@ -187,9 +187,10 @@ def _drowned(solution: RegressionSolution, rows: Rows) -> FitError:
 
 def _too_few_rows(design: Design, model: Model) -> FitError:
     p, rows = len(design.recipe.names), design.rows
-    dropped = f", after {rows.n_given - rows.n_kept} incomplete ones were dropped" * (rows.kept is not None)
+    dropped = "" if rows.kept is None else f", after {rows.n_given - rows.n_kept} incomplete ones were dropped"
+    coefficients = f"{p} coefficients" if p > 1 else f"{p} coefficient"
     return FitError(
-        f"this {model.name} fit of {p} coefficient{'s' * (p > 1)} needs at least {model.spec.fewest_rows} rows, "
+        f"this {model.name} fit of {coefficients} needs at least {model.spec.fewest_rows} rows, "
         f"but has {rows.total}{dropped}",
         Status.TOO_FEW_ROWS,
     )

@@ -64,7 +64,7 @@ class WeightFunction:
         infinite = np.isinf(points)
         with np.errstate(over="ignore"):
             values = self._engine.evaluate_loss(*self._loss, np.where(infinite, FAR, points).ravel())[which]
-        limit = (self._ceiling, float(self.name == "squared"))[which > 0]
+        limit = self._ceiling if which == 0 else float(self.name == "squared")
         return np.select([np.isnan(points), infinite], [np.nan, limit], values.reshape(points.shape))[()]
 
     def rho(self, u: ArrayLike) -> Floats:

@@ -66,7 +66,7 @@ def lay_out(k: int, columns: tuple[str, ...], covariance: Covariance, free_df: b
     runs = [
         [(name("proportion", j), "%") for j in labels if k > 1],
         [(name("location" if lone else "mean", j, c if d > 1 else None), "-") for j in labels for c in columns],
-        [(scatter(j, a, b), "-+"[a == b]) for j in ([None] if tied else labels) for a, b in entries],
+        [(scatter(j, a, b), "+" if a == b else "-") for j in ([None] if tied else labels) for a, b in entries],
         [(name("df", j), "+") for j in labels if free_df],
     ]
     places = np.split(np.arange(sum(map(len, runs))), np.cumsum([len(run) for run in runs[:-1]]))
@@ -289,10 +289,12 @@ class MixtureFit(DensityFit):
     def _align(self, replicates: Floats) -> None:
         """Match components by the Kullback-Leibler divergence of normals with their means and covariances."""
         k, d = self.means.shape
+        if k == 1:
+            return
         whiteners = np.linalg.inv(np.linalg.cholesky(self.covariances))
         precisions, log_sizes = whiteners.transpose(0, 2, 1) @ whiteners, np.linalg.slogdet(self.covariances)[1]
         valid = np.flatnonzero(~np.isnan(replicates[:, 0]))
-        for rows in np.array_split(valid, 1 + len(valid) * k * d * (k + d) // 2**22) if k > 1 else ():
+        for rows in np.array_split(valid, 1 + len(valid) * k * d * (k + d) // 2**22):
             _, means, covariances, _ = self._unpack(replicates[rows])
             # As (the fit's components, replicates, their components), and short of the replicates' own log sizes.
             gaps = (means.reshape(-1, d) - self.means[:, None]) @ whiteners.transpose(0, 2, 1)

@@ -41,7 +41,7 @@ class SearchReport(NamedTuple):
     runner_up: float
 
     def __str__(self) -> str:
-        starts = f" and {self.n_deterministic} deterministic starts" * bool(self.n_deterministic)
+        starts = f" and {self.n_deterministic} deterministic starts" if self.n_deterministic else ""
         rival = f"runner-up {self.runner_up - 1:.1%} worse" if self.runner_up < math.inf else "no distinct runner-up"
         return f"{self.n_candidates} subsets (enough for {self.contamination:.0%} outliers){starts}; {rival}"
 

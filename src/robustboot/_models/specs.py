@@ -165,9 +165,11 @@ def m_model(
     function = choose_weight_function(engine, one_of("loss", loss, M_LOSSES), tuning, efficiency)
     spec = _started(engine, p, FAMILIES[loss].redescends and not location, n_candidates)
     final = Criterion(function._loss, function._loss, ScaleRule.FIXED)
+    if isinstance(scale, str):
+        one_of("scale, if not a number,", scale, ("mad", "huber"))
     if not isinstance(scale, str):
         spec = spec._replace(scale=between("scale", scale, 0))
-    elif one_of("scale, if not a number,", scale, ("mad", "huber")) and loss == "squared":
+    elif loss == "squared":
         final = final._replace(rule=ScaleRule.SOLVED, level=0.5, ceiling=1e300, spends_coefficients=True)
     elif scale == "huber":
         final = _proposal_2(function._loss)

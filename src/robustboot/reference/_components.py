@@ -149,7 +149,8 @@ def axes(spec: MixtureSpec, components: Components) -> Floats:
     if spec.covariance != Covariance.FULL:
         plain = np.eye(len(_distinct(spec, components.covariances)))
         scatters = [scatters[0] if spec.covariance == Covariance.TIED else plain]
-    free = [np.diag(np.where(components.df < 2 * MOST_DF, np.maximum(1, components.df / 100), 1))] * spec.free_df
+    df_sizes = np.where(components.df < 2 * MOST_DF, np.maximum(1, components.df / 100), 1)
+    free = [np.diag(df_sizes)] if spec.free_df else []
     return np.asarray(block_diag(np.eye(k), *roots, *scatters, *free))
 
 

@@ -157,10 +157,7 @@ class Linearised:
         return bool((new < old / 10).any() and self.fit.refit(resample[None], None, 0)[1][0] == Status.COLLAPSED)
 
     def one_step(self, counts: Counts, corrected: bool) -> Replicates:
-        values, statuses = (
-            np.full((len(counts), len(self.undetermined)), np.nan),
-            np.zeros(len(counts), np.uint8),
-        )
+        values, statuses = np.full((len(counts), len(self.undetermined)), np.nan), np.zeros(len(counts), np.uint8)
         for b, resample in enumerate(counts):
             theta, collapsed = self._g(self.theta, resample.astype(np.float64))
             collapsed = collapsed or self._goes_on_to_collapse(theta, resample)

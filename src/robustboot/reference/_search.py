@@ -91,8 +91,9 @@ def search(
         ]
 
     best, status, n_iter = converge(design, rows, criterion, _ranked(finalists)[0])
-    for _ in range(10 if not design.continuous[design.intercept : -1].all() else 0):
-        if best.scale == 0 or (beta := _reseat_levels(design, rows, criterion, best)) is best.beta:
+    has_levels = not design.continuous[design.intercept : -1].all()
+    for _ in range(10):
+        if not has_levels or best.scale == 0 or (beta := _reseat_levels(design, rows, criterion, best)) is best.beta:
             break
         moved, outcome, steps = converge(design, rows, criterion, best._replace(beta=beta))
         if moved.objective >= best.objective:
