@@ -69,7 +69,7 @@ class Linearised:
         h = 1.5 * (self.fit.design.p / self.counts.sum()) ** 0.25
         secant = self.counts @ ((u + h) * weight(loss, u + h) - (u - h) * weight(loss, u - h)) / (2 * h)
         tangent = self.counts @ psi_prime(loss, u)
-        return float(max(1, tangent / max(secant, tangent / 5)))
+        return max(1.0, float(tangent / np.maximum(secant, tangent / 5)))
 
     def _hidden(self, basis: Floats, alone: Flags) -> Flags:
         """The coefficients in whose variance a lone row has a share, or which rows without residuals decide."""
