@@ -14,7 +14,7 @@ from .dense cimport factorise, multiply
 from .em cimport Stepper, component_terms, converge, expect, open_stepper, step_once, sum_statistics
 from .em_starts cimport best_of_starts
 from .isa cimport BLOCK, PAD, kernel, random_bits, size
-from .team cimport Crew, Team, team_of
+from .team cimport Crew, Team, crew_for, team_of
 from .types cimport (
     COLLAPSED, NO_MEMORY, OK, Arena, Rows, align, check_memory, clear_padding, copy, count_t, fill, load_counts,
     new_arena, pad, pieces, place_rows, release, rows_size, take,
@@ -24,7 +24,6 @@ from .mixture_linear import MixtureLinearised
 
 cdef double TOLERANCE = 1e-9
 cdef double FARTHEST = 1e100
-cdef double LONG_FIT = 2e8  # multiplications, above which a fit listens for Ctrl-C and uses its workers
 
 
 cdef void _read(Rows* rows, const double[:, :] x, size first, size n) noexcept nogil:
@@ -60,7 +59,7 @@ cdef class _Work:
 
     cdef double* borrow(self, size n) except NULL:
         cdef double* memory = take(&self.arena, n)
-        check_memory(NO_MEMORY * self.arena.failed)
+        check_memory(NO_MEMORY if self.arena.failed else OK)
         return memory
 
 
@@ -74,7 +73,7 @@ cdef class Mixture:
     """Never changes once made, so any number of threads may use it."""
 
     cdef Layout layout
-    cdef Rows rows
+    cdef Rows rows  # a mixture has no response, so `y` holds ones: the counts of a pass that must ignore counts
     cdef double[::1] memory  # the rows, then these three
     cdef double* centre
     cdef double* unit
@@ -97,9 +96,8 @@ cdef class Mixture:
         cdef size n = x.shape[0], d = x.shape[1], n_starts = spec.n_starts, a
         cdef int max_iter = spec.max_iter
         self._allocate(spec, n, d)
-        cdef Crew crew = None
-        if 300. * (n + n_starts * min(n, 4096)) * self.layout.k * ((d + 3) ** 2 + 30) > LONG_FIT:
-            crew = Crew(workers)
+        cdef Crew crew
+        crew = crew_for(300. * (n + n_starts * min(n, 4096)) * self.layout.k * ((d + 3) ** 2 + 30), workers)
         fill(self.rows.y, n, 1)
         fill(self.rows.leverage, n, 0)
         if counts is None:

@@ -13,14 +13,11 @@ from .linearise cimport Linear, covariance_root, linear_size, linearise, place_l
 from .one_step cimport one_step
 from .passes cimport Solver, open_solver
 from .scale cimport on_plane, rounding_noise
-from .team cimport Crew, Team, team_of
+from .team cimport Crew, Team, crew_for, team_of
 from .types cimport (
     EXACT_FIT, NO_MEMORY, OBJECTIVE, OK, Arena, Criterion, Rows, align, check_memory, copy, count_t, load_counts,
     new_arena, pad, pieces, release, take,
 )
-
-# Multiplications in a fit above which it listens for Ctrl-C and uses its workers: some tens of milliseconds.
-cdef double LONG_FIT = 2e8
 
 
 cdef void _read_criterion(given, Criterion* criterion) except *:
@@ -72,11 +69,10 @@ cdef class Regression:
         cdef Data data = view_data(x, y, intercept, counts, precisions)
         cdef bytearray dependent = bytearray(p)
         cdef uint8_t* marks = dependent
-        cdef Crew crew = None
+        cdef Crew crew
         read_spec(spec, &self.fit.spec)
         self._allocate(n, p)
-        if (50. * n + 256. * self.fit.spec.n_candidates) * (p + 3) * (p + 3) / 2 > LONG_FIT:
-            crew = Crew(workers)
+        crew = crew_for((50. * n + 256. * self.fit.spec.n_candidates) * (p + 3) * (p + 3) / 2, workers)
         cdef Team* team = team_of(crew)
         with nogil:
             self.status = fit_data(&self.fit, &data, seed, team, marks)

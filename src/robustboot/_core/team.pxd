@@ -15,4 +15,5 @@ cdef class Crew:
 
 cdef int share(Team* team, Task task, void* job, size n_tasks) noexcept nogil
 cdef bint interrupted(Team* team) noexcept nogil
+cdef Crew crew_for(double multiplications, int workers)
 cdef Team* team_of(Crew crew) noexcept

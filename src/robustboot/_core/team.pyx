@@ -36,6 +36,11 @@ cdef class _Call:
         return status
 
 
+cdef Crew crew_for(double multiplications, int workers):
+    """None for a fit of under some tens of milliseconds, which needs neither threads nor to hear Ctrl-C."""
+    return Crew(workers) if multiplications > 2e8 else None
+
+
 cdef Team* team_of(Crew crew) noexcept:
     return NULL if crew is None else &crew.team
 

@@ -77,6 +77,11 @@ cdef int _bootstrap(const Job* job, const Fit* fit, const Linear* linear, Arena*
     return OK
 
 
+cdef inline void _blank(double* optional, size n) noexcept nogil:
+    if optional != NULL:
+        fill(optional, n, NAN)
+
+
 cdef int run_job(const Job* job, const Data* data) noexcept nogil:
     """Returns the fit's status. Whatever could not be computed is NaN. A bootstrap needs unit counts."""
     cdef size p = data.n_columns + data.intercept
@@ -85,25 +90,27 @@ cdef int run_job(const Job* job, const Data* data) noexcept nogil:
     cdef Linear linear
     cdef int status, outcome
     fill(job.values, job.n_values, NAN)
-    fill(job.scale, job.scale != NULL, NAN)
-    fill(job.errors, job.n_values * (job.errors != NULL), NAN)
-    fill(job.fourths, job.n_values * (job.fourths != NULL), NAN)
+    _blank(job.scale, 1)
+    _blank(job.errors, job.n_values)
+    _blank(job.fourths, job.n_values)
     fill(job.replicates, job.n_values * job.n_resamples, NAN)
     if data.n < 1:
         return TOO_FEW_ROWS
     cdef double* memory = take(&arena, fit_size(data.n, p))
     cdef double* values = take(&arena, p + 2)
+    cdef uint8_t* dependent = <uint8_t*>take(&arena, pieces(p, 8))  # marked, but never read
     cdef double* linear_memory = take(&arena, linear_size(p))
     if arena.failed:
         return release(&arena, NO_MEMORY)
     fit.spec = job.spec[0]
     place_fit(&fit, memory, data.n, p)
-    status = fit_data(&fit, data, job.fit_seed, NULL, <uint8_t*>values)
+    status = fit_data(&fit, data, job.fit_seed, NULL, dependent)
     if status > EXACT_FIT:
         return release(&arena, status)
     report(&fit, fit.theta, values)
     copy(job.values, values, job.n_values)
-    copy(job.scale, values + p + SCALE, job.scale != NULL)
+    if job.scale != NULL:
+        job.scale[0] = values[p + SCALE]
     if status == EXACT_FIT or (job.errors == NULL and job.n_resamples == 0):
         return release(&arena, status)
     place_linear(&linear, linear_memory, p)

@@ -118,9 +118,10 @@ class Bootstrap(Result):
                 return intervals.normal(self.estimate, intervals.spread(distribution.ordered.T, self.estimate)[0])
         if self._derivation is None:
             links = Links(*map(np.concatenate, zip(*(fit._links for fit in self._fits), strict=True)))
-        else:
-            links = Links.of("-" * len(self.estimate))
-        return intervals.adjusted(distribution, self.estimate, self._adjusted_moments, links)
+            return intervals.adjusted(distribution, self.estimate, self._adjusted_moments, links)
+        free = Links.of("-" * len(self.estimate))
+        rule = intervals.adjusted(distribution, self.estimate, self._adjusted_moments, free)
+        return intervals.within_replicates(rule, distribution, self._derivation.curved)
 
     def conf_int(self, level: float = 0.95, kind: str | None = None) -> Floats:
         """Confidence intervals, as an array of shape (k, 2).

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._engine import Floats
+from .._engine import Flags, Floats
 
 if TYPE_CHECKING:
     from .bootstrap import Bootstrap
@@ -27,6 +27,7 @@ def _flat(result: Any) -> Floats:
 class Derivation:
     gradient: Floats  # by the parameters of the fits
     steps: tuple[Step, ...]
+    curved: Flags  # the results that may be bounded, as a linear one cannot be
 
     @staticmethod
     def extend(source: "Bootstrap", func: Callable[[Floats], Any], vectorized: bool) -> tuple["Derivation", Floats]:
@@ -51,10 +52,14 @@ class Derivation:
         widths = np.where(widths > 0, np.maximum(widths, 1e-13 * np.abs(source.estimate)), 0)
         ahead, behind = source.estimate + np.diag(widths), source.estimate - np.diag(widths)
         with np.errstate(all="ignore"):
-            gradient = np.nan_to_num((step(ahead) - step(behind)).T / np.diag(ahead - behind), posinf=0, neginf=0)
+            rise, fall = step(ahead) - estimate, estimate - step(behind)
+            gradient = np.nan_to_num((rise + fall).T / np.diag(ahead - behind), posinf=0, neginf=0)
+            bends = np.abs(rise - fall) > 1e-7 * np.abs(rise + fall) + 1e-14 * np.abs(estimate)
+        curved = np.asarray(bends.any(axis=0))
         if (earlier := source._derivation) is None:
-            return Derivation(gradient, (step,)), estimate
-        return Derivation(gradient @ earlier.gradient, (*earlier.steps, step)), estimate
+            return Derivation(gradient, (step,), curved), estimate
+        curved |= (gradient != 0) @ earlier.curved
+        return Derivation(gradient @ earlier.gradient, (*earlier.steps, step), curved), estimate
 
     def apply(self, replicates: Floats) -> Floats:
         for step in self.steps:
@@ -62,7 +67,8 @@ class Derivation:
         return replicates
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Derivation, (self.gradient, (_lost,))  # the functions are mostly lambdas, which do not pickle
+        # The functions are mostly lambdas, which do not pickle.
+        return Derivation, (self.gradient, (_lost,), self.curved)
 
 
 def _lost(replicates: Floats) -> Floats:

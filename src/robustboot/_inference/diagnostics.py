@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._engine import Floats, Integers
+from .._engine import Flags, Floats, Integers
 from .._input.design import Columns, Design, numbered
 from .._models.linear import LinearFit, solve
 from .._models.specs import FEWEST_CANDIDATES, mm_model
@@ -27,9 +27,20 @@ def _split_predictors(fit: "RegressionFit") -> tuple[Floats, list[Floats]]:
     x, spread_out, factors = fit._data()[:, :-1], fit._solution.continuous, recipe.factors
     measured = range(fit._intercept, x.shape[1]) if isinstance(recipe, Columns) else recipe.measurements()
     dummies = [j for term, columns in recipe.terms.items() if all(factors[term].values()) for j in columns]
-    dummies += [j for j in measured if isinstance(j, int) and not spread_out[j]]
-    continuous = [x[:, j] if isinstance(j, int) else j for j in measured if not isinstance(j, int) or spread_out[j]]
+    dummies += [j for j in measured if isinstance(j, int) and not spread_out[j] and _is_two_valued(x[:, j])]
+    continuous = [x[:, j] if isinstance(j, int) else j for j in measured if not isinstance(j, int) or j not in dummies]
     return x[:, dummies], continuous
+
+
+def _is_two_valued(column: Floats) -> bool:
+    """To the rounding with which the design is recovered."""
+    low, high = column.min(), column.max()
+    return bool((np.minimum(column - low, high - column) <= 1e-12 * (high - low)).all())
+
+
+def _beyond_the_ties(residuals: Floats, tied: Flags) -> Floats:
+    """For a column such as a dose, most of whose rows are tied: the others, in units of their own size."""
+    return np.where(tied, 0, residuals * 0.6745 / np.median(np.abs(residuals[~tied])))
 
 
 def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
@@ -49,13 +60,13 @@ def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
         if names.names:
             model = mm_model(fit._engine, len(names.names), "tukey", 0.95, 0.5, FEWEST_CANDIDATES)
             part = solve(LinearFit, fit._engine, Design(given, column, fit._intercept, rows, names, ""), model)
-            if part.exact_fit:  # a function of the others in most rows
-                continue
             standardised = part._standardised_residuals()
-        elif spread := np.median(np.abs(column)):  # without an intercept, distance is from the origin
-            standardised = column * 0.6745 / spread
-        else:
-            continue
+            if part.exact_fit and part.weights.all():  # a function of the others
+                continue
+            if part.exact_fit:
+                standardised = _beyond_the_ties(part.residuals, part.weights > 0)
+        else:  # without an intercept, distance is from the origin
+            standardised = _beyond_the_ties(column, column == 0)
         distances, n_used, given = np.hypot(distances, standardised), n_used + 1, np.column_stack([given, column])
     return distances, float(np.sqrt(chdtri(max(n_used, 1), 0.025)))
 

@@ -148,6 +148,12 @@ def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, lin
     return limits
 
 
+def within_replicates(rule: Rule, distribution: Distribution, bounded: Flags) -> Rule:
+    """The range of a user's function is unknown, so a limit goes no further than the function was seen to."""
+    least, most = distribution.quantile(np.array([[0.0], [1.0]]))
+    return lambda tail: rule(tail).clip(np.where(bounded, least, -np.inf), np.where(bounded, most, np.inf))
+
+
 def read_null(null: Any, n_params: int) -> Floats:
     values = as_floats("null", null)
     if values.shape not in ((), (n_params,)) or np.isnan(values).any():

@@ -15,6 +15,7 @@ from .._input.rows import Rows, read_labels
 
 # Up to this many copies for each row, frequency weights are resampled exactly as the repeated rows would be.
 MOST_COPIES_EACH = 32
+FOLDS = 32
 
 # Influence values (k, rows) and counts (rows,) of consecutive rows, or of independent units.
 Block = tuple[Floats, Floats]
@@ -73,6 +74,12 @@ class Units:
     bayesian: bool
 
     @property
+    def spread_kept(self) -> float:
+        """Each stratum's mean costs a degree of freedom; for rows, leverage has paid for the first."""
+        n_units = self.copies.sum()
+        return float(np.sqrt(max(n_units - len(self.unit_ends) + (not self.clustered), 1) / n_units))
+
+    @property
     def _expands(self) -> bool:
         return bool(self.copies.sum() <= MOST_COPIES_EACH * len(self.copies))
 
@@ -112,6 +119,17 @@ class Units:
                 drawn[first:stop] = generator.multinomial(total, copies / total)
         return drawn
 
+    def leaving_out_clusters(self) -> Iterator[Counts]:
+        """Sets of counts. In each set, every cluster is left out once, in other company than in the other sets."""
+        cluster = self.unit_of_row
+        while True:
+            folds = np.arange(min(FOLDS, cluster.max() + 1))[:, None]
+            kept = (cluster % FOLDS != folds).view(np.uint8)
+            yield kept if self.multiplier is None else kept * self.multiplier
+            if cluster.max() < FOLDS:
+                return
+            cluster = cluster // FOLDS
+
     def draw(self, start: int, stop: int) -> Counts:
         if self._expands:
             drawn = self._draw_copies(start, stop)
@@ -142,10 +160,7 @@ class Units:
         sizes = np.diff(self.unit_ends, prepend=0)
         starts = self.unit_ends - sizes
         means = np.add.reduceat(sums * self.copies, starts, axis=1) / np.add.reduceat(self.copies, starts).clip(1)
-        # Each stratum's mean costs a degree of freedom; for rows, leverage has paid for the first.
-        n_units = self.copies.sum()
-        unbiased = np.sqrt(n_units / max(n_units - len(sizes) + (not self.clustered), 1))
-        yield (sums - np.repeat(means, sizes, axis=1)) * unbiased, self.copies.astype(np.float64)
+        yield (sums - np.repeat(means, sizes, axis=1)) / self.spread_kept, self.copies.astype(np.float64)
 
 
 @dataclass(frozen=True)

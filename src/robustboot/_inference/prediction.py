@@ -111,7 +111,8 @@ def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool
     step = max(1, 2**22 // boot.n_resamples)
     for start in range(0, len(design), step):
         span = slice(start, start + step)
-        derived = boot._derive(Derivation(design[span], (partial(_project, design[span]),)), values[span], ())
+        linear = Derivation(design[span], (partial(_project, design[span]),), np.zeros(len(values[span]), bool))
+        derived = boot._derive(linear, values[span], ())
         limits[span] = derived.conf_int(level)
         if simultaneous:
             errors[span] = derived.standard_error

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._engine import Counts, Linearisation, Replicates, Solution
+from .._engine import Counts, Flags, Linearisation, Replicates, Solution, Status
 from .parallel import run_in_pieces
-from .plans import Plan
+from .plans import Plan, Units
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from .._models.fit import Fit
 
-METHODS = ("frb", "warm", "full", "fixed")
+METHODS = ("frb", "warm", "full", "fixed")  # in the order of _core/whole.pxd
 LANES = 32  # the compiled engine solves this many replicates at once
 BATCHES = {"frb": LANES, "fixed": LANES, "warm": 4, "full": 1}  # warm replicates share their scratch
 CACHED_BYTES = 2**19
@@ -54,6 +54,19 @@ class Replicator(NamedTuple):
         return values, statuses
 
 
+def decided_by_one_cluster(fit: "Fit", plan: Plan) -> Flags:
+    """The parameters that leaving out a single cluster loses. Resampling clusters shows nothing of their error."""
+    lost = np.zeros(len(fit.params), bool)
+    if isinstance(plan, Units) and plan.clustered:
+        lost = ~lost
+        for counts in plan.leaving_out_clusters():
+            values, statuses = fit._linear.one_step(counts, False)
+            lost &= np.isnan(values[statuses == Status.SINGULAR, : len(lost)]).any(axis=0)
+            if not lost.any():
+                break
+    return lost
+
+
 def replicate(
     fits: Sequence["Fit"],
     plan: Plan,
@@ -86,5 +99,5 @@ def replicate(
         first += len(fit.params)
         if method in ("warm", "full"):
             fit._align(own)
-        own[:, fit._undetermined & np.isfinite(fit.params)] = np.nan
+        own[:, fit._undetermined & np.isfinite(fit.params) | decided_by_one_cluster(fit, plan)] = np.nan
     return values, statuses

@@ -1,5 +1,6 @@
 """A regression's data, from arrays, frames or a formula, and the recipe for reading new rows the same way."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
@@ -26,6 +27,9 @@ class Recipe(Protocol):
     def factors(self) -> dict[str, dict[str, bool]]:
         """What each term multiplies together, and whether each of those is categorical."""
 
+    def whole_column_term(self, design: Callable[[], Floats]) -> str | None:
+        """Any term, such as x - mean(x), whose value in a row changes with the other rows. `design` is the fit's."""
+
     def read(self, new: Any) -> Floats:
         """The design of new rows, intercept included, with NaN in the incomplete ones."""
 
@@ -48,6 +52,9 @@ class Columns(NamedTuple):
     @property
     def factors(self) -> dict[str, dict[str, bool]]:
         return {name: {name: False} for name in self.names}
+
+    def whole_column_term(self, design: Callable[[], Floats]) -> None:
+        return None
 
     def read(self, new: Any) -> Floats:
         if self.named and not isinstance(new, np.ndarray | list | tuple):

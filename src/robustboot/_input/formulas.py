@@ -6,7 +6,7 @@ and levels are checked here, because its own handling drops rows and maps unseen
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -35,6 +35,14 @@ def column_or_values(data: Any, given: Any) -> Any:
     if given not in frame.columns:
         raise ValueError(f"the data have no column {given!r}")
     return frame[given].to_native()
+
+
+def take_groups(text: str, data: Any, groups: Any) -> tuple[Any, Any]:
+    """The data and the labels. A column named as the groups is no predictor for a dot to stand for."""
+    labels = column_or_values(data, groups)
+    if isinstance(groups, str) and "." in text and not re.search(rf"(?<!\w){re.escape(groups)}(?!\w)", text):
+        data = as_frame("the data", data).drop(groups).to_native()
+    return data, labels
 
 
 def _is_column(factor: Any) -> bool:
@@ -126,6 +134,22 @@ class FormulaRecipe(NamedTuple):
             own, values = columns.get(factor.expr, []), [self.variables[name] for name in names]
             found += own if len(own) == 1 else [v for v in values if v.dtype == np.float64]
         return found
+
+    def whole_column_term(self, design: Callable[[], Floats]) -> str | None:
+        computed = [factor for factor in _factors(self.spec.terms) if not _is_column(factor)]
+        numeric = [self.variables[name] for name in sorted(_variables(computed) & self.variables.keys())]
+        numeric = [values for values in numeric if values.dtype == np.float64]
+        if not numeric or any("lag" in names_in(factor.expr)[1] for factor in computed):  # a lag is meant to look back
+            return None
+        # The rows with the largest values have quite other means, medians and ranks than the whole column.
+        rows = np.unique([np.argpartition(-values, min(3, len(values) - 1))[:3] for values in numeric])
+        whole = design()
+        try:
+            alone = self.read({name: values[rows] for name, values in self.variables.items()})
+        except ValueError:
+            return ", or ".join(factor.expr for factor in computed)
+        differs = np.abs(alone - whole[rows]) > 1e-6 * np.abs(whole).max(axis=0)
+        return next((term for term, columns in self.terms.items() if differs[:, columns].any()), None)
 
     def read(self, new: Any) -> Floats:
         frame, labels = as_frame("new", new), self.categorical_variables

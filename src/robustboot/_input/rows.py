@@ -126,6 +126,8 @@ def read_labels(name: str, given: Any, rows: Rows) -> tuple[Any, Integers]:
 
     There may be a label for every given row, or for every kept one.
     """
+    if isinstance(given, str):
+        raise TypeError(f"{name} must be the labels themselves, such as frame[{given!r}], not a column's name")
     own_index = None
     if not isinstance(given, np.ndarray | Sequence):
         from .frames import series_labels

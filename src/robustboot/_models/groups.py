@@ -132,7 +132,7 @@ def _read(estimator: Callable[..., Any], X: Any, y: Any, options: dict[str, Any]
 def fit_along_axis(
     engine: Engine, model: Model, x: Any, axis: int, freq_weights: Any, missing: str | None, workers: int
 ) -> GroupFits:
-    values = read_numbers("x", x, most_columns=MOST_ROWS).values
+    values, names, _ = read_numbers("x", x, most_columns=MOST_ROWS)
     axis = whole_number("axis", axis, -values.ndim, values.ndim - 1)
     if not values.size:
         raise ValueError(f"x is empty: its shape is {values.shape}")
@@ -144,7 +144,10 @@ def fit_along_axis(
             raise ValueError(f"freq_weights must have the axis's shape, ({n},), not {weights.shape}")
         freq_weights = np.tile(weights, labels.size)
     analysis, design = _location(engine, model, read_points(slices.ravel(), freq_weights, "drop"))
-    return _fit_all(analysis, _sort_into_groups(design, labels, labels.repeat(n), missing), workers)
+    codes = labels.repeat(n)
+    if names is not None and values.ndim == 2 and axis % 2 == 0:
+        labels = np.array(names)
+    return _fit_all(analysis, _sort_into_groups(design, labels, codes, missing), workers)
 
 
 def fit_groups(
@@ -190,14 +193,16 @@ def fit_groups(
     >>> fits.summary()["status"].tolist()
     ['ok', 'too_few_rows']
     """
+    missing = options.get("missing")
+    if isinstance(X, str):
+        from .._input.formulas import take_groups
+
+        y, groups = take_groups(X, y, groups)
+        missing = missing or "drop"
     analysis, design = _read(estimator, X, y, options)
     if not design.rows.n_given:
         raise ValueError("there are no rows")
-    rng, missing = options.get("rng"), options.get("missing")
-    if isinstance(X, str):
-        from .._input.formulas import column_or_values
-
-        groups, missing = column_or_values(y, groups), missing or "drop"
+    rng = options.get("rng")
     analysis = analysis._replace(
         seed=fit_seed(rng),
         n_resamples=whole_number("n_resamples", n_resamples, 0, MOST_RESAMPLES),

@@ -29,7 +29,10 @@ class LinearFit(Fit):
     _intercept: bool
     _unclipped: Floats | None  # the design and the response, kept only if the engine could not hold them
 
-    _why_undetermined: ClassVar[str] = "one row or only tied rows decide it, or the fit rejected every row that could"
+    _why_undetermined: ClassVar[str] = (
+        "one row or only tied rows decide it, or the fit rejected every row that could. If that row is a factor's "
+        "reference level, choose another"
+    )
 
     @property
     def _n_spent(self) -> int:

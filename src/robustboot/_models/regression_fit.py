@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from .._engine import Floats
-from .._inference import diagnostics, hypotheses, prediction, selection
+from .._inference import cautions, diagnostics, hypotheses, prediction, selection
 from .._inference.table import Table
 from .._input.design import Columns, Design
 from .._input.options import Seed
@@ -120,7 +120,18 @@ class RegressionFit(LinearFit):
 
     def _design_at(self, new: Any) -> Floats:
         """Of new rows or, for None, of the rows first given."""
-        return self._rows.expand(self._data()[:, :-1]) if new is None else self._recipe.read(new)
+        if new is None:
+            return np.asarray(self._rows.expand(self._data()[:, :-1]))
+        if self._whole_column_term is not None:
+            raise ValueError(
+                f"{self._whole_column_term} depends on the whole column, so it would mean something else in new rows; "
+                "use center(), scale() or fixed numbers, or make the column before the fit"
+            )
+        return self._recipe.read(new)
+
+    @lazy
+    def _whole_column_term(self) -> str | None:
+        return self._recipe.whole_column_term(lambda: self._data()[:, :-1])
 
     @lazy
     def _weightiest_rows(self) -> tuple[Floats, Floats]:
@@ -198,9 +209,13 @@ class RegressionFit(LinearFit):
     def _title(self) -> str:
         return f"{self._model.name} regression of {self._response} ({self._model.settings})"
 
+    def _notes(self) -> list[str]:
+        return super()._notes() + cautions.curvature_notes(self)
+
     def _facts(self) -> dict[str, str]:
         facts = super()._facts()
         counts = 1 if self._rows.counts is None else self._rows.counts
-        facts["robust R squared"] = f"{self.r_squared:.4f} (adjusted {self.adjusted_r_squared:.4f})"
+        if not self.exact_fit:
+            facts["robust R squared"] = f"{self.r_squared:.4f} (adjusted {self.adjusted_r_squared:.4f})"
         facts[f"rows beyond {REJECTED:.2f} scales"] = f"{np.sum(counts * ~self._kept()):.0f}"
         return facts if self.search is None else facts | {"search": str(self.search)}
