@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.stats import lognorm
 
 import robustboot as rb
 
@@ -63,3 +64,13 @@ def test_s_slopes_under_normal_errors():
         return rb.s_regression(rng.normal(size=(100, 4)), rng.normal(size=100), n_candidates=100).conf_int()[1]
 
     assert_coverage(simulate(analysis), 0, 0.93, 0.97)
+
+
+def test_tau_intercepts_under_lognormal_errors():
+    quantiles = lognorm(1).ppf((np.arange(20_000) + 0.5) / 20_000)
+    limit = rb.tau_regression(np.empty((len(quantiles), 0)), quantiles).params[0]
+
+    def analysis(rng):
+        return rb.tau_regression(rng.normal(size=(100, 2)), rng.lognormal(size=100), n_candidates=100).conf_int()[0]
+
+    assert_coverage(simulate(analysis), limit, 0.93, 0.97)

@@ -249,12 +249,21 @@ cdef void _inflate(const Fit* fit, size n, Terms* terms) noexcept nogil:
     kernel.raise_one_plus(reach, power, n)
 
 
+cdef inline double _feedback(const Fit* fit) noexcept nogil:
+    """Under skewed errors, tau's scale and mixing weight move its intercept by more than first order shows.
+
+    The factor was set by simulation. Under symmetric errors those terms vanish, and so does its effect.
+    """
+    return 1 + min(2., 200 / fit.design.rows.total) if last_criterion(&fit.spec).shape == TAU else 1
+
+
 cdef void row_scores(const Fit* fit, const Linear* linear, bint adjusted, size first, size n, Terms* terms,
                      double* scores) noexcept nogil:
     """The rows' terms of the k equations, in columns BLOCK apart."""
     cdef const Rows* rows = &fit.design.rows
     cdef size p = rows.p, i, j
     cdef double sharpness = linear.sharpness[0] if adjusted else 1
+    cdef double feedback = _feedback(fit) if adjusted else 1
     if adjusted:
         _reach(fit, linear, first, n, terms)
         _inflate(fit, n, terms)
@@ -265,8 +274,9 @@ cdef void row_scores(const Fit* fit, const Linear* linear, bint adjusted, size f
         terms.scratch[i] *= sharpness * terms.weight[i] * terms.residual[i]
     for j in range(p):
         _counted(terms.scratch, rows.z + j * rows.stride + first, n, scores + j * BLOCK)
-    copy(scores + p * BLOCK, terms.h, n)
-    copy(scores + (p + 1) * BLOCK, terms.h + BLOCK, n)
+    for j in range(2):
+        for i in range(n):
+            scores[(p + j) * BLOCK + i] = feedback * terms.h[j * BLOCK + i]
 
 
 cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, double* root) noexcept nogil:

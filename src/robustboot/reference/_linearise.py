@@ -107,7 +107,10 @@ class Linearised:
 
     def _scores(self, rows: slice, adjusted: bool) -> Floats:
         pull = self.terms[0, rows] * (self.inflation[rows] if adjusted else 1)
-        return np.vstack([self.x[rows].T * pull, self.terms[1:, rows]])
+        # Under skewed errors, tau's scale and mixing weight move its intercept by more than first order shows.
+        is_tau = self.fit.criterion.shape == Shape.TAU
+        feedback = 1 + min(2, 200 / self.counts.sum()) if adjusted and is_tau else 1
+        return np.vstack([self.x[rows].T * pull, self.terms[1:, rows] * feedback])
 
     def influence(self, start: int, stop: int, adjusted: bool) -> Floats:
         return np.asarray(self.to_user @ self.inverse @ self._scores(slice(start, stop), adjusted))
