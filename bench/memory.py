@@ -1,7 +1,8 @@
 """``python -m bench.memory``: peak memory beside its bound, and growth over many small calls. Linux only.
 
 Each job runs in a new process. Its peak is the resident memory above that before the data were made, so it
-counts the input itself. The bound is three times the input plus 50 MB.
+counts the input itself. The bound is three times the input plus 50 MB. A whole run rewrites the table in
+docs/embedding.md.
 """
 
 import argparse
@@ -16,6 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import robustboot as rb
+
+from .speed.report import rewrite, table
 
 MB = 1e6
 ALLOWANCE = 50 * MB
@@ -106,17 +109,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.memory", description=__doc__)
     parser.add_argument("--only", default="", help="the jobs whose estimator's name holds this, or 'growth'")
     only = parser.parse_args().only
-    print("| job | n | columns | input, MB | fit / input | within bound | bootstrap | with it / input |")
-    print("|---" * 8 + "|")
+    rows = []
     for job in JOBS:
         if only in job.estimator:
             size, fitted, resampled = in_new_process(peaks, job)
-            cells = [job.estimator, f"{job.n:,}", job.columns, f"{size / MB:.0f}", f"{fitted / size:.2f}"]
-            cells += ["yes" if fitted < 3 * size + ALLOWANCE else "NO"]
+            cells = [f"`{job.estimator}`", f"{job.n:,}", str(job.columns), f"{size / MB:.0f}", f"{fitted / size:.2f}"]
+            cells += ["yes" if fitted < 3 * size + ALLOWANCE else "**no**"]
             cells += [f"{job.n_resamples} {job.method}", f"{resampled / size:.2f}"] if job.n_resamples else ["", ""]
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
+            rows.append(cells)
+    columns = ["job", "n", "columns", "input, MB", "fit / input", "under 3x + 50 MB", "bootstrap", "with it / input"]
+    text = table(columns, rows)
     if only in "growth":
-        print(f"\nGrowth over 100,000 small fits and bootstraps: {in_new_process(growth, 100_000) / MB:.2f} MB")
+        text += f"\n\nGrowth over 100,000 small fits and bootstraps: {in_new_process(growth, 100_000) / MB:.2f} MB."
+    print(text)
+    if not only:
+        rewrite("embedding", {"memory": text})
 
 
 if __name__ == "__main__":

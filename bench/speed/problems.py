@@ -63,6 +63,11 @@ class Regression:
         return "y ~ " + " + ".join(list(self.columns)[1:])
 
     @property
+    def computed_formula(self) -> str:
+        """The same model, with a term that formulaic must evaluate. A plain sum of columns bypasses it."""
+        return self.formula.replace("x1", "I(x1)", 1)
+
+    @property
     def shape(self) -> tuple[int, int]:
         return self.X.shape[0], self.X.shape[1] + 1
 

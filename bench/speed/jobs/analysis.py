@@ -66,9 +66,11 @@ def steps(problem: Regression, frame: Any) -> dict[str, tuple[str, Callable[[Any
         table = rb.mm_regression(problem.formula, frame).summary()
         return str(table) and table["estimate"]
 
+    computed = rb.mm_regression(problem.computed_formula, frame)
     return {
         "fit and printed summary": ("lmrob, summary", summarise),
         "predict": ("predict", lambda fit: fit.predict(frame)),
+        "predict with a computed term": ("predict", lambda _: computed.predict(frame)),
         "band at up to 1000 rows": (
             "predict(interval)",
             lambda fit: fit.predict(frame[:1000], interval="confidence")[:, 0],

@@ -73,11 +73,14 @@ def interface_cases(quick: bool) -> Iterator[Case]:
 def formula_cases(quick: bool) -> Iterator[Case]:
     for shape in select(problems.ANALYSIS_SHAPES, quick):
         problem = problems.bad_leverage(*shape)
-        frame, calls = require("pandas", "pandas").DataFrame(problem.columns), routes(problem)
-        own = best_time(partial(require("formulaic", "formulaic").model_matrix, problem.formula, frame))[0]
-        (plain, expected), (seconds, values) = best_time(calls["arrays"]), best_time(calls["formula, pandas"])
-        agreement = checks.within(values - expected, 1e-9, "coefficients")
-        yield Case(problem.label, seconds, (PeerResult("formulaic + 1.2 x arrays", own + 1.2 * plain, agreement),))
+        frame = require("pandas", "pandas").DataFrame(problem.columns)
+        plain, expected = best_time(partial(rb.mm_regression, problem.X, problem.y))
+        for label, formula in (("plain columns", problem.formula), ("a computed term", problem.computed_formula)):
+            own = best_time(partial(require("formulaic", "formulaic").model_matrix, formula, frame))[0]
+            seconds, fit = best_time(partial(rb.mm_regression, formula, frame))
+            agreement = checks.within(fit.params - expected.params, 1e-9, "coefficients")
+            allowance = PeerResult("formulaic + 1.2 x arrays", own + 1.2 * plain, agreement)
+            yield Case(f"{label}, {problem.label}", seconds, (allowance,))
 
 
 JOBS = (
