@@ -27,7 +27,7 @@ def build_kernels() -> Any:
     isa = rb.instruction_set
     sources = [Path(__file__).with_name("kernels.c"), *(path for path in CSRC.glob("*.c") if path.stem != "dispatch")]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        options = f"-O3 -ffp-contract=fast -shared -fPIC -DRB_ISA={isa} -DTABLE=rb_{isa}table {FLAGS[isa]}".split()
+        options = f"-O3 -ffp-contract=fast -shared -fPIC -DRB_ISA={isa} -DTABLE=rb_{isa}_table {FLAGS[isa]}".split()
         subprocess.run(["cc", *options, f"-I{CSRC}", *map(str, sources), "-o", f"{folder}/kernels.so"], check=True)
         run = ctypes.CDLL(f"{folder}/kernels.so").run
     size, pointer = ctypes.c_ssize_t, ctypes.c_void_p

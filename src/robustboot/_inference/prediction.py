@@ -47,11 +47,12 @@ def _dof(fit: "RegressionFit", design: Floats, errors: Floats) -> Floats:
     small, so the others count as equal rows whose influence has the kurtosis of a product of two normals.
     """
     top, counts = fit._weightiest_rows
-    n_others, step = max(fit.n_rows - counts.sum(), 1), CACHED_VALUES // WEIGHTIEST
+    n_others, step = max(fit.n_rows - counts.sum(), 1), CACHED_VALUES // 4 // WEIGHTIEST
     fourths = np.empty(len(design))
     for start in range(0, len(design), step):
         span = slice(start, start + step)
-        squares = np.square((design[span] / errors[span, None].clip(1e-300)) @ top)
+        squares = (design[span] / errors[span, None].clip(1e-300)) @ top
+        squares *= squares
         others = (1 - squares @ counts).clip(0)
         fourths[span] = np.square(squares, out=squares) @ counts + 9 * others**2 / n_others
     return satterthwaite(1.0, fourths)
