@@ -1,6 +1,29 @@
 /* The E step of a normal or t mixture, on at most RB_BLOCK rows. */
 #include "vector.h"
 
+/* share_ji <- exp(share_ji - top_i), and sum_i += that */
+INLINE void relative_densities(double *share, rb_size k, const double *top, double *sum, rb_size n)
+{
+    for (rb_size j = 0; j < k; j++)
+        for (rb_size i = 0; i < n; i += WIDTH) {
+            vec density = exp_negative(load(share + j * RB_BLOCK + i) - load(top + i));
+            store(share + j * RB_BLOCK + i, density);
+            store(sum + i, load(sum + i) + density);
+        }
+}
+
+/* The same, with one exponential: the likelier component's is exp(0). */
+INLINE void relative_densities_of_two(double *share, double *sum, rb_size n)
+{
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec first = load(share + i), second = load(share + RB_BLOCK + i);
+        vec lesser = exp_negative(-vabs(first - second));
+        store(share + i, if_above(second, first, lesser, splat(1)));
+        store(share + RB_BLOCK + i, if_above(second, first, splat(1), lesser));
+        store(sum + i, load(sum + i) + 1 + lesser);
+    }
+}
+
 /* For component j and row i, in columns that lie RB_BLOCK apart:
  *     centred_j = x - mean_j  (d columns of d + 1),   share_ji = c_i density_ji / sum_j density_ji,
  * and for t components alone
@@ -43,12 +66,10 @@ void KERNEL(memberships)(const rb_component *components, rb_size k, const double
         memcpy(share, counts, (size_t)n * sizeof *share);
         return;
     }
-    for (rb_size j = 0; j < k; j++)
-        for (rb_size i = 0; i < n; i += WIDTH) {
-            vec density = exp_negative(load(share + j * RB_BLOCK + i) - load(log_mixture + i));
-            store(share + j * RB_BLOCK + i, density);
-            store(sum + i, load(sum + i) + density);
-        }
+    if (k == 2)
+        relative_densities_of_two(share, sum, n);
+    else
+        relative_densities(share, k, log_mixture, sum, n);
     for (rb_size i = 0; i < n; i += WIDTH)
         store(log_mixture + i, load(log_mixture + i) + log_one_plus(vmax(load(sum + i), splat(0))));
     for (rb_size i = 0; i < n; i += WIDTH) {
