@@ -110,11 +110,12 @@ def longest_stall(job):
 
 @pytest.mark.parametrize("job", ["fit", "mixture", "bootstrap", "groups"])
 def test_the_gil_is_released(job):
-    X, y = contaminated(100_000, 12)
+    # Each is one compiled call, far longer than the slices in which a busy machine pauses a thread.
+    X, y = contaminated(100_000, 60)
     fit = rb.m_regression(X, y)
     jobs = {
         "fit": lambda: rb.mm_regression(X, y),
-        "mixture": lambda: rb.t_mixture(X[:, :4], 2, n_starts=2),
+        "mixture": lambda: rb.t_mixture(X[:, :30], 2, n_starts=2),
         "bootstrap": lambda: fit.bootstrap(32),
         "groups": lambda: rb.fit_groups(rb.mm_regression, X, y, groups=np.zeros(len(y))),
     }
@@ -127,8 +128,9 @@ def test_a_compiled_loop_never_waits_for_the_gil():
     bounds, spec = np.arange(0, len(y) + 1, 20), rb.mm_regression(X[:20], y[:20])._model.spec
     loop = threading.Thread(target=rb._ENGINE.fit_groups, args=(X, y, True, None, None, bounds, spec, 2, 0, 32, 1, 0))
     loop.start()
-    time.sleep(0.01)
     clock = time.pthread_getcpuclockid(loop.ident)
+    while time.clock_gettime(clock) < 0.005:  # until it is inside the loop
+        time.sleep(0.001)
     before = time.clock_gettime(clock)
     ctypes.PyDLL(None).usleep(100_000)  # holds the GIL throughout
     worked = time.clock_gettime(clock) - before
