@@ -9,3 +9,8 @@ cdef struct Location:
 cdef Location locate(const Rows* rows, const double* column, bint equal_counts, bint centred,
                      double* scratch) noexcept nogil
 cdef double lower_median(const Rows* rows, const double* column, double* scratch) noexcept nogil
+
+
+cdef inline double farthest() noexcept nogil:
+    """Standardised values stop here, so that their squares are finite."""
+    return 1e100

@@ -10,14 +10,12 @@ from libc.math cimport fabs, pow
 
 from .estimate cimport inherits_scale, last_criterion
 from .isa cimport BLOCK, kernel
-from .scale cimport at_shape
+from .scale cimport at_shape, normal_quartile
 from .student cimport Constant, log_constant, normal_df
 from .types cimport (
     AFTER_COEFFICIENTS, FIXED_DF, FREE_DF, MEDIAN_SCALE, SCALE, SHAPE, SOLVED_SCALE, TAU, Criterion, Rows,
     fill, take,
 )
-
-cdef double NORMAL_QUARTILE = 0.6744897501960817
 
 
 cdef bint open_terms(Terms* terms, Arena* arena) noexcept nogil:
@@ -58,11 +56,11 @@ cdef void _median_scale(double scale, double total, size n, bint derivatives, Te
     cdef double width = 1.5 * pow(total, -0.2), u, gap, density
     cdef size i
     for i in range(n):
-        gap = fabs(terms.residual[i]) / scale - NORMAL_QUARTILE
+        gap = fabs(terms.residual[i]) / scale - normal_quartile()
         terms.h[i] = 0.5 * (gap > 1e-7) - 0.5 * (gap < -1e-7)  # the median row itself is on neither side
     for i in range(n if derivatives else 0):
         u = terms.residual[i] / scale
-        gap = min(fabs(fabs(u) - NORMAL_QUARTILE) / width, 1.)
+        gap = min(fabs(fabs(u) - normal_quartile()) / width, 1.)
         density = 15 / 16. * (1 - gap * gap) ** 2 / width
         terms.h_by_fit[i] = density / scale * ((u > 1e-7) - (u < -1e-7))
         terms.h_by_scale[i] = density * fabs(u)

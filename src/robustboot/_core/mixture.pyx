@@ -5,7 +5,7 @@ import numpy as np
 from libc.math cimport INFINITY, NAN, fabs, log
 from libc.stdint cimport uint8_t, uint64_t
 
-from .columns cimport locate
+from .columns cimport farthest, locate
 from .components cimport (
     FULL, SPHERICAL, Layout, describe, diagonal_place, has_shrunk, lay_out, maximise, scatter_start, set_density,
     unpack,
@@ -23,7 +23,6 @@ from .types cimport (
 from .mixture_linear import MixtureLinearised
 
 cdef double TOLERANCE = 1e-9
-cdef double FARTHEST = 1e100
 
 
 cdef void _read(Rows* rows, const double[:, :] x, size first, size n) noexcept nogil:
@@ -41,7 +40,7 @@ cdef void _standardise(Rows* rows, bint equal_counts, bint one_unit, double* cen
         largest_continuous = max(largest_continuous, found.unit * found.continuous)
     for a in range(rows.p):
         unit[a] = (largest_continuous or largest) if one_unit else unit[a]
-        kernel.standardise(rows.z + a * rows.stride, centre[a], unit[a], FARTHEST, NULL, rows.padded)
+        kernel.standardise(rows.z + a * rows.stride, centre[a], unit[a], farthest(), NULL, rows.padded)
     clear_padding(rows)
 
 

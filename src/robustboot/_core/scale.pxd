@@ -23,3 +23,7 @@ cdef inline Criterion at_shape(const Criterion* criterion, double shape) noexcep
 
 cdef inline double scale_target(const Criterion* criterion, double total, size p) noexcept nogil:
     return criterion.level * (total - p * criterion.spends_coefficients)
+
+
+cdef inline double normal_quartile() noexcept nogil:
+    return 0.6744897501960817

@@ -12,7 +12,6 @@ from .types cimport FREE_DF, MEDIAN_SCALE, OBJECTIVE, SCALE, SHAPE, SOLVED_SCALE
 cdef double ROUNDING = 8 * DBL_EPSILON
 # Offsets are subtracted exactly, so they bring the user's rounding alone, and none of ours.
 cdef double OFFSET_SHARE = 1 / 8.
-cdef double NORMAL_QUARTILE = 0.6744897501960817
 
 
 cdef double rounding_noise(const Design* design, const double* beta, double* scratch) noexcept nogil:
@@ -101,11 +100,11 @@ cdef double _median_scale(Solver* solver, const double* beta, double scale, doub
     for i in range(rows.padded):
         solver.trial[i] = fabs(solver.residuals[i])
     median = kernel.quantile(
-        solver.trial, rows.counts, rows.padded, rows.total / 2, scale * NORMAL_QUARTILE, solver.selection
+        solver.trial, rows.counts, rows.padded, rows.total / 2, scale * normal_quartile(), solver.selection
     )
     if median <= _generous(noise, beta, rows.p) and _count_off_plane(solver, beta, noise) <= rows.total / 2:
         return 0
-    return median / NORMAL_QUARTILE
+    return median / normal_quartile()
 
 
 cdef double _next_df(Solver* solver, double scale, double df) noexcept nogil:

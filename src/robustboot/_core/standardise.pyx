@@ -6,7 +6,7 @@ Offsets, units and outliers then cost no digits.
 from libc.float cimport DBL_MAX_EXP
 from libc.math cimport fabs, ilogb, ldexp, sqrt
 
-from .columns cimport locate, lower_median
+from .columns cimport farthest, locate, lower_median
 from .isa cimport PAD, kernel, size
 from .slabs cimport LARGEST, sweep
 from .team cimport interrupted
@@ -16,7 +16,6 @@ from .types cimport (
 )
 
 cdef int LONGEST_OCTAVES = 256  # a shortened row's predictors stop here, which leaves its response room
-cdef double FARTHEST = 1e100  # standardised values stop here, so that their squares are finite
 cdef double FAR_PREDICTOR = 1e4
 cdef double HUGE = 1e13
 
@@ -73,7 +72,7 @@ cdef int _locate_columns(Design* design, bint equal_counts, bint plain) noexcept
         design.centre[j], design.unit[j], design.continuous[j] = found.centre, found.unit, found.continuous
         design.any_discrete |= j < rows.p and not found.continuous
         for i in range(rows.n if plain else 0):
-            if rows.counts[i] > 0 and fabs(column[i] - found.centre) > found.unit * FARTHEST / 2:
+            if rows.counts[i] > 0 and fabs(column[i] - found.centre) > found.unit * farthest() / 2:
                 design.unit[j] = max(design.unit[j], fabs(column[i] - found.centre))
                 design.far_predictor |= j < rows.p
         design.huge[j] = HUGE * (found.unit / design.unit[j])
@@ -99,7 +98,7 @@ cdef void _shorten_far_rows(Design* design, const double* factor) noexcept nogil
                 excess = max(excess, _octave(entry[0]) - _octave(design.unit[j]) + _octave(root) - LONGEST_OCTAVES)
         for j in range(rows.p + 1):
             entry = rows.z + j * rows.stride + i
-            entry[0] = max(-FARTHEST, min(FARTHEST, ldexp(entry[0], -excess) / design.unit[j] * root))
+            entry[0] = max(-farthest(), min(farthest(), ldexp(entry[0], -excess) / design.unit[j] * root))
 
 
 cdef inline int _octave(double value) noexcept nogil:
@@ -116,7 +115,7 @@ cdef void _scale_slab(void* given, size first, size n, double* most) noexcept no
         factor += first
     for j in range(rows.p + 1):
         most[j == rows.p] = max(most[j == rows.p], kernel.standardise(
-            rows.z + j * rows.stride + first, design.centre[j], design.unit[j], FARTHEST, factor, n
+            rows.z + j * rows.stride + first, design.centre[j], design.unit[j], farthest(), factor, n
         ))
 
 
@@ -137,11 +136,11 @@ cdef int _scale(Design* design, const Data* data, const Slabs* slabs) noexcept n
         for i in range(rows.padded):
             factor[i] = sqrt(precisions[i]) if i < rows.n else 0
         typical = lower_median(rows, factor, scratch)
-        kernel.standardise(factor, 0, typical, FARTHEST, NULL, rows.padded)
+        kernel.standardise(factor, 0, typical, farthest(), NULL, rows.padded)
     design.scale_unit = design.unit[rows.p] * typical
     cdef Job job = Job(design, data, factor)
     sweep(slabs, _scale_slab, &job, LARGEST, 2, most)
-    design.clipped = max(most[0], most[1]) > FARTHEST
+    design.clipped = max(most[0], most[1]) > farthest()
     design.far_predictor |= most[0] > FAR_PREDICTOR
     if design.clipped:
         _read(design, data, slabs)

@@ -214,8 +214,7 @@ class RegressionFit(LinearFit):
 
     def _facts(self) -> dict[str, str]:
         facts = super()._facts()
-        counts = 1 if self._rows.counts is None else self._rows.counts
         if not self.exact_fit:
             facts["robust R squared"] = f"{self.r_squared:.4f} (adjusted {self.adjusted_r_squared:.4f})"
-        facts[f"rows beyond {REJECTED:.2f} scales"] = f"{np.sum(counts * ~self._kept()):.0f}"
+        facts[f"rows beyond {REJECTED:.2f} scales"] = f"{self._rows.counts_or_ones() @ ~self._kept():.0f}"
         return facts if self.search is None else facts | {"search": str(self.search)}
