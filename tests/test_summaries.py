@@ -63,6 +63,7 @@ def test_summaries_bear_missing_figures(method, n_resamples):
     assert np.isnan(alone.bootstrap(n_resamples, method=method, rng=0).conf_int()[-1]).all()
 
 
+@pytest.mark.filterwarnings("ignore::robustboot.ExactFitWarning")
 def test_an_exact_fit_gives_its_reason():
     fit = rb.mm_regression(X, np.where(np.arange(60) < 40, X[:, 0], Y))
     assert "40 of the 60 rows lie exactly on the fit" in repr(fit.summary())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ._core.isa import chosen as instruction_set
 from ._engine import Status
-from ._errors import ConvergenceWarning, ExactFitError, FitError
+from ._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, FitError
 from ._fast import ENGINE as _ENGINE
 from ._inference.bootstrap import Bootstrap, bootstrap
 from ._inference.components import ComponentSelection
@@ -36,6 +36,7 @@ __all__ = [
     "ComponentSelection",
     "ConvergenceWarning",
     "ExactFitError",
+    "ExactFitWarning",
     "Fit",
     "FitError",
     "GroupFits",

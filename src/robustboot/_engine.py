@@ -16,7 +16,19 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Statuses = NDArray[np.uint8]
 Counts = NDArray[np.uint8] | Floats
-Replicates = tuple[Floats, Statuses]
+Seeds = NDArray[np.uint64]
+
+
+class Replicates(NamedTuple):
+    """A row for each resample. The values of one that failed are NaN.
+
+    A SINGULAR one has numbers, but others would fit it as well. Its `drift` is a direction in which the leading
+    values can move for free, chosen so that whatever the resample leaves open changes along it.
+    """
+
+    values: Floats
+    statuses: Statuses
+    drift: Floats | None = None
 
 
 class Status(IntEnum):
@@ -135,6 +147,22 @@ class Linearisation(Protocol):
         """The "frb" replicates or, uncorrected, the "fixed" ones."""
 
 
+class Identification(NamedTuple):
+    """What a regression's rows can tell of its coefficients, in a form that does not depend on their coding.
+
+    With G the weighted Gram matrix, the combination a'beta has the variance |root' a|^2 in units of the errors'.
+    """
+
+    root: Floats  # root root' is the inverse of G
+    lone: Floats  # of root' G root, the part from rows that each fix their own fitted value
+    silent: Floats  # the part from all the rows that have no residual
+    drift: Floats  # as for `Replicates`: what the fit leaves open by rejecting rows
+
+
+class RegressionLinearisation(Linearisation, Protocol):
+    def identification(self) -> Identification: ...
+
+
 class Solution(Protocol):
     """An estimator solved on one data set. It never changes."""
 
@@ -181,6 +209,8 @@ class RegressionSolution(Solution, Protocol):
     @property
     def drowning_row(self) -> int:
         """If the status is COLLINEAR only because one row is huge in two columns, that row; otherwise -1."""
+
+    def linearise(self, correct_scale: bool) -> RegressionLinearisation: ...
 
     def scaled_residuals(self) -> Floats:
         """Times the roots of the precisions."""

@@ -18,6 +18,10 @@ class ExactFitError(ValueError):
     """Inference was asked of a fit whose scale is zero."""
 
 
+class ExactFitWarning(RuntimeWarning):
+    """So many rows lie exactly on a fit that its scale is zero, and it ignores the others."""
+
+
 class ConvergenceWarning(RuntimeWarning):
     """An iteration stopped at its cap, or a mixture has a collapsed component."""
 

@@ -61,7 +61,7 @@ def validate(
         raise TypeError("validate takes one fit, without axis, and an integer rng that both engines can use")
     fast, slow = (getattr(module, name)(*data, **options) for module in (robustboot, reference))
     unit = np.full(len(fast.params), np.nan) if fast._refusal() or slow._refusal() else fast.standard_error
-    unit = np.where(unit > 0, unit, np.maximum(np.abs(fast.params), np.abs(fast.params).max() * 1e-6))
+    unit = np.where(unit > 0, unit, np.maximum(np.abs(fast.params), np.nanmax(np.abs(fast.params)) * 1e-6))
     differences = {"estimate": _largest(fast.params, slow.params, unit)}
     if fast._refusal() or slow._refusal():
         differences["refusal of inference"] = 0 if fast._refusal() and slow._refusal() else np.inf

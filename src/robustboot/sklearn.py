@@ -5,7 +5,9 @@ weight is a fraction, all are shares: they are rescaled to average one over the 
 unit does not matter. Neither is an inverse variance; for those, use an estimator's own ``var_weights``.
 """
 
+import numbers
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -37,7 +39,8 @@ __all__ = ["MMRegressor", "MRegressor", "RobustMixture", "SRegressor", "TRegress
 def _weighted_rows(n: int, sample_weight: Any) -> Rows:
     if sample_weight is None:
         return Rows(n, None, None, None, None)
-    weights = np.array(read_vector("sample_weight", sample_weight).values)
+    given = np.full(n, sample_weight) if isinstance(sample_weight, numbers.Real) else sample_weight
+    weights = np.array(read_vector("sample_weight", given).values)
     if len(weights) != n:
         raise ValueError(f"X has {n} rows, but sample_weight has {len(weights)}")
     if not (np.isfinite(weights) & (weights >= 0)).all():
@@ -66,17 +69,18 @@ def _read_new(estimator: Any, X: Any) -> Any:
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     _function: ClassVar[Callable[..., RegressionFit]]
+    _options: ClassVar[tuple[str, ...]]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. See the module's note on `sample_weight`."""
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        options = self.get_params()
-        intercept, seed = flag("fit_intercept", options.pop("fit_intercept")), fit_seed(options.pop("random_state"))
+        options = {name: getattr(self, name) for name in self._options}  # a subclass may have more parameters
+        intercept, seed = flag("fit_intercept", self.fit_intercept), fit_seed(self.random_state)
         rows, recipe = _weighted_rows(len(X), sample_weight), _columns(self, intercept)
         design = Design(X, read_vector("y", y).values, intercept, rows, recipe, "y")
-        model = build_model(self._function, len(recipe.names), options)
+        model_for = partial(build_model, self._function, options=options)
         try:
-            self.fit_ = warn_of_trouble(solve(RegressionFit, ENGINE, design, model, seed))
+            self.fit_ = warn_of_trouble(solve(RegressionFit, ENGINE, design, model_for, seed))
         except FitError as error:
             if error.status == Status.COLLINEAR:
                 error.add_note('After a OneHotEncoder, use its drop="first".')
@@ -114,6 +118,7 @@ class MMRegressor(_Regressor):
     """
 
     _function = mm_regression
+    _options = ("loss", "efficiency", "breakdown", "n_candidates")
 
     def __init__(
         self,
@@ -133,6 +138,7 @@ class TauRegressor(_Regressor):
     """`robustboot.tau_regression`, whose options these are. The rest is as for `MMRegressor`."""
 
     _function = tau_regression
+    _options = ("loss", "efficiency", "breakdown", "n_candidates")
     __init__ = MMRegressor.__init__
 
 
@@ -140,6 +146,7 @@ class SRegressor(_Regressor):
     """`robustboot.s_regression`, whose options these are. The rest is as for `MMRegressor`."""
 
     _function = s_regression
+    _options = ("loss", "breakdown", "n_candidates")
 
     def __init__(
         self,
@@ -158,6 +165,7 @@ class MRegressor(_Regressor):
     """`robustboot.m_regression`, whose options these are. The rest is as for `MMRegressor`."""
 
     _function = m_regression
+    _options = ("loss", "efficiency", "tuning", "scale", "n_candidates")
 
     def __init__(
         self,
@@ -178,6 +186,7 @@ class TRegressor(_Regressor):
     """`robustboot.t_regression`, whose options these are. The rest is as for `MMRegressor`."""
 
     _function = t_regression
+    _options = ("df", "n_candidates")
 
     def __init__(
         self,
@@ -265,4 +274,5 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log density; `y` is ignored."""
-        return float(np.average(self.score_samples(X), weights=sample_weight))
+        densities = self.score_samples(X)
+        return float(np.average(densities, weights=_weighted_rows(len(densities), sample_weight).counts))

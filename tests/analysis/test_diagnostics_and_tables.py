@@ -29,6 +29,7 @@ def test_leverage_is_near_the_mahalanobis_distance_for_normal_data():
     assert_allclose(table["leverage"], np.linalg.norm(white, axis=1), atol=0.25)
 
 
+@pytest.mark.filterwarnings("ignore::robustboot.ExactFitWarning")
 def test_an_exact_fit_names_the_rows_off_it(frame):
     frame["y"] = 2 * frame.x + 5 * (frame.index < 3)
     assert np.flatnonzero(rb.mm_regression("y ~ x", frame).diagnostics()["standardised"]).tolist() == [0, 1, 2]

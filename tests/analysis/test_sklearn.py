@@ -34,6 +34,7 @@ def expected_failures(kind):
 
 @pytest.mark.filterwarnings("ignore::robustboot.ConvergenceWarning")  # some checks fit a handful of tied values
 @pytest.mark.parametrize("kind", [*REGRESSORS, RobustMixture])
+@pytest.mark.filterwarnings("ignore::robustboot.ExactFitWarning")
 def test_scikit_learns_own_checks_pass(kind):
     results = check_estimator(kind(), expected_failed_checks=expected_failures(kind), on_skip=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "xfail"}

@@ -126,7 +126,9 @@ def test_the_gil_is_released(job):
 def test_a_compiled_loop_never_waits_for_the_gil():
     X, y = contaminated(40_000, 2)
     bounds, spec = np.arange(0, len(y) + 1, 20), rb.mm_regression(X[:20], y[:20])._model.spec
-    loop = threading.Thread(target=rb._ENGINE.fit_groups, args=(X, y, True, None, None, bounds, spec, 2, 0, 32, 1, 0))
+    seeds = np.zeros(len(bounds) - 1, np.uint64)
+    arguments = (X, y, True, None, None, bounds, spec, 2, 0, 32, 1, seeds)
+    loop = threading.Thread(target=rb._ENGINE.fit_groups, args=arguments)
     loop.start()
     clock = time.pthread_getcpuclockid(loop.ident)
     while time.clock_gettime(clock) < 0.005:  # until it is inside the loop

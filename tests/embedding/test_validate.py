@@ -24,6 +24,7 @@ def test_the_engines_agree(estimator, data, options):
     assert len(check.labels) == 2 + len(METHODS)
 
 
+@pytest.mark.filterwarnings("ignore::robustboot.ExactFitWarning")
 def test_an_exact_fit_is_compared_without_inference():
     check = rb.validate(rb.m_location, np.zeros(9))
     assert check.trusted
@@ -45,6 +46,7 @@ def test_other_resamples_are_noticed(monkeypatch):
     assert rb.validate(rb.m_location, Y, n_resamples=3, methods="frb")["agrees"].tolist() == [True, True, False]
 
 
+@pytest.mark.filterwarnings("ignore::robustboot.ExactFitWarning")
 def test_a_refusal_by_one_engine_is_noticed(monkeypatch):
     honest = rb.reference.m_location
     monkeypatch.setattr(rb.reference, "m_location", lambda x: honest(0 * x))

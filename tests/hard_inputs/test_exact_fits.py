@@ -8,6 +8,8 @@ from support import METHODS
 
 import robustboot as rb
 
+pytestmark = pytest.mark.filterwarnings("ignore::robustboot.ExactFitWarning")
+
 N = 41
 FEWEST_ON_PLANE = 23  # (n + p) / 2, rounded up
 KINDS = ("plain", "whole numbers", "timestamps", "dummies", "constant", "orders of magnitude", "years")

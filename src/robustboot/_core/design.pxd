@@ -1,5 +1,3 @@
-from libc.stdint cimport uint8_t
-
 from .isa cimport size
 from .types cimport Rows
 
@@ -36,7 +34,6 @@ cdef size design_size(size n, size p) noexcept nogil
 cdef void place_design(Design* design, double* memory, size n, size p) noexcept nogil
 cdef void standard_coefficients(const Design* design, const double* beta, double* out) noexcept nogil
 cdef void user_direction(const Design* design, const double* beta, double* out) noexcept nogil
-cdef void mark_involved(const Design* design, const double* direction, double* scratch,
-                        uint8_t* involved) noexcept nogil
+cdef void exact_direction(const Design* design, const double* direction, double* out) noexcept nogil
 cdef size factorise_gram(const Design* design, double* gram, double* factor, double* scratch,
-                         uint8_t* lost) noexcept nogil
+                         double* drift) noexcept nogil

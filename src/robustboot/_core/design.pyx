@@ -3,9 +3,10 @@
 `standardise` and then `whiten` fill it, once.
 """
 
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 
 from .dense cimport factorise, multiply, null_vector
+from .isa cimport random_bits
 from .types cimport dot, place_rows, rows_size
 
 
@@ -41,27 +42,27 @@ cdef void user_direction(const Design* design, const double* beta, double* out) 
         out[0] -= dot(design.centre + 1, out + 1, p - 1)
 
 
-cdef void mark_involved(const Design* design, const double* direction, double* scratch,
-                        uint8_t* involved) noexcept nogil:
-    """Mark the user's coefficients that change along `direction` by more than rounding."""
+cdef void exact_direction(const Design* design, const double* direction, double* out) noexcept nogil:
+    """As `user_direction`, but exactly zero for a coefficient that changes by no more than rounding."""
     cdef size p = design.rows.p, j
     cdef double least = 0
-    standard_coefficients(design, direction, scratch)
+    standard_coefficients(design, direction, out)
     for j in range(p):
-        least = max(least, 1e-7 * fabs(scratch[j]))
+        least = max(least, 1e-7 * fabs(out[j]))
     for j in range(p - 1, -1, -1):
-        if fabs(scratch[j]) > least:
-            involved[j] = True
-            scratch[0] -= scratch[j] * design.centre[j] / design.unit[j]
+        if fabs(out[j]) <= least:
+            out[j] = 0
+        out[0] -= out[j] * design.centre[j] / design.unit[j]
+        out[j] *= design.unit[p] / design.unit[j]
 
 
 cdef size factorise_gram(const Design* design, double* gram, double* factor, double* scratch,
-                         uint8_t* lost) noexcept nogil:
+                         double* drift) noexcept nogil:
     """Factorise a weighted Gram matrix, and return the dimension of its null space.
 
     For each null vector v, (M v)(M v)' is added first, M being the metric. Solves then give the step that
-    moves the fitted values least, whatever the coordinates. The coefficients that the weighted rows leave
-    open are marked in `lost`, if given. `scratch` holds 2 p doubles.
+    moves the fitted values least, whatever the coordinates. An irregular mixture of the null vectors is added to
+    `drift`, if given: whatever changes along any of them changes along that. `scratch` holds 2 p doubles.
     """
     cdef size p = design.rows.p, j, a, b
     cdef size dropped = factorise(gram, p, design.negligible, factor)
@@ -72,10 +73,10 @@ cdef size factorise_gram(const Design* design, double* gram, double* factor, dou
     for j in range(p):
         if factor[j * p + j] == 0:
             null_vector(factor, p, j, scratch)
-            if lost != NULL:
-                mark_involved(design, scratch, image, lost)
             multiply(scratch, design.metric, 1, p, p, image)
             length = dot(scratch, image, p)
+            for a in range(p if drift != NULL else 0):
+                drift[a] += scratch[a] / sqrt(length) * (1 + (random_bits(0, j) >> 11) / 9007199254740992.)
             for a in range(p):
                 for b in range(a + 1):
                     gram[a * p + b] += image[a] / length * image[b]

@@ -21,7 +21,7 @@ cdef size fit_size(size n, size p) noexcept nogil
 cdef void place_fit(Fit* fit, double* memory, size n, size p) noexcept nogil
 cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t* dependent) noexcept nogil
 cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* theta,
-               double* values) noexcept nogil
+               double* values, double* drift) noexcept nogil
 cdef void report(const Fit* fit, const double* theta, double* values) noexcept nogil
 
 

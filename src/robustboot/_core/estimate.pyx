@@ -1,9 +1,8 @@
 """Every regression estimator, for counted rows: a search, a final iteration, or one after the other."""
 
 from libc.math cimport INFINITY, NAN, sqrt
-from libc.string cimport memset
 
-from .design cimport design_size, factorise_gram, place_design, user_direction
+from .design cimport design_size, exact_direction, factorise_gram, place_design, user_direction
 from .irls cimport converge, is_smooth, reweight
 from .isa cimport SQUARED, TRUNCATED, Loss
 from .passes cimport REWEIGHTED, normal_equations, open_solver, set_residuals
@@ -195,13 +194,14 @@ cdef int _iterate_from_estimate(const Fit* fit, Solver* solver, double* theta) n
 
 
 cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* theta,
-               double* values) noexcept nogil:
+               double* values, double* drift) noexcept nogil:
     """One replicate on the solver's counts: the whole estimator if there is a seed, else from the estimate.
 
-    `theta` is scratch for a state and p bytes more. What the replicate cannot estimate is NaN in `values`.
+    `theta` is scratch for a state and p doubles more. A failed replicate's values are NaN. A SINGULAR one fills
+    `drift`: see robustboot._engine.Replicates.
     """
-    cdef size p = solver.rows.p, j
-    cdef uint8_t* lost = <uint8_t*>(theta + state_size(p))
+    cdef size p = solver.rows.p
+    cdef double* null = theta + state_size(p)
     cdef Evidence evidence
     cdef Criterion criterion
     cdef int status = TOO_FEW_ROWS
@@ -218,11 +218,10 @@ cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* the
         criterion = at_shape(last_criterion(&fit.spec), theta[p + SHAPE])
         set_residuals(solver, theta)
         normal_equations(solver, &criterion, theta, REWEIGHTED)
-        memset(lost, 0, p)
-        if factorise_gram(&fit.design, solver.normal, solver.factor, solver.scratch, lost):
-            status = SINGULAR
-        for j in range(p):
-            values[j] = NAN if lost[j] else values[j]
+        fill(null, p, 0)
+        if factorise_gram(&fit.design, solver.normal, solver.factor, solver.scratch, null):
+            exact_direction(&fit.design, null, drift)
+            return SINGULAR
     return status
 
 

@@ -1,4 +1,4 @@
-from .._engine import Floats, Integers, Spec, Statuses
+from .._engine import Floats, Integers, Seeds, Spec, Statuses
 
 # Gives the values, the scales, the standard errors, the sums of the influence values' fourth powers (in
 # standard errors), the statuses, and the replicates.
@@ -14,5 +14,5 @@ def fit_groups(
     fit_seed: int,
     n_resamples: int,
     method: int,
-    bootstrap_seed: int,
+    bootstrap_seeds: Seeds,
 ) -> tuple[Floats, Floats, Floats, Floats, Statuses, Floats]: ...

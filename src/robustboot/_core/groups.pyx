@@ -13,7 +13,7 @@ from .whole cimport Job, run_job
 
 def fit_groups(const double[:, :] x, const double[:] y, bint intercept, const double[::1] counts,
                const double[::1] precisions, const int64_t[::1] bounds, spec, size n_values, uint64_t fit_seed,
-               size n_resamples, int method, uint64_t bootstrap_seed):
+               size n_resamples, int method, const uint64_t[::1] bootstrap_seeds):
     """Group g is rows bounds[g] to bounds[g + 1]."""
     cdef size n_groups = bounds.shape[0] - 1, g, first
     cdef Spec compiled
@@ -25,7 +25,7 @@ def fit_groups(const double[:, :] x, const double[:] y, bint intercept, const do
     cdef double[::1] scale = scales
     cdef uint8_t[::1] status = statuses
     read_spec(spec, &compiled)
-    job.spec, job.fit_seed, job.bootstrap_seed, job.method = &compiled, fit_seed, bootstrap_seed, method
+    job.spec, job.fit_seed, job.method = &compiled, fit_seed, method
     job.n_values, job.n_resamples, job.replicates = n_values, n_resamples, NULL
     with nogil:
         for g in range(n_groups):
@@ -39,7 +39,7 @@ def fit_groups(const double[:, :] x, const double[:] y, bint intercept, const do
             if data.precisions != NULL:
                 data.precisions += first
             job.values, job.errors, job.fourths = &figures[0, g, 0], &figures[1, g, 0], &figures[2, g, 0]
-            job.scale = &scale[g]
+            job.scale, job.bootstrap_seed = &scale[g], bootstrap_seeds[g]
             if n_resamples:
                 job.replicates = &draws[g, 0, 0]
             status[g] = run_job(&job, &data)

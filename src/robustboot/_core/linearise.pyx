@@ -4,7 +4,7 @@ from libc.math cimport fabs, hypot, sqrt
 from libc.string cimport memset
 
 from .dense cimport factorise, multiply, solve, square_root, symmetrise, whitener
-from .design cimport factorise_gram, user_direction
+from .design cimport exact_direction, factorise_gram, user_direction
 from .equations cimport count_nuisances, open_terms, row_terms
 from .estimate cimport inherits_scale, last_criterion
 from .isa cimport BLOCK, kernel
@@ -18,7 +18,7 @@ cdef double NO_RESIDUAL = 1e-9  # in scales
 
 
 cdef size linear_size(size p) noexcept nogil:
-    return 2 * (p + 2) * (p + 2) + 2 * p * p + 3 + (p + 2)
+    return 2 * (p + 2) * (p + 2) + 4 * p * p + p + 3 + (p + 2)
 
 
 cdef void place_linear(Linear* linear, double* memory, size p) noexcept nogil:
@@ -26,7 +26,10 @@ cdef void place_linear(Linear* linear, double* memory, size p) noexcept nogil:
     linear.user_inverse = linear.inverse + (p + 2) * (p + 2)
     linear.gram = linear.user_inverse + (p + 2) * (p + 2)
     linear.whitener = linear.gram + p * p
-    linear.h_sums = linear.whitener + p * p
+    linear.lone = linear.whitener + p * p
+    linear.silent = linear.lone + p * p
+    linear.drift = linear.silent + p * p
+    linear.h_sums = linear.drift + p
     linear.sharpness = linear.h_sums + 2
     linear.undetermined = <uint8_t*>(linear.sharpness + 1)
 
@@ -116,32 +119,22 @@ cdef void _reach(const Fit* fit, const Linear* linear, size first, size n, Terms
     kernel.squared_norms(linear.whitener, rows.z + first, rows.stride, rows.p, n, terms.scratch)
 
 
-cdef void _measure_deviations(const Fit* fit, const Linear* linear, double* scratch,
-                              double* deviations) noexcept nogil:
-    """The roots of the diagonal of G^-1, in the user's units."""
-    cdef size p = fit.design.rows.p, j, k
-    fill(deviations, p, 0)
+cdef void user_gram_root(const Fit* fit, const Linear* linear, double* root) noexcept nogil:
+    """B', for the B with B B' = G^-1 in the user's units."""
+    cdef size p = fit.design.rows.p, k
     for k in range(p):
-        user_direction(&fit.design, linear.whitener + k * p, scratch)
-        for j in range(p):
-            deviations[j] = hypot(deviations[j], scratch[j])
+        user_direction(&fit.design, linear.whitener + k * p, root + k * p)
 
 
-cdef void _mark_silent_rows(const Fit* fit, const double* gram_factor, Terms* terms, double* scratch,
-                            Linear* linear) noexcept nogil:
-    """A row without a residual shows no error: mark the coefficients whose variance such rows would hide.
-
-    A row that fixes its own fitted value spoils any coefficient in which it has a share. Tied rows that happen
-    to lie on the fit spoil one that they decide between them. `scratch` holds 4 p doubles.
-    """
+cdef bint _sum_silent_rows(const Fit* fit, Terms* terms, double* whitened, Linear* linear) noexcept nogil:
+    """A row without a residual shows no error. Sum such rows' parts of the whitened G, and say if there are any."""
     cdef const Rows* rows = &fit.design.rows
-    cdef size p = rows.p, block, first, n, i, j
-    cdef double* change = scratch + p
-    cdef double* deviations = change + p
-    cdef double* shares = deviations + p
-    cdef double share, nothing = NO_RESIDUAL * fit.theta[p + SCALE]
-    cdef bint alone, measured = False
-    fill(shares, p, 0)
+    cdef size p = rows.p, block, first, n, i, a, b
+    cdef double* row = whitened + p
+    cdef double part, nothing = NO_RESIDUAL * fit.theta[p + SCALE]
+    cdef bint alone, found = False
+    fill(linear.lone, p * p, 0)
+    fill(linear.silent, p * p, 0)
     for block in range(pieces(rows.n, BLOCK)):
         first = block * BLOCK
         n = min(BLOCK, rows.n - first)
@@ -150,17 +143,38 @@ cdef void _mark_silent_rows(const Fit* fit, const double* gram_factor, Terms* te
             alone = terms.weight[i] * terms.scratch[i] > ALONE
             if not (alone or fabs(terms.residual[i]) < nothing) or rows.counts[first + i] == 0:
                 continue
-            if not measured:
-                _measure_deviations(fit, linear, change, deviations)
-                measured = True
-            for j in range(p):
-                scratch[j] = rows.z[j * rows.stride + first + i]
-            solve(gram_factor, p, scratch)
-            user_direction(&fit.design, scratch, change)
-            for j in range(p):
-                share = rows.counts[first + i] * terms.weight[i] * (change[j] / deviations[j]) ** 2
-                shares[j] += share
-                linear.undetermined[j] |= shares[j] > ALONE or (alone and share > SOME_SHARE)
+            found = True
+            for a in range(p):
+                row[a] = rows.z[a * rows.stride + first + i]
+                whitened[a] = dot(linear.whitener + a * p, row, a + 1)
+            for a in range(p):
+                part = rows.counts[first + i] * terms.weight[i] * whitened[a]
+                for b in range(p):
+                    linear.silent[a * p + b] += part * whitened[b]
+                    linear.lone[a * p + b] += alone * part * whitened[b]
+    return found
+
+
+cdef double _share(const double* part, const double* direction, size p, double* scratch) noexcept nogil:
+    multiply(direction, part, 1, p, p, scratch)
+    return dot(scratch, direction, p)
+
+
+cdef void _mark_hidden(const Fit* fit, double* root, double* scratch, Linear* linear) noexcept nogil:
+    """Mark the coefficients whose variance silent rows would hide, as robustboot._inference.estimability does."""
+    cdef size p = fit.design.rows.p, j, k
+    cdef double length
+    user_gram_root(fit, linear, root)
+    for j in range(p):
+        length = 0
+        for k in range(p):
+            length = hypot(length, root[k * p + j])
+        for k in range(p):
+            scratch[k] = root[k * p + j] / length
+        linear.undetermined[j] |= (
+            _share(linear.lone, scratch, p, scratch + p) > SOME_SHARE
+            or _share(linear.silent, scratch, p, scratch + p) > ALONE
+        )
 
 
 cdef double _measure_sharpness(const Fit* fit, Terms* terms) noexcept nogil:
@@ -194,7 +208,7 @@ cdef double _measure_sharpness(const Fit* fit, Terms* terms) noexcept nogil:
 cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept nogil:
     """Fill a placed Linear. Without `correct_scale`, the coefficients do not feel the scale and shape."""
     cdef const Rows* rows = &fit.design.rows
-    cdef size p = rows.p, block, first
+    cdef size p = rows.p, block, first, j
     cdef Arena arena = new_arena()
     cdef Terms terms
     cdef double* blocks = take(&arena, p * p + 4 * p + 4)
@@ -206,21 +220,26 @@ cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept 
     fill(blocks, p * p + 4 * p + 4, 0)
     fill(linear.gram, p * p, 0)
     fill(linear.h_sums, 2, 0)
+    fill(linear.drift, p, 0)
     memset(linear.undetermined, 0, p + 2)
     for block in range(pieces(rows.padded, BLOCK)):
         first = block * BLOCK
         _add_block(fit, first, min(BLOCK, rows.padded - first), &terms, &jacobian, linear)
     if not correct_scale:
         fill(jacobian.b, 2 * p, 0)
-    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.undetermined)
+    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.drift)
     _invert(&jacobian, factor, p, scratch, linear.inverse)
     _to_user_units(fit, linear.inverse, scratch, linear.user_inverse)
 
     symmetrise(linear.gram, p)
     copy(jacobian.a, linear.gram, p * p)
-    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.undetermined)
+    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.drift)
     whitener(factor, p, linear.whitener)
-    _mark_silent_rows(fit, factor, &terms, scratch, linear)
+    exact_direction(&fit.design, linear.drift, scratch)
+    for j in range(p):
+        linear.undetermined[j] = scratch[j] != 0
+    if _sum_silent_rows(fit, &terms, scratch, linear):
+        _mark_hidden(fit, factor, scratch, linear)
     linear.sharpness[0] = _measure_sharpness(fit, &terms)
     return release(&arena, OK)
 

@@ -20,6 +20,7 @@ from .types cimport (
     new_arena, pad, pieces, place_rows, release, rows_size, take,
 )
 
+from .._engine import Replicates
 from .mixture_linear import MixtureLinearised
 
 cdef double TOLERANCE = 1e-9
@@ -272,7 +273,7 @@ cdef class Mixture:
     cdef _replicates(self, thetas, statuses):
         values = self.describe(thetas)
         values[statuses != OK] = NAN
-        return values, statuses
+        return Replicates(values, statuses)
 
 
 def _restore(spec, size n, size d, double total, int status, int n_iter, double log_likelihood,

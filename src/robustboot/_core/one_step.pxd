@@ -7,7 +7,7 @@ from .types cimport count_t
 
 
 cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const count_t* counts, size n_resamples,
-                  double* values, uint8_t* statuses) noexcept nogil
+                  double* values, uint8_t* statuses, double* drift) noexcept nogil
 
 
 cdef inline void spread_counts(const count_t* counts, size stride, size n_lanes, size n,

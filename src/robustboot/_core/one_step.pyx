@@ -10,11 +10,10 @@ is linear, and would spread that leap over every coefficient. So of such a step 
 G^-1 sum c w r z, is corrected. Tukey's weights end at a few scales, and least squares needs no correction.
 """
 
-from libc.math cimport NAN, exp, sqrt
-from libc.string cimport memset
+from libc.math cimport exp, sqrt
 
 from .dense cimport multiply, solve
-from .design cimport factorise_gram, user_direction
+from .design cimport exact_direction, factorise_gram, user_direction
 from .equations cimport Terms, count_nuisances, open_terms, row_terms
 from .estimate cimport last_criterion, report
 from .isa cimport BLOCK, SQUARED, TUKEY
@@ -43,7 +42,6 @@ cdef struct Batch:
     double* to_user  # k by k: changes from steps
     double* estimate
     double* scratch
-    uint8_t* lost
 
 
 cdef void _set_conversion(Batch* batch, const Linear* linear) noexcept nogil:
@@ -84,17 +82,19 @@ cdef void _sum_moments(Batch* batch, const count_t* counts, size n_lanes, bint t
             )
 
 
-cdef void _solve_singular(Batch* batch, size lane) noexcept nogil:
-    """Solve one lane again by the rule for singular matrices, and note which coefficients it leaves open."""
+cdef void _solve_singular(Batch* batch, size lane, double* drift) noexcept nogil:
+    """Solve one lane again by the rule for singular matrices, and note the direction that it leaves open."""
     cdef size p = batch.fit.design.rows.p, i, j
     cdef double* gram = batch.factor
     cdef double* step = batch.scratch + 2 * p
+    cdef double* null = step + p
     for i in range(p):
         step[i] = batch.sums[(triangle(p) + i) * LANES + lane]
         for j in range(i + 1):
             gram[i * p + j] = batch.sums[(triangle(i) + j) * LANES + lane]
-    memset(batch.lost + lane * p, 0, p)
-    factorise_gram(&batch.fit.design, gram, gram + p * p, batch.scratch, batch.lost + lane * p)
+    fill(null, p, 0)
+    factorise_gram(&batch.fit.design, gram, gram + p * p, batch.scratch, null)
+    exact_direction(&batch.fit.design, null, drift)
     solve(gram + p * p, p, step)
     for i in range(p):
         batch.steps[i * LANES + lane] = step[i]
@@ -137,7 +137,7 @@ cdef double _em_scale_ratio(const Batch* batch, size lane) noexcept nogil:
 
 
 cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* values,
-                  uint8_t* statuses) noexcept nogil:
+                  uint8_t* statuses, double* drift) noexcept nogil:
     cdef size p = batch.fit.design.rows.p, k = p + 2, lane, j
     cdef double[LANES] dropped
     cdef bint[LANES] leapt
@@ -145,7 +145,7 @@ cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* valu
     kernel.lane_solve(batch.sums, p, batch.fit.design.negligible, batch.factor, batch.steps, dropped)
     for lane in range(n_lanes):
         if dropped[lane]:
-            _solve_singular(batch, lane)
+            _solve_singular(batch, lane, drift + lane * p)
     if batch.can_leap:
         _set_leaps_aside(batch, linear, n_lanes, leapt)
     for j in range(2):
@@ -167,14 +167,15 @@ cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* valu
         elif batch.moves_scale:
             values[p + SCALE] *= _em_scale_ratio(batch, lane)
         statuses[lane] = SINGULAR if dropped[lane] else OK
-        for j in range(p if dropped[lane] else 0):
-            values[j] = NAN if batch.lost[lane * p + j] else values[j]
         values += k
 
 
 cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const count_t* counts, size n_resamples,
-                  double* values, uint8_t* statuses) noexcept nogil:
-    """Each resample has a row of n counts and gets a row of k values. Only a t model's scale and shape move."""
+                  double* values, uint8_t* statuses, double* drift) noexcept nogil:
+    """Each resample has a row of n counts, and gets a row of k values and, if SINGULAR, one of p for its drift.
+
+    Only a t model's scale and shape move.
+    """
     cdef size n = fit.design.rows.n, p = fit.design.rows.p, k = p + 2, group, first, n_lanes
     cdef Arena arena = new_arena()
     cdef Batch batch
@@ -190,8 +191,7 @@ cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const co
     batch.leaps = take(&arena, p * LANES)
     batch.to_user = take(&arena, k * k)
     batch.estimate = take(&arena, k)
-    batch.scratch = take(&arena, 3 * p)
-    batch.lost = <uint8_t*>take(&arena, p * LANES // 8)
+    batch.scratch = take(&arena, 4 * p)
     if not open_terms(&batch.terms, &arena):
         return release(&arena, NO_MEMORY)
     report(fit, fit.theta, batch.estimate)
@@ -200,5 +200,5 @@ cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const co
         first = group * LANES
         n_lanes = min(LANES, n_resamples - first)
         _sum_moments(&batch, counts + first * n, n_lanes, first > 0 and n <= BLOCK)
-        _finish(&batch, linear, n_lanes, values + first * k, statuses + first)
+        _finish(&batch, linear, n_lanes, values + first * k, statuses + first, drift + first * p)
     return release(&arena, OK)

@@ -5,11 +5,11 @@ import numpy as np
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from .design cimport Data, Design
+from .design cimport Data, Design, exact_direction
 from .equations cimport Terms, open_terms, row_terms
 from .estimate cimport Fit, fit_data, fit_size, place_fit, refit, report, state_size, user_log_likelihood
 from .isa cimport BLOCK, PAD, kernel, random_bits, size
-from .linearise cimport Linear, covariance_root, linear_size, linearise, place_linear, row_scores
+from .linearise cimport Linear, covariance_root, linear_size, linearise, place_linear, row_scores, user_gram_root
 from .one_step cimport one_step
 from .passes cimport Solver, open_solver
 from .scale cimport on_plane, rounding_noise
@@ -18,6 +18,8 @@ from .types cimport (
     EXACT_FIT, NO_MEMORY, OBJECTIVE, OK, Arena, Criterion, Rows, align, check_memory, copy, count_t, load_counts,
     new_arena, pad, pieces, release, take,
 )
+
+from .._engine import Identification, Replicates
 
 
 cdef void _read_criterion(given, Criterion* criterion) except *:
@@ -162,7 +164,8 @@ cdef class Regression:
         cdef const Rows* rows = &self.fit.design.rows
         cdef size b
         values, statuses = np.empty((counts.shape[0], rows.p + 2)), np.empty(counts.shape[0], np.uint8)
-        cdef double[:, ::1] replicates = values
+        drift = np.zeros((counts.shape[0], rows.p))
+        cdef double[:, ::1] replicates = values, drifts = drift
         cdef uint8_t[::1] outcomes = statuses
         cdef bint searches = seed is not None
         cdef uint64_t root = seed or 0, key
@@ -175,10 +178,12 @@ cdef class Regression:
             for b in range(0 if arena.failed else counts.shape[0]):
                 load_counts(&solver.rows, &counts[b, 0])
                 key = random_bits(root, first + b)
-                outcomes[b] = refit(&self.fit, &solver, &key if searches else NULL, theta, &replicates[b, 0])
+                outcomes[b] = refit(
+                    &self.fit, &solver, &key if searches else NULL, theta, &replicates[b, 0], &drifts[b, 0]
+                )
                 arena.failed |= outcomes[b] == NO_MEMORY
         check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
-        return values, statuses
+        return Replicates(values, statuses, drift)
 
 
 def _restore(bytes fit, int status, const double[::1] memory):
@@ -239,6 +244,18 @@ cdef class Linearised:
     def undetermined(self):
         return np.frombuffer(self.linear.undetermined[:self.regression.fit.design.rows.p + 2], np.bool_)
 
+    def identification(self):
+        cdef const Fit* fit = &self.regression.fit
+        cdef size p = fit.design.rows.p
+        root, drift = np.empty((p, p)), np.empty(p)
+        cdef double[:, ::1] root_view = root
+        cdef double[::1] drift_view = drift
+        user_gram_root(fit, &self.linear, &root_view[0, 0])
+        exact_direction(&fit.design, self.linear.drift, &drift_view[0])
+        return Identification(
+            root.T, np.array(<double[:p, :p]>self.linear.lone), np.array(<double[:p, :p]>self.linear.silent), drift
+        )
+
     def root(self, bint adjusted):
         cdef size k = self.regression.fit.design.rows.p + 2
         cdef int status
@@ -271,11 +288,13 @@ cdef class Linearised:
         cdef size n_resamples = counts.shape[0]
         cdef int status
         values, statuses = np.empty((n_resamples, fit.design.rows.p + 2)), np.empty(n_resamples, np.uint8)
-        cdef double[:, ::1] replicates = values
+        drift = np.zeros((n_resamples, fit.design.rows.p))
+        cdef double[:, ::1] replicates = values, drifts = drift
         cdef uint8_t[::1] outcomes = statuses
         with nogil:
             status = one_step(
-                fit, &self.linear, corrected, &counts[0, 0], n_resamples, &replicates[0, 0], &outcomes[0]
+                fit, &self.linear, corrected, &counts[0, 0], n_resamples, &replicates[0, 0], &outcomes[0],
+                &drifts[0, 0],
             )
         check_memory(status)
-        return values, statuses
+        return Replicates(values, statuses, drift)

@@ -8,7 +8,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, sqrt
 
 from .dense cimport factorise, symmetrise, whitener
-from .design cimport mark_involved
+from .design cimport exact_direction
 from .isa cimport BLOCK, PAD, kernel, size
 from .slabs cimport SUM, sweep
 from .team cimport interrupted
@@ -106,7 +106,9 @@ cdef int _orthogonalise(Design* design, const double* weight, uint8_t* dependent
             fill(overlap, p, 0)
             overlap[j] = 1
             design.whitened = True
-            mark_involved(design, overlap, overlap + p, dependent)
+            exact_direction(design, overlap, overlap + p)
+            for k in range(p):
+                dependent[k] = overlap[p + k] != 0
             return release(&arena, COLLINEAR)
         kernel.standardise(column, 0, length, INFINITY, NULL, rows.padded)
         design.from_standard[j * p + j] = length

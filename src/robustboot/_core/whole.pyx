@@ -10,8 +10,8 @@ from .linearise cimport Linear, covariance_root, linear_size, linearise, place_l
 from .one_step cimport one_step
 from .passes cimport Solver, open_solver
 from .types cimport (
-    EXACT_FIT, NO_MEMORY, OK, SCALE, TOO_FEW_ROWS, Arena, Rows, copy, fill, load_counts, new_arena, pieces,
-    release, take,
+    EXACT_FIT, NO_MEMORY, OK, SCALE, SINGULAR, TOO_FEW_ROWS, Arena, Rows, copy, fill, load_counts, new_arena,
+    pieces, release, take,
 )
 
 
@@ -47,11 +47,13 @@ cdef int _bootstrap(const Job* job, const Fit* fit, const Linear* linear, Arena*
     cdef size n = fit.design.rows.n, p = fit.design.rows.p, k = p + 2, batch = LANES * max(1, 8192 // n)
     cdef size group, first, m, b, j
     cdef uint64_t key
+    cdef bint lost
     cdef Solver solver
     batch = min(batch, job.n_resamples)
     cdef uint8_t* counts = <uint8_t*>take(arena, pieces(batch * n, 8))
     cdef uint8_t* statuses = <uint8_t*>take(arena, pieces(batch, 8))
     cdef double* values = take(arena, batch * k)
+    cdef double* drift = take(arena, batch * p)
     cdef double* theta = take(arena, state_size(p) + p)
     open_solver(&solver, &fit.design, &fit.design.rows, NULL, arena)
     solver.rows.counts = take(arena, solver.rows.padded)
@@ -66,14 +68,18 @@ cdef int _bootstrap(const Job* job, const Fit* fit, const Linear* linear, Arena*
             if job.method == WARM or job.method == FULL:
                 load_counts(&solver.rows, counts + b * n)
                 key = random_bits(~job.bootstrap_seed, first + b)
-                if refit(fit, &solver, &key if job.method == FULL else NULL, theta, values + b * k) == NO_MEMORY:
+                statuses[b] = refit(
+                    fit, &solver, &key if job.method == FULL else NULL, theta, values + b * k, drift + b * p
+                )
+                if statuses[b] == NO_MEMORY:
                     return NO_MEMORY
         if job.method == FRB or job.method == FIXED:
-            if one_step(fit, linear, job.method == FRB, <const uint8_t*>counts, m, values, statuses) != OK:
+            if one_step(fit, linear, job.method == FRB, <const uint8_t*>counts, m, values, statuses, drift) != OK:
                 return NO_MEMORY
         for b in range(m):
             for j in range(job.n_values):
-                job.replicates[(first + b) * job.n_values + j] = NAN if linear.undetermined[j] else values[b * k + j]
+                lost = linear.undetermined[j] or (statuses[b] == SINGULAR and j < p and drift[b * p + j] != 0)
+                job.replicates[(first + b) * job.n_values + j] = NAN if lost else values[b * k + j]
     return OK
 
 

@@ -21,6 +21,7 @@ from .._input.options import (
 from .._results import Result, frozen, lazy
 from . import intervals
 from .derived import Derivation
+from .gaps import Gaps
 from .influence import Moments, measure
 from .intervals import KINDS, Distribution, Links, Rule
 from .plans import Plan, make_plan
@@ -58,6 +59,8 @@ class Bootstrap(Result):
     _fits: tuple["Fit", ...]
     _plan: Plan
     _seed: int
+    _gaps: Gaps
+    _unmasked: tuple[Floats, Floats]  # the estimate and the replicates, with numbers in their gaps
     _derivation: Derivation | None = None
 
     @property
@@ -88,9 +91,12 @@ class Bootstrap(Result):
     def _distribution(self) -> Distribution:
         return Distribution(self.replicates)
 
+    @property
+    def _gradient(self) -> Floats | None:
+        return None if self._derivation is None else self._derivation.gradient
+
     def _measure(self, adjusted: bool) -> Moments:
-        gradient = None if self._derivation is None else self._derivation.gradient
-        return measure(self._fits, gradient, self._plan, adjusted=adjusted)
+        return measure(self._fits, self._gradient, self._plan, adjusted=adjusted)
 
     @lazy
     def _plain_moments(self) -> Moments:
@@ -146,7 +152,7 @@ class Bootstrap(Result):
         None is less than ``1 / (n_resamples + 1)``. For ``"adjusted"`` the agreement is exact at 90, 95, 99
         and 99.9%, and within Monte Carlo error at other levels.
         """
-        nulls = intervals.read_null(null, len(self.estimate))
+        nulls = intervals.read_null(null, self.param_names)
         with np.errstate(invalid="ignore"):
             return intervals.invert(self._rule(kind, self._distribution), nulls, 1 / (self.n_resamples + 1))
 
@@ -158,7 +164,8 @@ class Bootstrap(Result):
         Parameters
         ----------
         func : callable
-            From an array like `estimate` to a number or a flat array.
+            From an array like `estimate` to a number or a flat array. An aliased coefficient is given as zero, and
+            a result that the data cannot estimate is NaN.
         names : sequence of str, optional
             For the results.
         vectorized : bool
@@ -170,16 +177,19 @@ class Bootstrap(Result):
         labels = (names,) if isinstance(names, str) else tuple(map(str, names))
         if len(labels) != len(estimate):
             raise ValueError(f"func gives {len(estimate)} values, but there are {len(labels)} names")
-        derived = self._derive(derivation, estimate, labels)
+        unmasked = derivation.steps[-1](self._unmasked[1])
+        replicates = self._gaps.blank(unmasked, derivation.gradient)
         # A replicate fails here if func cannot use it, and no longer if func needs nothing that it lacks.
-        cause, missing = np.where(self.status, self.status, np.uint8(Status.NOT_FINITE)), np.isnan(derived.replicates)
+        cause, missing = np.where(self.status, self.status, np.uint8(Status.NOT_FINITE)), np.isnan(replicates)
         failed = missing[:, ~missing.all(axis=0)].any(axis=1) | missing.all(axis=1)
-        return replace(derived, status=frozen(cause * failed))
-
-    def _derive(self, derivation: Derivation, estimate: Floats, names: tuple[str, ...]) -> "Bootstrap":
-        replicates = frozen(derivation.steps[-1](self.replicates))
         return replace(
-            self, replicates=replicates, estimate=frozen(estimate), param_names=names, _derivation=derivation
+            self,
+            replicates=frozen(replicates),
+            estimate=frozen(np.where(self._gaps.lacks_estimate(derivation.gradient), np.nan, estimate)),
+            param_names=labels,
+            status=frozen(cause * failed),
+            _unmasked=(estimate, unmasked),
+            _derivation=derivation,
         )
 
     def predict(self, new: Any, level: float = 0.95, *, simultaneous: bool = False) -> Floats:
@@ -208,8 +218,9 @@ class Bootstrap(Result):
         n_resamples = min(whole_number("n_resamples", n_resamples, FEWEST_CHECKED, MOST_RESAMPLES), self.n_resamples)
         if n_resamples < FEWEST_CHECKED:
             raise ValueError(f"check() needs at least {FEWEST_CHECKED} replicates, and there are {n_resamples}")
-        refits, _ = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, workers=check_workers(workers))
-        return compare_with_refits(self, refits if self._derivation is None else self._derivation.apply(refits))
+        refits = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, workers=check_workers(workers))
+        values = refits.values if self._derivation is None else self._derivation.apply(refits.values)
+        return compare_with_refits(self, self._gaps._replace(drift=refits.drift).blank(values, self._gradient))
 
     def summary(self, level: float = 0.95, kind: str | None = None) -> Table:
         """The estimates with their errors and intervals, the Monte Carlo error of those, and any warnings."""
@@ -217,6 +228,21 @@ class Bootstrap(Result):
 
     def __repr__(self) -> str:
         return f"<Bootstrap: {self.n_resamples} {self.method!r} replicates of {len(self.estimate)} parameters>"
+
+
+def _names(fits: Sequence["Fit"]) -> tuple[str, ...]:
+    if len(fits) == 1:
+        return fits[0].param_names
+    return tuple(f"{name} [{j}]" for j, fit in enumerate(fits) for name in fit.param_names)
+
+
+def resample(fits: Sequence["Fit"], plan: Plan, method: str, seed: int, n_resamples: int, **options: Any) -> Bootstrap:
+    """The options are those of `replicate`."""
+    values, statuses, drift = replicate(fits, plan, method, seed, n_resamples, **options)
+    gaps, estimate = Gaps.of(fits, plan, drift), np.concatenate([fit.params for fit in fits])
+    unmasked = np.where(np.isnan(estimate), 0, estimate), values
+    shown = frozen(gaps.blank(values)), frozen(estimate), _names(fits), frozen(statuses)
+    return Bootstrap(*shown, method, tuple(fits), plan, seed, gaps, unmasked)
 
 
 def _check_fits(fits: Any) -> tuple["Fit", ...]:
@@ -283,7 +309,8 @@ def bootstrap(
     bayesian : bool
         Give rows or clusters continuous Dirichlet weights, so that none is ever left out.
     kept_only : bool
-        Resample only the rows within 4.685 scales of the fit: for MM, those with any weight.
+        Resample only the rows that the fit does not reject: under Tukey's loss, those with any weight. Another loss
+        cuts where Tukey's of the same efficiency would, and a t model or a mixture at 4.685 scales.
     correct_scale : bool
         False leaves the scale's term out of the ``"frb"`` correction of a regression.
     progress : bool, optional
@@ -294,11 +321,9 @@ def bootstrap(
     Bootstrap
     """
     several = _check_fits(fits)
-    first, names = several[0], several[0].param_names
+    first = several[0]
     n_resamples = whole_number("n_resamples", n_resamples, 1, MOST_RESAMPLES)
-    if len(several) > 1:
-        names = tuple(f"{name} [{j}]" for j, fit in enumerate(several) for name in fit.param_names)
-    check_replicates(n_resamples, len(names))
+    check_replicates(n_resamples, sum(len(fit.params) for fit in several))
     if method is None:
         defaults = {fit._default_method for fit in several}
         method = defaults.pop() if len(defaults) == 1 else "warm"
@@ -317,7 +342,7 @@ def bootstrap(
         bayesian=bayesian,
         eligible=eligible,
     )
-    values, statuses = replicate(
+    return resample(
         several,
         plan,
         method,
@@ -328,5 +353,3 @@ def bootstrap(
         executor=executor,
         progress=progress,
     )
-    estimate = np.concatenate([fit.params for fit in several])
-    return Bootstrap(frozen(values), frozen(estimate), names, frozen(statuses), method, several, plan, seed)

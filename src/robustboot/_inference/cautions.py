@@ -36,7 +36,7 @@ def curvature_notes(fit: "RegressionFit") -> list[str]:
         return []
     curvature = fit.loss.psi_prime(fit._standardised_residuals())
     total = float(curvature @ fit._rows.counts_or_ones())
-    if total < min(FEWEST_CURVED_EACH * len(fit.params), fit.n_rows / 4):
+    if total < min(FEWEST_CURVED_EACH * fit._n_spent, fit.n_rows / 4):
         return [f"Few rows lie where this loss is curved, so {ADVICE}."]
     if flat := _flat_levels(fit, curvature):
         return [f"The fit discounts most rows on one side of {', '.join(flat)}, as if they were noisier: {ADVICE}."]

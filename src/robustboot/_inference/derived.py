@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._engine import Flags, Floats
+from .intervals import spread
 
 if TYPE_CHECKING:
     from .bootstrap import Bootstrap
@@ -34,7 +35,8 @@ class Derivation:
         """One more function on top of those that made `source`, and its value at the estimate."""
         if not callable(func):
             raise TypeError(f"func must be a function of the parameters, not {func!r}")
-        estimate = _flat(func(source.estimate.copy()))
+        centre, replicates = source._unmasked
+        estimate = _flat(func(centre.copy()))
 
         def step(replicates: Floats) -> Floats:
             usable = ~np.isnan(replicates).all(axis=1)
@@ -48,9 +50,11 @@ class Derivation:
             values[usable] = results.reshape(len(rows), len(estimate))
             return values
 
-        widths = np.nan_to_num(1e-4 * source.standard_error, posinf=0)
-        widths = np.where(widths > 0, np.maximum(widths, 1e-13 * np.abs(source.estimate)), 0)
-        ahead, behind = source.estimate + np.diag(widths), source.estimate - np.diag(widths)
+        # A parameter that never moves, as an aliased one, still needs a step to show whether func uses it.
+        errors = spread(replicates, centre)[0]
+        widths = np.where(errors > 1e-9 * np.abs(centre), 1e-4 * errors, 1e-13 * np.abs(centre))
+        widths = np.nan_to_num(np.where(widths > 0, widths, 1e-4), posinf=0)
+        ahead, behind = centre + np.diag(widths), centre - np.diag(widths)
         with np.errstate(all="ignore"):
             rise, fall = step(ahead) - estimate, estimate - step(behind)
             gradient = np.nan_to_num((rise + fall).T / np.diag(ahead - behind), posinf=0, neginf=0)

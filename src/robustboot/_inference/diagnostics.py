@@ -7,7 +7,7 @@ import numpy as np
 from .._engine import Flags, Floats, Integers
 from .._input.design import Columns, Design, numbered
 from .._models.linear import LinearFit, solve
-from .._models.specs import FEWEST_CANDIDATES, mm_model
+from .._models.specs import FEWEST_CANDIDATES, for_any_size, mm_model
 from .table import Table
 
 if TYPE_CHECKING:
@@ -55,11 +55,12 @@ def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
     given, continuous = _split_predictors(fit)
     rows = fit._rows._replace(precisions=None)
     distances, n_used = np.zeros(rows.n_kept), 0
+    model_for = for_any_size(mm_model, fit._engine, "tukey", 0.95, 0.5, FEWEST_CANDIDATES)
     for column in continuous:
         names = Columns(numbered(given.shape[1]), False, fit._intercept)
         if names.names:
-            model = mm_model(fit._engine, len(names.names), "tukey", 0.95, 0.5, FEWEST_CANDIDATES)
-            part = solve(LinearFit, fit._engine, Design(given, column, fit._intercept, rows, names, ""), model)
+            design = Design(given, column, fit._intercept, rows, names, "", may_alias=True)
+            part = solve(LinearFit, fit._engine, design, model_for)
             standardised = part._standardised_residuals()
             if part.exact_fit and part.weights.all():  # a function of the others
                 continue

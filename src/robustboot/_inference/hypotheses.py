@@ -9,8 +9,8 @@ from .._engine import Floats
 from .._input.arrays import read_numbers
 from .._input.design import INTERCEPT, numbered
 from .._input.options import one_of
-from .._models.specs import at_scale
-from .influence import influence_blocks, satterthwaite
+from .._models.specs import at_scale, for_any_size
+from .influence import combine, influence_blocks, satterthwaite
 from .table import Table
 
 if TYPE_CHECKING:
@@ -116,7 +116,9 @@ def _wald(fit: "RegressionFit", matrix: Floats, covariance: str) -> Test:
     if covariance == "sandwich":
         return Test(statistic, q, float(chdtrc(q, statistic)))
     # Hotelling's distribution, for a covariance with this many degrees of freedom.
-    fourths = sum(np.sum(values**2, axis=0) ** 2 @ counts for values, counts in influence_blocks([fit], whitened, True))
+    fourths = sum(
+        np.sum(values**2, axis=0) ** 2 @ counts for values, counts in combine(whitened, influence_blocks([fit], True))
+    )
     dof = float(satterthwaite(1.0, fourths, q))
     return Test(statistic, q, float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q))))
 
@@ -132,9 +134,9 @@ def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
     intercept = bool(fit._intercept and not touched[0])
     x = np.hstack([data[:, :-1][:, ~touched][:, intercept:], data[:, :-1][:, touched] @ null_space(matrix[:, touched])])
     residuals = data[:, -1]
-    if p := x.shape[1] + intercept:
-        model = at_scale(fit._engine, p, loss, fit.scale)
-        residuals = fit._fit_alike(x, data[:, -1], intercept, model, numbered(x.shape[1])).residuals
+    if x.shape[1] + intercept:
+        model_for = for_any_size(at_scale, fit._engine, loss, fit.scale)
+        residuals = fit._fit_alike(x, data[:, -1], intercept, model_for, numbered(x.shape[1])).residuals
     u, counts = fit._standardised_residuals(), fit._rows.counts_or_ones()
     lost = counts @ (loss.rho(residuals * fit._root_precisions / fit.scale) - loss.rho(u))
     statistic = max(float(2 * lost * (counts @ loss.psi_prime(u)) / (counts @ loss.psi(u) ** 2)), 0.0)

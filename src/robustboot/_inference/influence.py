@@ -1,6 +1,6 @@
 """Sums over the influence values, from which intervals take their corrections. The rows are streamed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -30,26 +30,34 @@ def satterthwaite(squares: Floats | float, fourths: Floats | float, q: int = 1) 
         return np.asarray(np.fmax(q * (q + 1) * np.square(squares) / fourths - 2, q + 1))
 
 
-def influence_blocks(fits: Sequence["Fit"], contrasts: Floats | None, adjusted: bool) -> Iterator[Block]:
-    """For the fits' parameters end to end, or for `contrasts` of them."""
+def influence_blocks(fits: Sequence["Fit"], adjusted: bool) -> Iterator[Block]:
+    """For the fits' parameters end to end."""
     rows = fits[0]._rows
-    width = sum(len(fit.params) for fit in fits) + (0 if contrasts is None else len(contrasts))
-    step = max(256, CACHED_VALUES // width // 8 * 8)
+    step = max(256, CACHED_VALUES // sum(len(fit.params) for fit in fits) // 8 * 8)
     for start in range(0, rows.n_kept, step):
         stop = min(start + step, rows.n_kept)
         parts = [fit._influence(start, stop, adjusted) for fit in fits]
-        values = parts[0] if len(parts) == 1 else np.vstack(parts)
         counts = np.ones(stop - start) if rows.counts is None else rows.counts[start:stop]
-        yield values if contrasts is None else contrasts @ values, counts
+        yield parts[0] if len(parts) == 1 else np.vstack(parts), counts
+
+
+def combine(contrasts: Floats, blocks: Iterable[Block]) -> Iterator[Block]:
+    """The influence on `contrasts` of the parameters, in blocks that stay small however many those are."""
+    step = max(16, CACHED_VALUES // len(contrasts))
+    for values, counts in blocks:
+        for start in range(0, len(counts), step):
+            yield contrasts @ values[:, start : start + step], counts[start : start + step]
 
 
 def measure(fits: Sequence["Fit"], contrasts: Floats | None, plan: Plan, *, adjusted: bool) -> Moments:
     # In units of about one standard error, or fourth powers would overflow for extreme data.
-    unit = np.nan_to_num(np.concatenate([fit.standard_error for fit in fits]))
-    unit = unit if contrasts is None else np.abs(contrasts) @ unit
+    unit = np.concatenate([np.abs(fit._root("adjusted")).max(axis=1) for fit in fits])
+    blocks = plan.pool(influence_blocks(fits, adjusted))
+    if contrasts is not None:
+        unit, blocks = np.abs(contrasts) @ unit, combine(contrasts, blocks)
     unit[unit == 0] = 1
     squares, cubes, fourths = np.zeros((3, len(unit)))
-    for values, counts in plan.pool(influence_blocks(fits, contrasts, adjusted)):
+    for values, counts in blocks:
         values /= unit[:, None]
         squared = values * values
         squares += squared @ counts

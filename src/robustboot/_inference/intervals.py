@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._engine import Flags, Floats
-from .._input.arrays import as_floats
+from .._input.arrays import in_order_of, read_numbers
 from .influence import Moments
 
 KINDS = ("adjusted", "percentile", "basic", "bca", "normal")
@@ -154,11 +154,11 @@ def within_replicates(rule: Rule, distribution: Distribution, bounded: Flags) ->
     return lambda tail: rule(tail).clip(np.where(bounded, least, -np.inf), np.where(bounded, most, np.inf))
 
 
-def read_null(null: Any, n_params: int) -> Floats:
-    values = as_floats("null", null)
-    if values.shape not in ((), (n_params,)) or np.isnan(values).any():
-        raise ValueError(f"null must be a number, or one for each of the {n_params} parameters, not {null!r}")
-    return np.broadcast_to(values, n_params)
+def read_null(null: Any, names: tuple[str, ...]) -> Floats:
+    values, _, labels = read_numbers("null", null)
+    if values.shape not in ((), (len(names),)) or np.isnan(values).any():
+        raise ValueError(f"null must be a number, or one for each of the {len(names)} parameters, not {null!r}")
+    return np.broadcast_to(in_order_of(names, values, labels), len(names))
 
 
 def invert(rule: Rule, null: Floats, least: float) -> Floats:

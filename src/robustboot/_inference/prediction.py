@@ -1,20 +1,20 @@
 """A regression's predictions, with their intervals and bootstrap bands."""
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._engine import Floats
 from .._input.options import between, one_of
-from .derived import Derivation
-from .influence import CACHED_VALUES, influence_blocks, satterthwaite
-from .plans import Block
+from . import intervals
+from .influence import CACHED_VALUES, Moments, combine, influence_blocks, satterthwaite
+from .plans import Plan
 
 if TYPE_CHECKING:
     from .._models.regression_fit import RegressionFit
     from .bootstrap import Bootstrap
 
+GROSS = 4.685061  # in scales: a prediction interval is not meant to hold rows beyond this
 WEIGHTIEST = 256
 
 
@@ -27,35 +27,46 @@ def _complete(design: Floats) -> tuple[Floats, Floats]:
     return np.where(complete[:, None], design, 0), np.where(complete, 0, np.nan)
 
 
-def weightiest_rows(fit: "RegressionFit") -> Block:
-    """The influence values and counts of the rows that move the estimate most."""
-    unit = np.nan_to_num(fit.standard_error, nan=1.0).clip(1e-300)
-    inverse = np.linalg.pinv(fit._root("adjusted") / unit[:, None]) / unit
-    top, counts = np.zeros((len(fit.params), 0)), np.zeros(0)
-    for values, more in influence_blocks([fit], None, True):
-        top, counts = np.hstack([top, values]), np.append(counts, more)
-        sizes = np.sum((inverse @ top) ** 2, axis=0) * (counts > 0)
-        order = np.argpartition(-sizes, min(WEIGHTIEST, len(sizes) - 1))[:WEIGHTIEST]
-        top, counts = top[:, order], counts[order]
-    return top, counts
+class PooledInfluence(NamedTuple):
+    """Enough of the influence of the independent units, rows or clusters or blocks, to judge any prediction.
 
-
-def _dof(fit: "RegressionFit", design: Floats, errors: Floats) -> Floats:
-    """Of each prediction's variance.
-
-    Exactly, that would take every row's influence on every prediction. Only the weightiest rows can make it
-    small, so the others count as equal rows whose influence has the kurtosis of a product of two normals.
+    Exactly, the degrees of freedom would take every unit's influence on every prediction. Only the weightiest units
+    can make them few, so the others count as equal units whose influence has the kurtosis of a product of two normals.
     """
-    top, counts = fit._weightiest_rows
-    n_others, step = max(fit.n_rows - counts.sum(), 1), CACHED_VALUES // 4 // WEIGHTIEST
-    fourths = np.empty(len(design))
-    for start in range(0, len(design), step):
-        span = slice(start, start + step)
-        squares = (design[span] / errors[span, None].clip(1e-300)) @ top
-        squares *= squares
-        others = (1 - squares @ counts).clip(0)
-        fourths[span] = np.square(squares, out=squares) @ counts + 9 * others**2 / n_others
-    return satterthwaite(1.0, fourths)
+
+    root: Floats  # of the covariance
+    weightiest: Floats  # (coefficients, units)
+    counts: Floats
+    n_others: float
+
+    def dof(self, design: Floats, errors: Floats) -> Floats:
+        fourths, step = np.empty(len(design)), CACHED_VALUES // 4 // WEIGHTIEST
+        for start in range(0, len(design), step):
+            span = slice(start, start + step)
+            squares = (design[span] / np.where(errors[span] > 0, errors[span], np.nan)[:, None]) @ self.weightiest
+            squares *= squares
+            others = (1 - squares @ self.counts).clip(0)
+            fourths[span] = np.square(squares, out=squares) @ self.counts + 9 * others**2 / self.n_others
+        return satterthwaite(1.0, fourths)
+
+
+def pool_influence(fit: "RegressionFit", plan: Plan) -> PooledInfluence:
+    estimability, p = fit._estimability, len(fit.params)
+    root = estimability.identification.root * (fit.scale or 1)
+    whitener = estimability.whiten(np.eye(p)) / (fit.scale or 1)
+    standardiser = np.linalg.pinv(whitener @ fit._root("adjusted"), 1e-7)
+    meat, top, counts, sizes, total = np.zeros((p, p)), np.zeros((p, 0)), np.zeros(0), np.zeros(0), 0.0
+    for values, more in combine(whitener, plan.pool(influence_blocks([fit], True))):
+        meat, total = meat + (values * more) @ values.T, total + more.sum()
+        own_sizes = np.sum((standardiser @ values) ** 2, axis=0) * (more > 0)
+        top, counts, sizes = np.hstack([top, values]), np.append(counts, more), np.append(sizes, own_sizes)
+        order = np.argpartition(-sizes, min(WEIGHTIEST, len(sizes) - 1))[: WEIGHTIEST + 1]
+        top, counts, sizes = top[:, order], counts[order], sizes[order]
+    # Units that tie at the cut all go, or the order of the rows would choose among them.
+    clear = sizes > (sizes.min() * (1 + 1e-6) if len(sizes) > WEIGHTIEST else 0)
+    variances, axes = np.linalg.eigh(meat)
+    n_others = max(total - counts[clear].sum(), 1)
+    return PooledInfluence(root @ axes * np.sqrt(variances.clip(0)), root @ top[:, clear], counts[clear], n_others)
 
 
 def _noise(fit: "RegressionFit", level: float, covariance: str) -> float:
@@ -64,11 +75,12 @@ def _noise(fit: "RegressionFit", level: float, covariance: str) -> float:
 
     # A t model's new response has its own tails, not the normal's.
     tails = 1 / fit.df if fit._model.name == "Student t" else 0
-    modelled = float(stdtrit(1 / (1 / (fit.n_rows - len(fit.params)) + tails), (1 + level) / 2))
-    if covariance != "adjusted" or not (kept := fit._kept()).any():
+    modelled = float(stdtrit(1 / (1 / (fit.n_rows - fit._n_spent) + tails), (1 + level) / 2))
+    sizes = np.abs(fit._standardised_residuals())
+    if covariance != "adjusted" or not (kept := sizes < GROSS).any():
         return modelled
     # A robust scale sees only the middle of the errors, so heavy tails must be read from the residuals.
-    sizes = np.abs(fit._standardised_residuals()[kept])
+    sizes = sizes[kept]
     order = np.argsort(sizes)
     reached = np.cumsum(np.ones(len(sizes)) if fit._rows.counts is None else fit._rows.counts[kept][order])
     return max(modelled, float(sizes[order[np.searchsorted(reached, level * reached[-1])]]))
@@ -76,28 +88,20 @@ def _noise(fit: "RegressionFit", level: float, covariance: str) -> float:
 
 def predict(fit: "RegressionFit", design: Floats, interval: str | None, level: float, covariance: str) -> Floats:
     design, blanks = _complete(design)
-    values = design @ fit.params + blanks
+    values = fit._combine(design) + blanks
     if interval is None:
         return values
     from scipy.special import stdtrit
 
     one_of("interval", interval, ("confidence", "prediction"))
     upper = (1 + between("level", level, 0, 1)) / 2
-    errors, residual_dof = fit._errors(covariance, design), fit.n_rows - len(fit.params)
-    dof = _dof(fit, design, errors) if covariance == "adjusted" else residual_dof
+    errors, residual_dof = fit._errors(covariance, design), fit.n_rows - fit._n_spent
+    dof = fit._pooled_influence.dof(design, errors) if covariance == "adjusted" else residual_dof
     if interval == "confidence":
         half = errors * stdtrit(dof, upper)
     else:
         half = np.hypot(errors * stdtrit(dof, upper), fit.scale * _noise(fit, level, covariance))
     return np.column_stack([values, values - half, values + half])
-
-
-def _project(design: Floats, replicates: Floats) -> Floats:
-    """A replicate's missing coefficient spoils only the predictions that use it."""
-    missing = np.isnan(replicates)
-    if not missing.any():
-        return replicates @ design.T
-    return np.where(missing @ (design != 0).T.astype(np.float64), np.nan, np.where(missing, 0, replicates) @ design.T)
 
 
 def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool) -> Floats:
@@ -107,19 +111,24 @@ def bootstrap_band(boot: "Bootstrap", new: Any, level: float, simultaneous: bool
     if len(boot._fits) > 1 or boot._derivation is not None or not isinstance(fit, RegressionFit):
         raise TypeError("predict needs the untransformed bootstrap of one regression")
     design, blanks = _complete(fit._design_at(new))
-    values, limits = design @ fit.params, np.empty((len(design), 2))
-    errors, largest = np.empty(len(design)), np.zeros(boot.n_resamples)
-    step = max(1, 2**22 // boot.n_resamples)
+    values, limits, largest = fit._combine(design), np.empty((len(design), 2)), np.zeros(boot.n_resamples)
+    pooled, step = pool_influence(fit, boot._plan), max(1, 2**20 // boot.n_resamples)
     for start in range(0, len(design), step):
         span = slice(start, start + step)
-        linear = Derivation(design[span], (partial(_project, design[span]),), np.zeros(len(values[span]), bool))
-        derived = boot._derive(linear, values[span], ())
-        limits[span] = derived.conf_int(level)
-        if simultaneous:
-            errors[span] = derived.standard_error
-            with np.errstate(invalid="ignore", divide="ignore"):
-                studentised = np.abs(derived.replicates - values[span]) / errors[span]
-            largest = np.fmax(largest, np.fmax.reduce(studentised, axis=1))
+        rows, centres = design[span], values[span]
+        replicates = boot._gaps.blank((rows @ boot._unmasked[1].T).T, rows)
+        distribution = intervals.Distribution(replicates)
+        if boot.method == "fixed":
+            rule = intervals.percentile(distribution)
+        else:
+            errors = np.hypot.reduce(rows @ pooled.root, axis=1)
+            moments = Moments(errors, np.zeros(0), pooled.dof(rows, errors))
+            rule = intervals.adjusted(distribution, centres, moments, intervals.Links.of("-" * len(rows)))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            limits[span] = rule(np.full(len(rows), (1 - level) / 2)).T
+            if simultaneous:
+                studentised = np.abs(replicates - centres) / intervals.spread(replicates, centres)[0]
+                largest = np.fmax(largest, np.fmax.reduce(studentised, axis=1))
     if simultaneous and largest.any():
         # The sup-t band, as the factor by which the largest deviation outruns a single one.
         from scipy.special import ndtri

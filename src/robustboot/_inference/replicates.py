@@ -1,14 +1,14 @@
 """Making replicates: draw counts a few resamples at a time, and hand them to each fit's engine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._engine import Counts, Flags, Linearisation, Replicates, Solution, Status
+from .._engine import Counts, Linearisation, Replicates, Solution, Status
 from .parallel import run_in_pieces
-from .plans import Plan, Units
+from .plans import Plan
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -40,31 +40,37 @@ class Replicator(NamedTuple):
     def run(self, start: int, stop: int) -> Replicates:
         size = self.plan.bytes_each
         step = max(CACHED_BYTES // size // LANES * LANES, min(LANES, MOST_BYTES // size), 1)
-        values = np.empty((stop - start, sum(k for _, _, k in self.parts)))
-        statuses = np.zeros(stop - start, np.uint8)
+        gathered = _empty(stop - start, sum(k for _, _, k in self.parts))
         for first in range(start, stop, step):
-            counts = self.plan.draw(first, min(first + step, stop))
-            span, column = slice(first - start, first - start + len(counts)), 0
+            counts, column = self.plan.draw(first, min(first + step, stop)), 0
+            rows = slice(first - start, first - start + len(counts))
             for solution, linear, k in self.parts:
-                own_values, own_statuses = self._solve(solution, linear, counts, first)
-                values[span, column : column + k] = own_values[:, :k]
-                np.maximum(statuses[span], own_statuses, out=statuses[span])
+                own = Replicates(*self._solve(solution, linear, counts, first))
+                gathered = _put(gathered, rows, column, own._replace(values=own.values[:, :k]))
                 column += k
             del counts  # or two sets would be alive while the next is drawn
-        return values, statuses
+        return gathered
 
 
-def decided_by_one_cluster(fit: "Fit", plan: Plan) -> Flags:
-    """The parameters that leaving out a single cluster loses. Resampling clusters shows nothing of their error."""
-    lost = np.zeros(len(fit.params), bool)
-    if isinstance(plan, Units) and plan.clustered:
-        lost = ~lost
-        for counts in plan.leaving_out_clusters():
-            values, statuses = fit._linear.one_step(counts, False)
-            lost &= np.isnan(values[statuses == Status.SINGULAR, : len(lost)]).any(axis=0)
-            if not lost.any():
-                break
-    return lost
+def _empty(n_resamples: int, n_values: int) -> Replicates:
+    return Replicates(np.empty((n_resamples, n_values)), np.zeros(n_resamples, np.uint8))
+
+
+def _put(whole: Replicates, rows: slice, column: int, part: Replicates) -> Replicates:
+    """Write a part in its place. The whole gets room for drift only once it has a singular replicate."""
+    values, statuses, drift = whole
+    values[rows, column : column + part.values.shape[1]] = part.values
+    np.maximum(statuses[rows], part.statuses, out=statuses[rows])
+    if part.drift is not None and part.statuses.max() >= Status.SINGULAR:
+        drift = np.zeros(values.shape) if drift is None else drift
+        drift[rows, column : column + part.drift.shape[1]] = part.drift
+    return Replicates(values, statuses, drift)
+
+
+def each_with_its_columns(fits: Sequence["Fit"]) -> Iterator[tuple["Fit", slice]]:
+    first = 0
+    for fit in fits:
+        yield fit, slice(first, first := first + len(fit.params))
 
 
 def replicate(
@@ -79,10 +85,11 @@ def replicate(
     executor: "Executor | None" = None,
     progress: bool | None = False,
 ) -> Replicates:
+    """The fits' parameters end to end, with numbers even where `Gaps` will find that there can be none."""
     parts = tuple((fit._solution, fit._linearised_for(method, correct_scale), len(fit.params)) for fit in fits)
     replicator = Replicator(plan, method, seed, parts)
     work = sum(fit._multiplications(method) * fit._engine.slowness for fit in fits) + 20 * plan.bytes_each
-    values, statuses = np.empty((n_resamples, sum(k for _, _, k in parts))), np.empty(n_resamples, np.uint8)
+    gathered = _empty(n_resamples, sum(k for _, _, k in parts))
     for start, stop, piece in run_in_pieces(
         lambda start, stop: partial(replicator.run, start, stop),
         n_resamples,
@@ -92,12 +99,8 @@ def replicate(
         executor=executor,
         progress=progress,
     ):
-        values[start:stop], statuses[start:stop] = piece
-    first = 0
-    for fit in fits:
-        own = values[:, first : first + len(fit.params)]
-        first += len(fit.params)
-        if method in ("warm", "full"):
-            fit._align(own)
-        own[:, fit._undetermined & np.isfinite(fit.params) | decided_by_one_cluster(fit, plan)] = np.nan
-    return values, statuses
+        gathered = _put(gathered, slice(start, stop), 0, piece)
+    if method in ("warm", "full"):
+        for fit, columns in each_with_its_columns(fits):
+            fit._align(gathered.values[:, columns])
+    return gathered

@@ -9,7 +9,6 @@ import numpy as np
 from .._engine import Floats
 from .intervals import Distribution, percentile, spread
 from .plans import Units
-from .replicates import decided_by_one_cluster
 from .table import Table
 
 if TYPE_CHECKING:
@@ -51,9 +50,8 @@ def summarise(boot: "Bootstrap", level: float, kind: str) -> Table:
         "intervals": f"{100 * level:g}%, {kind}",
     }
     notes = [note for fit in boot._fits for note in fit._notes()]
-    for fit in boot._fits:
-        if lone := list(compress(fit.param_names, decided_by_one_cluster(fit, boot._plan))):
-            notes.append(f"No interval for {', '.join(lone)}: one cluster alone decides it.")
+    if lone := list(compress(boot.param_names, boot._gaps.decided_by_one_cluster(boot._gradient))):
+        notes.append(f"No interval for {', '.join(lone)}: one cluster alone decides it.")
     if isinstance(boot._plan, Units) and boot._plan.spread_kept < 0.95:
         notes.append(
             f"With so few to draw from, the replicates have at most about {boot._plan.spread_kept:.0%} of the true "

@@ -9,13 +9,13 @@ With s and rho those of the full model, and beta* the replicates of a submodel o
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._engine import Floats
-from .._input.design import INTERCEPT
 from .._input.options import MOST_RESAMPLES, Seed, fit_seed, one_of, whole_number
 from .._models.specs import with_fewer_columns
 from .replicates import LANES
@@ -72,18 +72,18 @@ class _Scorer:
                 self.data[:, columns],
                 self.data[:, -1],
                 fit._intercept,
-                with_fewer_columns(fit._model, p),
+                partial(with_fewer_columns, fit._model),
                 names,
             )
             x, expected, done = self.data[:, [0] * fit._intercept + columns], 0.0, 0
             while done < self.n_resamples:
                 counts = self._draw(done) if done else self.first_draws
-                # A coefficient that a resample cannot estimate stays where it is.
-                changes = np.nan_to_num(sub._linear.one_step(counts, True)[0][:, :p] - sub.params)
+                # What a resample cannot estimate moves the fitted values as little as it can.
+                changes = sub._linear.one_step(counts, True).values[:, :p] - sub._coefficients
                 expected += float(self._loss(sub.residuals - changes @ x.T).sum()) / self.n_resamples
                 done += len(counts)
-            penalised = expected + float(self._loss(sub.residuals)) + p * math.log(fit.n_rows)
-            self.scores[terms] = (p, expected, penalised)
+            penalised = expected + float(self._loss(sub.residuals)) + sub._n_spent * math.log(fit.n_rows)
+            self.scores[terms] = (sub._n_spent, expected, penalised)
         return self.scores[terms][2]
 
 
@@ -95,10 +95,10 @@ def select_terms(
     rng: Seed,
 ) -> TermSelection:
     fit._require_inference()
-    n, p, factors = fit.n_rows, len(fit.params), fit._recipe.factors
+    n, p, factors = fit.n_rows, fit._n_spent, fit._recipe.factors
     size = max(n // 2, min(n, 4 * p)) if size is None else whole_number("resample_size", size, p + 1, n)
     score = _Scorer(fit, whole_number("n_resamples", n_resamples, 1, MOST_RESAMPLES), size, fit_seed(rng))
-    every = tuple(term for term in fit._recipe.terms if term != INTERCEPT)
+    every = tuple(fit._recipe.terms)[fit._intercept :]
 
     def allowed(terms: Terms) -> bool:
         left_out = [factors[term].keys() for term in every if term not in terms]

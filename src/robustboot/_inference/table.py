@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import import_extra
+from .._results import Result, frozen
 
 MOST_ROWS_SHOWN = 120
 DIGITS = 5
@@ -26,7 +27,7 @@ def _show(value: Any, digits: int = DIGITS) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class Table(Result):
     """Results by row, under a title and some facts. ``table["name"]`` is a column.
 
     Attributes
@@ -47,6 +48,14 @@ class Table:
     facts: Mapping[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
     label_name: str = "parameter"
+
+    def __post_init__(self) -> None:
+        # A column may be an array that a fit keeps.
+        self.__dict__["columns"] = {name: frozen(np.asarray(column).view()) for name, column in self.columns.items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self.__post_init__()
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         if column not in self.columns:
@@ -114,8 +123,8 @@ class Table:
             return pandas.DataFrame(dict(self.columns), index=index)
         import narwhals.stable.v2 as nw
 
-        labels = np.asarray(self.labels)
+        labels: Any = np.asarray(self.labels)
         if labels.dtype == object:  # other libraries have no column of tuples or of mixed types
-            labels = np.array([label if isinstance(label, str) else _show(label, 15) for label in labels], str)
+            labels = [label if isinstance(label, str) else _show(label, 15) for label in labels]
         columns = {self.label_name: labels, **self.columns}
         return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]

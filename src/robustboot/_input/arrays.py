@@ -67,6 +67,12 @@ def _from_objects(name: str, array: Any) -> Floats:
     return np.fromiter(map(as_float, array.flat), np.float64, array.size).reshape(array.shape)
 
 
+def in_order_of(names: tuple[str, ...], values: Floats, labels: Any) -> Floats:
+    """Values along the last axis, reordered if their labels are these names, and otherwise taken by position."""
+    given = [] if labels is None else list(labels)
+    return values[..., [given.index(name) for name in names]] if set(given) == set(names) else values
+
+
 def read_matrix(name: str, given: Any) -> Numbers:
     """One row for each case. A vector is one column."""
     numbers = read_numbers(name, given)

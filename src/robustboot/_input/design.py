@@ -82,6 +82,7 @@ class Design(NamedTuple):
     rows: Rows
     recipe: Recipe
     response: str
+    may_alias: bool = False  # whether dependent columns are left out, as in a formula, or are an error
 
 
 def read_design(X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None) -> Design:

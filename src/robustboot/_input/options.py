@@ -46,7 +46,7 @@ def between(name: str, value: object, low: float, high: float = math.inf, *, up_
         raise TypeError(f"{name} must be a number, not {value!r}")
     number = float(value)
     if not (low < number < high or (up_to and number == high)):
-        upper = "finite" if high == math.inf else f"{'at most' if up_to else 'below'} {high:g}"
+        upper = "finite" if high == math.inf and not up_to else f"{'at most' if up_to else 'below'} {high:g}"
         raise ValueError(f"{name} must be above {low:g} and {upper}, not {value!r}")
     return number
 
@@ -82,6 +82,8 @@ def check_replicates(n_replicates: int, n_params: int) -> None:
 
 def draw_seed(rng: Any) -> int:
     """The one number that a call takes from `rng`. Everything random in the call is a function of it."""
+    if isinstance(rng, np.random.RandomState):  # which default_rng takes only from NumPy 2.2
+        return int(rng.randint(2**64, dtype=np.uint64)) >> 1
     try:
         generator = np.random.default_rng(rng)
     except (TypeError, ValueError) as error:

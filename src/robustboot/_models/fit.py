@@ -2,12 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
 from .._engine import Engine, Flags, Floats, Linearisation, Solution, Status
-from .._errors import ConvergenceWarning, ExactFitError
+from .._errors import ConvergenceWarning, ExactFitError, ExactFitWarning
 from .._inference.bootstrap import Bootstrap, bootstrap
 from .._inference.influence import measure
 from .._inference.intervals import Links, read_null, student
@@ -109,11 +110,21 @@ class Fit(Result):
     def _root(self, kind: str) -> Floats:
         return self._adjusted_root if one_of("covariance", kind, COVARIANCES) == "adjusted" else self._sandwich_root
 
+    def _lacks_estimate(self, contrasts: Floats) -> Flags:
+        return np.zeros(len(contrasts), bool)
+
+    def _lacks_error(self, contrasts: Floats) -> Flags:
+        return np.asarray(contrasts[:, self._undetermined].any(axis=1))
+
+    def _moves(self, contrasts: Floats, drift: Floats) -> Flags:
+        """Whether each combination of the parameters changes along each drift, as (drifts, combinations)."""
+        return np.asarray((drift != 0) @ (contrasts != 0).T)
+
     def _errors(self, kind: str, contrasts: Floats | None = None) -> Floats:
         """The standard errors of the parameters, or of `contrasts @ params`."""
         root, lost = self._root(kind), self._undetermined
         if contrasts is not None:
-            root, lost = contrasts @ root, (contrasts[:, lost] != 0).any(axis=1)
+            root, lost = contrasts @ root, self._lacks_error(contrasts)
         return np.where(lost, np.nan, np.hypot.reduce(root, axis=1))
 
     def covariance(self, kind: str = "adjusted") -> Floats:
@@ -134,9 +145,7 @@ class Fit(Result):
         return self._errors("adjusted")
 
     def _influence(self, start: int, stop: int, adjusted: bool) -> Floats:
-        values = self._linear.influence(start, stop, adjusted)[: len(self.params)]
-        values[self._undetermined] = 0
-        return values
+        return self._linear.influence(start, stop, adjusted)[: len(self.params)]
 
     @lazy
     def _adjusted_dof(self) -> Floats:
@@ -163,7 +172,7 @@ class Fit(Result):
         from scipy.special import stdtr
 
         links = self._links
-        nulls, errors = read_null(null, len(self.params)), self._errors(covariance)
+        nulls, errors = read_null(null, self.param_names), self._errors(covariance)
         with np.errstate(all="ignore"):
             statistic = np.abs(links.forward(self.params) - links.forward(nulls)) / (errors * links.slope(self.params))
         return np.asarray(2 * stdtr(self._dof(covariance), -statistic))
@@ -186,8 +195,8 @@ class Fit(Result):
 
     def _notes(self) -> list[str]:
         notes = [] if self.converged else ["The iteration stopped at its cap, before it converged."]
-        if self._refusal() is None and self.undetermined:
-            notes.append(f"No interval for {', '.join(self.undetermined)}: {self._why_undetermined}.")
+        if self._refusal() is None and (lost := self._undetermined & ~np.isnan(self.params)).any():
+            notes.append(f"No interval for {', '.join(compress(self.param_names, lost))}: {self._why_undetermined}.")
         return notes
 
     def bootstrap(
@@ -251,6 +260,9 @@ class Fit(Result):
         """Why there can be no inference, if so."""
         raise NotImplementedError
 
+    def _exact_fit_advice(self) -> str:
+        return "Look for tied values, or for a column that is computed from the others"
+
     def _facts(self) -> dict[str, str]:
         raise NotImplementedError
 
@@ -275,6 +287,8 @@ def warn_of_trouble(fit: Made) -> Made:
     status = fit._solution.status
     if status == Status.NOT_CONVERGED:
         warnings.warn("the iteration stopped at its cap, before it converged", ConvergenceWarning, stacklevel=3)
-    elif status == Status.COLLAPSED and not isinstance(refusal := fit._refusal(), ExactFitError):
-        warnings.warn(str(refusal), ConvergenceWarning, stacklevel=3)
+    elif status != Status.OK and isinstance(refusal := fit._refusal(), ExactFitError):
+        warnings.warn(f"{refusal}. {fit._exact_fit_advice()}.", ExactFitWarning, stacklevel=3)
+    elif status == Status.COLLAPSED:
+        warnings.warn(str(fit._refusal()), ConvergenceWarning, stacklevel=3)
     return fit

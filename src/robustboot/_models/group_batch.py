@@ -6,10 +6,11 @@ import numpy as np
 
 from .._engine import Engine, Floats, Integers, MixtureSpec, Status, Statuses
 from .._errors import FitError
+from .._inference.bootstrap import resample
 from .._inference.influence import satterthwaite
 from .._inference.intervals import Links
 from .._inference.plans import make_plan
-from .._inference.replicates import METHODS, MULTIPLICATIONS_A_SECOND, replicate
+from .._inference.replicates import METHODS, MULTIPLICATIONS_A_SECOND
 from .._input.design import Columns, Design
 from .._input.options import FIT_SEED
 from .._input.points import Points
@@ -61,7 +62,7 @@ def take_rows(design: Design, chosen: slice | Integers) -> Design:
 
 def _fit_group(analysis: Analysis, design: Design) -> LinearFit | ScatterFit:
     if analysis.scatter is None:
-        return solve(analysis.kind, analysis.engine, design, analysis.model, analysis.seed)
+        return solve(analysis.kind, analysis.engine, design, lambda _: analysis.model, analysis.seed)
     points = Points(design.x, design.rows, Columns(design.recipe.names, False, False))
     return solve_mixture(ScatterFit, analysis.engine, points, analysis.scatter, FIT_SEED, 1)
 
@@ -86,7 +87,7 @@ def _fit_one_by_one(analysis: Analysis, design: Design, bounds: Integers) -> Fig
         errors[g], dof[g] = fit.standard_error, fit._adjusted_dof
         if analysis.n_resamples:
             plan = make_plan(analysis.engine, seed, own.rows)
-            replicates[g] = replicate([fit], plan, analysis.method, seed, analysis.n_resamples)[0]
+            replicates[g] = resample([fit], plan, analysis.method, seed, analysis.n_resamples).replicates
     return Figures(params, scale, errors, dof, status, replicates)
 
 
@@ -108,6 +109,6 @@ def fit_batch(analysis: Analysis, design: Design, bounds: Integers) -> Figures:
         fit_seed=analysis.seed,
         n_resamples=analysis.n_resamples,
         method=METHODS.index(analysis.method),
-        bootstrap_seed=analysis.bootstrap_seed,
+        bootstrap_seeds=np.full(len(bounds) - 1, analysis.bootstrap_seed, np.uint64),
     )
     return Figures(params, scale, errors, satterthwaite(1.0, fourths), status, replicates)

@@ -1,8 +1,10 @@
 """The fits that the regression engine makes: regressions, and locations as regressions on a constant."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, TypeVar
+from itertools import compress
+from typing import ClassVar, TypeVar, cast
 
 import numpy as np
 
@@ -13,8 +15,9 @@ from .._input.design import INTERCEPT, Design, Recipe
 from .._input.options import FIT_SEED, check_workers
 from .._input.rows import Rows, name_row
 from .._results import lazy
-from .fit import REJECTED, Fit, describe_df
-from .losses import WeightFunction, normal_mean
+from .aliasing import AliasedSolution, Aliases, find_aliases
+from .fit import Fit, describe_df
+from .losses import WeightFunction, normal_mean, rejection_point
 from .specs import Model, multiplications
 
 
@@ -29,14 +32,20 @@ class LinearFit(Fit):
     _intercept: bool
     _unclipped: Floats | None  # the design and the response, kept only if the engine could not hold them
 
-    _why_undetermined: ClassVar[str] = (
-        "one row or only tied rows decide it, or the fit rejected every row that could. If that row is a factor's "
-        "reference level, choose another"
-    )
+    _why_undetermined: ClassVar[str] = "one row or only tied rows decide it, or the fit rejected every row that could"
+
+    @property
+    def _aliases(self) -> Aliases | None:
+        return self._solution.aliases if isinstance(self._solution, AliasedSolution) else None
 
     @property
     def _n_spent(self) -> int:
-        return len(self._estimate) - 2
+        return len(self._coefficients) - (0 if self._aliases is None else len(self._aliases.changes))
+
+    @property
+    def _coefficients(self) -> Floats:
+        """With zeros for the aliased ones."""
+        return self._estimate[:-2]
 
     @property
     def scale(self) -> float:
@@ -96,7 +105,7 @@ class LinearFit(Fit):
         residuals = self._solution.scaled_residuals() / self._root_precisions
         if self._unclipped is not None:
             with np.errstate(over="ignore", invalid="ignore"):
-                plain = self._unclipped[:, -1] - self._unclipped[:, :-1] @ self._estimate[:-2]
+                plain = self._unclipped[:, -1] - self._unclipped[:, :-1] @ self._coefficients
                 far = np.abs(residuals) / 1e30 > np.median(np.abs(residuals))
             residuals = np.where(far & ~np.isnan(plain), plain, residuals)
         return residuals
@@ -124,6 +133,25 @@ class LinearFit(Fit):
             "data show no error"
         )
 
+    def _exact_fit_advice(self) -> str:
+        counts, response = self._rows.counts_or_ones(), self._data()[:, -1]
+        # The response comes back from the engine to rounding only.
+        commonest = float(np.median(response[(self.weights > 0) & (counts > 0)]))
+        size = np.abs(response - commonest)
+        n_tied = counts @ (size <= 1e-12 * np.quantile(size, 0.95) + 1e-15 * abs(commonest))
+        if not (counts @ (self.weights == 0)):
+            return "Check that the response is not constant, or computed from the predictors"
+        if n_tied > self._n_spent and 2 * n_tied >= counts @ self.weights:
+            return (
+                f"{self._response} is tied at {commonest:.6g} in {n_tied:.0f} rows, and the fit ignores the rows off "
+                'it. For a mostly tied or a 0/1 response use an M-estimate with scale="huber" or loss="squared", or '
+                "a generalised linear model"
+            )
+        return (
+            "The fit ignores the other rows. If they are no outliers, as with few rows or a coarsely rounded "
+            'response, use an M-estimate with scale="huber" or loss="squared"'
+        )
+
     def _facts(self) -> dict[str, str]:
         facts = {"scale": f"{self.scale:.5g}"}
         if self._model.name == "Student t":
@@ -131,8 +159,12 @@ class LinearFit(Fit):
             facts["log likelihood"] = f"{self.log_likelihood:.8g}"
         return facts
 
+    @property
+    def _rejection_point(self) -> float:
+        return rejection_point(self._model.loss)
+
     def _kept(self) -> Flags:
-        return np.abs(self._standardised_residuals()) < REJECTED
+        return np.abs(self._standardised_residuals()) < self._rejection_point
 
     def _multiplications(self, method: str) -> float:
         return multiplications(self._model.spec, self._rows.n_kept, self._n_spent, method)
@@ -188,8 +220,7 @@ def _drowned(solution: RegressionSolution, rows: Rows) -> FitError:
     )
 
 
-def _too_few_rows(design: Design, model: Model) -> FitError:
-    p, rows = len(design.recipe.names), design.rows
+def _too_few_rows(p: int, rows: Rows, model: Model) -> FitError:
     dropped = "" if rows.kept is None else f", after {rows.n_given - rows.n_kept} incomplete ones were dropped"
     coefficients = f"{p} coefficients" if p > 1 else f"{p} coefficient"
     return FitError(
@@ -199,22 +230,54 @@ def _too_few_rows(design: Design, model: Model) -> FitError:
     )
 
 
-Made = TypeVar("Made", bound=LinearFit)
-
-
-def solve(
-    kind: type[Made], engine: Engine, design: Design, model: Model, seed: int = FIT_SEED, workers: int = 1
-) -> Made:
-    x, y, intercept, rows, recipe, response = design
+def _solve_full_rank(
+    engine: Engine, design: Design, names: tuple[str, ...], model: Model, seed: int, workers: int
+) -> RegressionSolution:
+    rows = design.rows
     if rows.total < model.spec.fewest_rows:
-        raise _too_few_rows(design, model)
+        raise _too_few_rows(len(names), rows, model)
     solution = engine.regression(
-        x, y, intercept, rows.counts, rows.precisions, model.spec, seed, check_workers(workers)
+        design.x, design.y, design.intercept, rows.counts, rows.precisions, model.spec, seed, check_workers(workers)
     )
     if solution.status == Status.COLLINEAR and solution.drowning_row >= 0:
         raise _drowned(solution, rows)
     if solution.status == Status.COLLINEAR:
-        raise _collinear(solution, recipe.names)
+        raise _collinear(solution, names)
+    return solution
+
+
+def _solve_without(
+    aliases: Aliases, engine: Engine, design: Design, model: Model, seed: int, workers: int
+) -> RegressionSolution:
+    aliased, rows = aliases.aliased[design.intercept :], design.rows
+    names = tuple(compress(design.recipe.names, ~aliases.aliased))
+    solution = _solve_full_rank(engine, design._replace(x=design.x[:, ~aliased]), names, model, seed, workers)
+    columns = design.x[:, aliased] * (1 if rows.precisions is None else np.sqrt(rows.precisions)[:, None])
+    return cast(RegressionSolution, AliasedSolution(solution, aliases, columns, rows.total))
+
+
+Made = TypeVar("Made", bound=LinearFit)
+
+
+def solve(
+    kind: type[Made],
+    engine: Engine,
+    design: Design,
+    model_for: Callable[[int], Model],
+    seed: int = FIT_SEED,
+    workers: int = 1,
+) -> Made:
+    """`model_for` gives the estimator for a number of coefficients, which aliased columns may lower."""
+    x, y, intercept, rows, recipe, response, may_alias = design
+    model = model_for(len(recipe.names))
+    try:
+        solution = _solve_full_rank(engine, design, recipe.names, model, seed, workers)
+    except FitError:
+        aliases = find_aliases(design) if may_alias and rows.total else None
+        if aliases is None or not 0 < (rank := np.count_nonzero(~aliases.aliased)) < min(len(recipe.names), rows.total):
+            raise
+        model = model_for(int(rank))
+        solution = _solve_without(aliases, engine, design, model, seed, workers)
     unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None
     names = location_names(model) if kind is LocationFit else recipe.names
     return kind(names, engine, solution, rows, model, recipe, response, intercept, unclipped)

@@ -5,19 +5,22 @@ from typing import Any
 
 from .._engine import Engine
 from .._input.options import FIT_SEED, Seed, fit_seed
-from .._input.points import on_a_constant, read_points
+from .._input.points import Points, on_a_constant, read_points
 from .fit import warn_of_trouble
 from .group_fits import GroupFits
 from .groups import fit_along_axis
 from .linear import LocationFit, solve
 from .mixture import scatter_spec, solve_mixture
 from .mixture_fit import ScatterFit
-from .specs import m_model, t_model
+from .specs import Model, m_model, t_model
 
 
 @dataclass(frozen=True, repr=False)
 class Locations:
     engine: Engine
+
+    def _solve(self, points: Points, model: Model, rng: Seed, workers: int) -> LocationFit:
+        return solve(LocationFit, self.engine, on_a_constant(points), lambda _: model, fit_seed(rng), workers)
 
     def m_location(
         self,
@@ -58,7 +61,7 @@ class Locations:
         points = read_points(x, freq_weights, missing)
         if points.x.shape[1] > 1:
             raise ValueError(f"x has {points.x.shape[1]} columns; give axis=0 to fit each, or use t_location")
-        return warn_of_trouble(solve(LocationFit, self.engine, on_a_constant(points), model, fit_seed(rng), workers))
+        return warn_of_trouble(self._solve(points, model, rng, workers))
 
     def t_location(
         self,
@@ -91,8 +94,6 @@ class Locations:
             return fit_along_axis(self.engine, model, x, axis, freq_weights, missing, workers)
         points = read_points(x, freq_weights, missing)
         if points.x.shape[1] == 1:
-            return warn_of_trouble(
-                solve(LocationFit, self.engine, on_a_constant(points), model, fit_seed(rng), workers)
-            )
+            return warn_of_trouble(self._solve(points, model, rng, workers))
         spec = scatter_spec(df)
         return warn_of_trouble(solve_mixture(ScatterFit, self.engine, points, spec, FIT_SEED, workers))

@@ -157,6 +157,17 @@ def for_tau_efficiency(robust: WeightFunction, efficiency: float) -> WeightFunct
     return WeightFunction(robust.name, _solve("efficiency", efficiency, achieved, robust.tuning), robust._engine)
 
 
+@lru_cache(256)
+def rejection_point(loss: WeightFunction) -> float:
+    """Where the weights reach zero or, if they never do, where those of an equally efficient Tukey's loss would."""
+    if loss.name == "tukey":
+        return loss.tuning
+    if loss.name == "t" or (loss.name != "squared" and loss.tuning == FAMILIES[loss.name].efficient):
+        return FAMILIES["tukey"].efficient
+    efficiency = max(loss.efficiency, 0.01)
+    return for_efficiency(loss._engine, "tukey", efficiency).tuning if efficiency < 1 - 1e-9 else math.inf
+
+
 def choose_weight_function(
     engine: Engine, name: str, tuning: float | None, efficiency: float | None, breakdown: float | None = None
 ) -> WeightFunction:
@@ -166,12 +177,14 @@ def choose_weight_function(
         raise ValueError(f"{given[0]} and {given[1]} both set the tuning constant; give one")
     if given and name == "squared":
         raise ValueError(f"the squared loss has no tuning constant for {given[0]} to set")
+    if name == "t" and tuning == math.inf:
+        tuning = 1e15
     if efficiency is not None:
         return for_efficiency(engine, name, between("efficiency", efficiency, 0, 1))
     if breakdown is not None:
         one_of("a loss with a breakdown point", name, BOUNDED)
         return for_breakdown(engine, name, between("breakdown", breakdown, 0, 0.5, up_to=True))
-    constant = FAMILIES[name].efficient if tuning is None else between("tuning", tuning, 1e-6, 1e15)
+    constant = FAMILIES[name].efficient if tuning is None else between("tuning", tuning, 1e-6, 1e15, up_to=True)
     return WeightFunction(name, constant, engine)
 
 

@@ -9,7 +9,7 @@ from .._input.options import Seed, fit_seed
 from .fit import warn_of_trouble
 from .linear import solve
 from .regression_fit import RegressionFit
-from .specs import m_model, mm_model, s_model, t_model, tau_model
+from .specs import for_any_size, m_model, mm_model, s_model, t_model, tau_model
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,8 +75,8 @@ class Regressions:
         [-41.525, 0.939, 0.58, -0.113]
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-        model = mm_model(self.engine, len(design.recipe.names), loss, efficiency, breakdown, n_candidates)
-        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
+        model_for = for_any_size(mm_model, self.engine, loss, efficiency, breakdown, n_candidates)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model_for, fit_seed(rng), workers))
 
     def s_regression(
         self,
@@ -98,8 +98,8 @@ class Regressions:
         At the default breakdown point its efficiency is only 29%. The options are those of `mm_regression`.
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-        model = s_model(self.engine, len(design.recipe.names), loss, breakdown, n_candidates)
-        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
+        model_for = for_any_size(s_model, self.engine, loss, breakdown, n_candidates)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model_for, fit_seed(rng), workers))
 
     def tau_regression(
         self,
@@ -122,8 +122,8 @@ class Regressions:
         That minimum is the fit's `tau_scale`. The options are those of `mm_regression`.
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-        model = tau_model(self.engine, len(design.recipe.names), loss, efficiency, breakdown, n_candidates)
-        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
+        model_for = for_any_size(tau_model, self.engine, loss, efficiency, breakdown, n_candidates)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model_for, fit_seed(rng), workers))
 
     def m_regression(
         self,
@@ -162,9 +162,8 @@ class Regressions:
         The other options are those of `mm_regression`.
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-        p = len(design.recipe.names)
-        model = m_model(self.engine, p, False, loss, efficiency, tuning, scale, n_candidates)
-        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
+        model_for = for_any_size(m_model, self.engine, False, loss, efficiency, tuning, scale, n_candidates)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model_for, fit_seed(rng), workers))
 
     def t_regression(
         self,
@@ -197,5 +196,5 @@ class Regressions:
         The other options are those of `mm_regression`.
         """
         design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-        model = t_model(self.engine, len(design.recipe.names), False, df, n_candidates)
-        return warn_of_trouble(solve(RegressionFit, self.engine, design, model, fit_seed(rng), workers))
+        model_for = for_any_size(t_model, self.engine, False, df, n_candidates)
+        return warn_of_trouble(solve(RegressionFit, self.engine, design, model_for, fit_seed(rng), workers))

@@ -1,19 +1,22 @@
 """A regression's fit, and the analyses that start from it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from itertools import compress
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from .._engine import Floats
+from .._engine import Flags, Floats, RegressionLinearisation
 from .._inference import cautions, diagnostics, hypotheses, prediction, selection
+from .._inference.estimability import Estimability
+from .._inference.plans import PlainRows
 from .._inference.table import Table
 from .._input.design import Columns, Design
 from .._input.options import Seed
 from .._results import lazy
-from .fit import REJECTED, warn_of_trouble
+from .fit import warn_of_trouble
 from .linear import LinearFit, solve
 from .losses import normal_mean
 from .specs import Model, guarded_contamination
@@ -52,6 +55,36 @@ class RegressionFit(LinearFit):
 
     _zero_is_a_hypothesis: ClassVar[bool] = True
 
+    @lazy
+    def params(self) -> Floats:
+        """The coefficients. An aliased one is NaN."""
+        return (
+            self._coefficients if self._aliases is None else np.where(self._aliases.aliased, np.nan, self._coefficients)
+        )
+
+    @property
+    def aliased(self) -> tuple[str, ...]:
+        """The columns of a formula that depend on earlier ones, as an empty cell's does. The fit leaves them out."""
+        return () if self._aliases is None else tuple(compress(self.param_names, self._aliases.aliased))
+
+    @lazy
+    def _estimability(self) -> Estimability:
+        return Estimability(cast(RegressionLinearisation, self._linear).identification())
+
+    def _lacks_estimate(self, contrasts: Floats) -> Flags:
+        return super()._lacks_estimate(contrasts) if self._aliases is None else self._aliases.bear_on(contrasts)
+
+    def _lacks_error(self, contrasts: Floats) -> Flags:
+        return self._lacks_estimate(contrasts) | self._estimability.lacks_error(contrasts)
+
+    def _moves(self, contrasts: Floats, drift: Floats) -> Flags:
+        return self._estimability.moves(contrasts, drift)
+
+    def _combine(self, contrasts: Floats) -> Floats:
+        """`contrasts @ params`, wherever that does not depend on which aliased columns were left out."""
+        values = contrasts @ self._coefficients
+        return values if self._aliases is None else np.where(self._lacks_estimate(contrasts), np.nan, values)
+
     @property
     def search(self) -> SearchReport | None:
         """The evidence of the search; None for a convex loss, which needs none."""
@@ -59,7 +92,7 @@ class RegressionFit(LinearFit):
         if not n_candidates:
             return None
         n_starts, runner_up = self._solution.evidence
-        guarded = guarded_contamination(len(self.params), n_candidates)
+        guarded = guarded_contamination(self._n_spent, n_candidates)
         return SearchReport(n_candidates, n_starts, guarded, max(runner_up, 1))
 
     @lazy
@@ -67,7 +100,7 @@ class RegressionFit(LinearFit):
         """The fit at each row used."""
         data = self._data()
         with np.errstate(over="ignore", invalid="ignore"):  # at a missing-value code such as 1e308
-            fitted = data[:, :-1] @ self.params
+            fitted = self._combine(data[:, :-1])
         if self._unclipped is None:
             return fitted
         # A slope that passes through a row at 1e300 is known only to be nil, not well enough to multiply it.
@@ -88,7 +121,7 @@ class RegressionFit(LinearFit):
 
     @property
     def adjusted_r_squared(self) -> float:
-        return 1 - (1 - self.r_squared) * (self.n_rows - self._intercept) / (self.n_rows - len(self.params))
+        return 1 - (1 - self.r_squared) * (self.n_rows - self._intercept) / (self.n_rows - self._n_spent)
 
     def predict(
         self,
@@ -134,8 +167,8 @@ class RegressionFit(LinearFit):
         return self._recipe.whole_column_term(lambda: self._data()[:, :-1])
 
     @lazy
-    def _weightiest_rows(self) -> tuple[Floats, Floats]:
-        return prediction.weightiest_rows(self)
+    def _pooled_influence(self) -> prediction.PooledInfluence:
+        return prediction.pool_influence(self, PlainRows(self._engine, 0, self._rows.n_kept))
 
     def test(self, hypothesis: Any, *, kind: str = "wald", covariance: str = "adjusted") -> hypotheses.Test:
         """Test a smaller model against this one.
@@ -199,22 +232,29 @@ class RegressionFit(LinearFit):
         return selection.select_terms(self, candidates, n_resamples, resample_size, rng)
 
     def _fit_alike(
-        self, x: Floats, y: Floats, intercept: bool, model: Model, names: tuple[str, ...]
+        self, x: Floats, y: Floats, intercept: bool, model_for: Callable[[int], Model], names: tuple[str, ...]
     ) -> "RegressionFit":
         """Another regression on this one's rows and weights."""
-        design = Design(x, y, intercept, self._rows, Columns(names, True, intercept), self._response)
-        return warn_of_trouble(solve(RegressionFit, self._engine, design, model))
+        design = Design(x, y, intercept, self._rows, Columns(names, True, intercept), self._response, may_alias=True)
+        return warn_of_trouble(solve(RegressionFit, self._engine, design, model_for))
 
     @property
     def _title(self) -> str:
         return f"{self._model.name} regression of {self._response} ({self._model.settings})"
 
     def _notes(self) -> list[str]:
-        return super()._notes() + cautions.curvature_notes(self)
+        notes = super()._notes() + cautions.curvature_notes(self)
+        if self.aliased:
+            notes.append(
+                f"Aliased, and so left out: {', '.join(self.aliased)}. Each is zero or a combination of earlier "
+                "columns, whose coefficients take up its effect."
+            )
+        return notes
 
     def _facts(self) -> dict[str, str]:
         facts = super()._facts()
         if not self.exact_fit:
             facts["robust R squared"] = f"{self.r_squared:.4f} (adjusted {self.adjusted_r_squared:.4f})"
-        facts[f"rows beyond {REJECTED:.2f} scales"] = f"{self._rows.counts_or_ones() @ ~self._kept():.0f}"
+        if (cut := self._rejection_point) < math.inf:
+            facts[f"rows beyond {cut:.2f} scales"] = f"{self._rows.counts_or_ones() @ ~self._kept():.0f}"
         return facts if self.search is None else facts | {"search": str(self.search)}

@@ -21,6 +21,7 @@ from .losses import (
 FEWEST_CANDIDATES = 500
 M_LOSSES = tuple(name for name in FAMILIES if name != "t")
 START_DF = 4.0
+NORMAL_DF = 1e15  # the engines' stand-in for infinity
 
 
 def candidates_needed(n_params: int, probability: float = 0.99, contamination: float = 0.5) -> int:
@@ -167,6 +168,8 @@ def m_model(
     final = Criterion(function._loss, function._loss, ScaleRule.FIXED)
     if isinstance(scale, str):
         one_of("scale, if not a number,", scale, ("mad", "huber"))
+    if (loss, scale) == ("squared", "huber"):
+        raise ValueError('scale="huber" does not apply to least squares, whose scale is the root mean square')
     if not isinstance(scale, str):
         spec = spec._replace(scale=between("scale", scale, 0))
     elif loss == "squared":
@@ -182,7 +185,7 @@ def m_model(
 
 def starting_df(df: float | None) -> float:
     """The degrees of freedom given or, if they are to be estimated, those to start from."""
-    return START_DF if df is None else between("df", df, 0.01, 1e15)
+    return START_DF if df is None else min(between("df", df, 0.01, up_to=True), NORMAL_DF)
 
 
 @_remembered
@@ -192,9 +195,14 @@ def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidat
     shape = Shape.FREE_DF if df is None else Shape.FIXED_DF
     final = Criterion(function._loss, Loss(LossKind.GEMAN, start), ScaleRule.SOLVED, shape)
     # The likelihood is unbounded once the p rows that any plane can pass through are df / (df + 1) of all.
-    fewest = 2 * p + 1 if df is None else math.floor(p * (start + 1) / start) + 1
+    fewest = 2 * p + 1 if df is None else p + math.floor(p / start) + 1
     spec = _started(engine, p, not location, n_candidates)._replace(final=final, df=start, fewest_rows=fewest)
-    return Model("Student t", spec, function, "df estimated" if df is None else f"df {start:g}")
+    return Model("Student t", spec, function, "df estimated" if df is None else f"df {df:g}")
+
+
+def for_any_size(build: Callable[..., Model], engine: Engine, *options: object) -> Callable[[int], Model]:
+    """An estimator with these options, as a function of the number of coefficients."""
+    return lambda p: build(engine, p, *options)
 
 
 def with_fewer_columns(model: Model, p: int) -> Model:

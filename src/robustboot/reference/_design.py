@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._engine import Flags, Floats
+from ._random import uniforms
 
 EPSILON = float(np.finfo(np.float64).eps)
 FARTHEST = 1e100
@@ -129,19 +130,20 @@ class Design:
             relation = np.zeros(self.p)
             relation[: j + 1] = [*-np.linalg.solve(triangle[:j, :j], triangle[:j, j]), 1]
             if triangle[j, j] <= 16 * EPSILON * np.abs(relation) @ magnitudes:
-                return self._involved_standard(relation)
+                return np.asarray(self._exact_direction(relation) != 0)
         return np.zeros(self.p, bool)
 
-    def _involved_standard(self, change: Floats) -> Flags:
-        least = 1e-7 * np.abs(change).max()
-        change = np.where(np.abs(change) > least, change, 0)
+    def _exact_direction(self, standard: Floats) -> Floats:
+        """In the user's units, and exactly zero for a coefficient that changes by no more than rounding."""
+        least = 1e-7 * np.abs(standard).max()
+        change = np.where(np.abs(standard) > least, standard, 0)
         change[0] -= change @ (self.centre / self.unit)[:-1]
-        return np.asarray(np.abs(change) > least)
+        return np.where(np.abs(change) > least, change, 0) * (self.unit[-1] / self.unit[:-1])
 
-    def involved(self, directions: Floats) -> Flags:
-        """The user's coefficients that change along any of these columns."""
-        marks = [self._involved_standard(self.to_standard @ direction) for direction in directions.T]
-        return np.any(marks, axis=0) if marks else np.zeros(self.p, bool)
+    def drift(self, null: Floats) -> Floats:
+        """An irregular mixture of these columns: whatever changes along any of them changes along it."""
+        lengths = np.sqrt(np.sum(null * (self.metric @ null), axis=0))
+        return self._exact_direction(self.to_standard @ null @ ((1 + uniforms(0, len(lengths))) / lengths))
 
     def noise(self, beta: Floats) -> float:
         """The residual that rounding in the user's numbers could leave in a typical row."""

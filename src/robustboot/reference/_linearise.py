@@ -8,8 +8,10 @@ import math
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._engine import Counts, Flags, Floats, LossKind, Replicates, ScaleRule, Shape, Status
+from .._engine import Counts, Floats, Identification, LossKind, Replicates, ScaleRule, Shape, Status
+from .._inference.estimability import Estimability
 from ._iterate import NORMAL_QUARTILE, latent_weights, scale_terms
 from ._losses import psi_prime, rho, weight
 from ._student import NORMAL_DF, df_score
@@ -52,14 +54,16 @@ class Linearised:
         self.to_user = np.diag([*np.ones(design.p), state.scale * design.scale_unit, state.shape])
         self.to_user[:-2, :-2] = design.to_user
 
-        basis, _ = design.decompose(self.x, self.counts * self.w)
+        basis, rejected = design.decompose(self.x, self.counts * self.w)
         reach = np.sum((self.x @ basis) ** 2, axis=1)
         leverage, full = self.w * reach, latent_weights(fit.criterion, np.zeros(1), state.shape)
         # 1 / (1 - h), for the leverage h that the row would have at full weight; then HC4's exponent, halved.
         lifted = np.minimum(1 + reach * (full - self.w), 2) / (1 - np.minimum(leverage, ALONE))
         power = np.minimum(1, (1 - 1 / lifted) / (4 * design.p / self.counts.sum()))
         self.inflation = np.where(leverage > ALONE, 1, lifted**power) * self._sharpness()
-        self.undetermined = np.array([*design.involved(null) | self._hidden(basis, leverage > ALONE), False, False])
+        self._identification = self._identify(basis, rejected, null, leverage > ALONE)
+        lost = Estimability(self._identification).lacks_error(np.eye(design.p))
+        self.undetermined = np.array([*lost, False, False])
 
     def _sharpness(self) -> float:
         """How much sharper an S objective is at its minimum than across the bowl around it."""
@@ -71,14 +75,18 @@ class Linearised:
         tangent = self.counts @ psi_prime(loss, u)
         return max(1.0, float(tangent / np.maximum(secant, tangent / 5)))
 
-    def _hidden(self, basis: Floats, alone: Flags) -> Flags:
-        """The coefficients in whose variance a lone row has a share, or which rows without residuals decide."""
-        silent = alone | (np.abs(self.r) < 1e-9 * self.fit.state.scale)
-        directions = self.fit.design.to_user @ basis
-        lengths = np.hypot.reduce(directions, axis=1, initial=0)
-        directions /= np.where(lengths > 0, lengths, 1)[:, None]
-        shares = (directions @ (self.x[silent] @ basis).T) ** 2 * (self.counts * self.w)[silent]
-        return np.asarray((shares[:, alone[silent]] > 1e-4).any(axis=1) | (shares.sum(axis=1) > ALONE))
+    def _identify(self, basis: Floats, rejected: Floats, flat: Floats, alone: NDArray[np.bool_]) -> Identification:
+        """`rejected` is the null space of the weighted rows, and `flat` that of the Jacobian."""
+        design = self.fit.design
+        basis = np.hstack(
+            [basis, rejected @ np.linalg.inv(np.linalg.cholesky(rejected.T @ design.metric @ rejected)).T]
+        )
+        whitened = self.x @ basis * np.sqrt(self.counts * self.w)[:, None]
+        lone, silent = whitened[alone], whitened[alone | (np.abs(self.r) < 1e-9 * self.fit.state.scale)]
+        return Identification(design.to_user @ basis, lone.T @ lone, silent.T @ silent, design.drift(flat))
+
+    def identification(self) -> Identification:
+        return self._identification
 
     def _terms(self, fitted: float, log_scale: float, shape: float, smooth: bool = True) -> Floats:
         """Each row's (w r, h_scale, h_shape), with the fit, in scales, and the other two moved this far."""
@@ -139,6 +147,7 @@ class Linearised:
     def one_step(self, counts: Counts, corrected: bool) -> Replicates:
         fit, design = self.fit, self.fit.design
         values, statuses = np.tile(fit.estimate, (len(counts), 1)), np.zeros(len(counts), np.uint8)
+        drift = np.zeros((len(counts), design.p))
         for b, resample in enumerate(counts):
             c = resample.astype(np.float64)
             step = design.least_squares(self.x, self.r, c * self.w)  # Muroume's eq. 11, less the estimate
@@ -150,7 +159,7 @@ class Linearised:
             elif self.is_t:  # Nakamura and Tsuchiya's eq. 2
                 variance = np.average(self.w * (self.r - self.x @ step) ** 2, weights=c)
                 values[b, -2] = math.sqrt(variance) * design.scale_unit
-            lost = design.involved(design.decompose(self.x, c * self.w)[1])
-            values[b, :-2] += np.where(lost, np.nan, design.to_user @ step)
-            statuses[b] = Status.SINGULAR if lost.any() else Status.OK
-        return values, statuses
+            null = design.decompose(self.x, c * self.w)[1]
+            values[b, :-2] += design.to_user @ step
+            statuses[b], drift[b] = Status.SINGULAR if null.size else Status.OK, design.drift(null)
+        return Replicates(values, statuses, drift)

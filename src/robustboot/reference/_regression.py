@@ -149,6 +149,7 @@ class Regression:
     def refit(self, counts: Counts, seed: int | None, first: int) -> Replicates:
         values = np.full((len(counts), self.design.p + 2), np.nan)
         statuses = np.full(len(counts), Status.TOO_FEW_ROWS, np.uint8)
+        drift = np.zeros((len(counts), self.design.p))
         for b, resample in enumerate(counts):
             rows = self.design.rows._replace(counts=resample.astype(np.float64))
             if rows.counts.sum() < self.spec.fewest_rows * (1 - 1e-9):
@@ -159,7 +160,7 @@ class Regression:
                 state, _, statuses[b], _, _ = self._estimate(rows, child_key(seed, first + b))
             if statuses[b] == Status.OK:
                 weights = latent_weights(self.criterion, self.residuals(state) / state.scale, state.shape)
-                lost = self.design.involved(self.design.decompose(rows.x, rows.counts * weights)[1])
-                values[b] = np.where([*lost, False, False], np.nan, self.report(state))
-                statuses[b] = Status.SINGULAR if lost.any() else Status.OK
-        return values, statuses
+                null = self.design.decompose(rows.x, rows.counts * weights)[1]
+                values[b], drift[b] = self.report(state), self.design.drift(null)
+                statuses[b] = Status.SINGULAR if null.size else Status.OK
+        return Replicates(values, statuses, drift)

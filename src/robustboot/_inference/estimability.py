@@ -1,0 +1,64 @@
+"""Which linear combinations of a regression's coefficients the data can give an error.
+
+Each is judged by its share of the weighted rows' information, which no coding of the design changes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._engine import Flags, Floats, Identification
+
+SOME_SHARE = 1e-4  # of a combination's variance
+WHOLE_SHARE = 1 - 1e-6
+SOME_COSINE = 1e-6
+ROUNDING = 1e-14
+
+
+def unit_rows(matrix: Floats) -> Floats:
+    """Each row over its length, whose square may overflow. A row of zeros stays so."""
+    scaled = matrix / np.abs(matrix).max(axis=1, keepdims=True, initial=1e-300)
+    return np.asarray(scaled / np.linalg.norm(scaled, axis=1, keepdims=True).clip(1))
+
+
+class Estimability(NamedTuple):
+    """A `contrasts` matrix has a row for each combination."""
+
+    identification: Identification
+
+    def whiten(self, changes: Floats) -> Floats:
+        """Changes in the coefficients, in columns, in coordinates where the weighted design is orthonormal."""
+        root = self.identification.root
+        sizes = np.abs(root).max(axis=1, keepdims=True)
+        return np.asarray(np.linalg.solve(root / sizes, changes / sizes), np.float64)
+
+    def moves(self, contrasts: Floats, directions: Floats) -> Flags:
+        """Whether each combination changes along each of these rows, as (directions, combinations)."""
+        lengths = np.hypot.reduce(contrasts @ self.identification.root, axis=1)
+        noise = SOME_COSINE * np.outer(np.hypot.reduce(self.whiten(directions.T), axis=0), lengths)
+        return np.asarray(
+            np.abs(directions @ contrasts.T) > noise + ROUNDING * np.abs(directions) @ np.abs(contrasts.T)
+        )
+
+    def lacks_error(self, contrasts: Floats) -> Flags:
+        """Whether the residuals cannot show its error.
+
+        That is so if only rejected rows could decide it, if it rests in part on a row that fixes its own fitted
+        value, or if it rests wholly on rows that lie exactly on the fit.
+        """
+        root, lone, silent, drift = self.identification
+        lost = self.moves(contrasts, drift[None])[0] if drift.any() else np.zeros(len(contrasts), bool)
+        if silent.any():
+            directions = unit_rows(contrasts @ root)
+            lost |= np.sum(directions @ lone * directions, axis=1) > SOME_SHARE
+            lost |= np.sum(directions @ silent * directions, axis=1) > WHOLE_SHARE
+        return lost
+
+    def shares(self, contrasts: Floats) -> tuple[float, float]:
+        """Among all combinations of these, the largest shares of a variance from lone rows and from silent ones."""
+        root, lone, silent, _ = self.identification
+        if not silent.any():
+            return 0.0, 0.0
+        basis = np.linalg.qr(unit_rows(contrasts @ root).T)[0]
+        lone_share, silent_share = (np.linalg.eigvalsh(basis.T @ part @ basis)[-1] for part in (lone, silent))
+        return float(lone_share), float(silent_share)

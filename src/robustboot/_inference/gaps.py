@@ -1,0 +1,76 @@
+"""What a bootstrap cannot show: which replicates of a parameter, or of a combination of them, must be NaN."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._engine import Flags, Floats, Replicates, Status
+from .plans import Plan, Units
+from .replicates import each_with_its_columns
+
+if TYPE_CHECKING:
+    from .._models.fit import Fit
+
+
+def _drift_without_clusters(fit: "Fit", plan: Plan) -> list[Floats]:
+    """For each set of folds, the drift of those that are singular. Empty if no one cluster decides anything."""
+    sets = []
+    for counts in plan.leaving_out_clusters() if isinstance(plan, Units) and plan.clustered else ():
+        _, statuses, drift = Replicates(*fit._linear.one_step(counts, False))
+        if drift is None or Status.SINGULAR not in statuses:
+            return []
+        sets.append(np.pad(drift[statuses == Status.SINGULAR], ((0, 0), (0, len(fit.params) - drift.shape[1]))))
+    return sets
+
+
+def _moves(fit: "Fit", contrasts: Floats | None, drift: Floats) -> Flags:
+    return drift != 0 if contrasts is None else fit._moves(contrasts, drift)
+
+
+class Gaps(NamedTuple):
+    """`contrasts` has a row for each combination of the fits' parameters, or is None for the parameters."""
+
+    fits: Sequence["Fit"]
+    drift: Floats | None  # of the replicates
+    cluster_drift: Sequence[list[Floats]]  # of each fit
+
+    @staticmethod
+    def of(fits: Sequence["Fit"], plan: Plan, drift: Floats | None) -> "Gaps":
+        return Gaps(fits, drift, [_drift_without_clusters(fit, plan) for fit in fits])
+
+    def _parts(self, contrasts: Floats | None) -> Iterator[tuple["Fit", slice, Floats | None, slice]]:
+        """Each fit, its columns, its part of the contrasts, and the results that it bears on."""
+        for fit, columns in each_with_its_columns(self.fits):
+            yield (
+                (fit, columns, None, columns) if contrasts is None else (fit, columns, contrasts[:, columns], np.s_[:])
+            )
+
+    def _none_lost(self, contrasts: Floats | None) -> Flags:
+        return np.zeros(sum(len(fit.params) for fit in self.fits) if contrasts is None else len(contrasts), bool)
+
+    def lacks_estimate(self, contrasts: Floats) -> Flags:
+        lost = [fit._lacks_estimate(contrasts[:, columns]) for fit, columns in each_with_its_columns(self.fits)]
+        return np.asarray(np.any(lost, axis=0))
+
+    def decided_by_one_cluster(self, contrasts: Floats | None) -> Flags:
+        """What is lost when a single cluster is left out. Resampling clusters shows nothing of its error."""
+        lost = self._none_lost(contrasts)
+        for (fit, _, own, results), sets in zip(self._parts(contrasts), self.cluster_drift, strict=True):
+            if sets:
+                lost[results] |= np.all([_moves(fit, own, drift).any(axis=0) for drift in sets], axis=0)
+        return lost
+
+    def blank(self, replicates: Floats, contrasts: Floats | None = None) -> Floats:
+        """The replicates with NaN in their gaps: a copy, if there are any."""
+        lost = self.decided_by_one_cluster(contrasts)
+        for fit, _, own, results in self._parts(contrasts):
+            # An infinite df has no error, but its replicates say how often it stays so.
+            lost[results] |= fit._undetermined & ~np.isinf(fit.params) if own is None else fit._lacks_error(own)
+        if self.drift is None:
+            return np.where(lost, np.nan, replicates) if lost.any() else replicates
+        gaps = np.tile(lost, (len(replicates), 1))
+        for fit, columns, own, results in self._parts(contrasts):
+            singular = np.flatnonzero(self.drift[:, columns].any(axis=1))
+            gaps[singular, results] |= _moves(fit, own, self.drift[singular, columns])
+        return np.where(gaps, np.nan, replicates)
