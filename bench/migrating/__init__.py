@@ -1,0 +1,1 @@
+"""Runs docs/migrating.md beside the packages that it names."""
