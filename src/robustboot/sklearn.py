@@ -17,7 +17,7 @@ from ._engine import Floats, Integers, Status
 from ._errors import FitError, import_extra
 from ._fast import ENGINE
 from ._input.arrays import read_vector
-from ._input.design import Columns, Design, numbered
+from ._input.design import INTERCEPT, Columns, Design, numbered
 from ._input.options import Seed, fit_seed, flag, one_of
 from ._input.points import Points
 from ._input.rows import Rows, settle_rows
@@ -59,7 +59,11 @@ def _weighted_rows(n: int, sample_weight: Any) -> Rows:
 
 def _columns(estimator: Any, intercept: bool) -> Columns:
     names = getattr(estimator, "feature_names_in_", None)
-    return Columns(numbered(estimator.n_features_in_) if names is None else tuple(names), names is not None, intercept)
+    if names is None:
+        return Columns(numbered(estimator.n_features_in_), None, intercept)
+    if intercept and INTERCEPT in names:
+        raise ValueError(f"X has a column called {INTERCEPT!r}; drop it or rename it, or pass fit_intercept=False")
+    return Columns(tuple(names), {name: name for name in names}, intercept)
 
 
 def _read_new(estimator: Any, X: Any) -> Any:

@@ -32,9 +32,9 @@ def ragged(name="mm_regression", sizes=(31, 17, 40)):
     return ((y,) if "location" in name else (X, y)), labels
 
 
-def assert_as_single(fits, index, fit, method="frb", rng=None):
+def assert_as_single(fits, index, fit, method="frb"):
     n_resamples = fits.replicates.shape[-2]
-    source = fit.bootstrap(n_resamples, method=method, rng=rng) if n_resamples else fit
+    source = fit.bootstrap(n_resamples, method=method, rng=fits.seeds[index]) if n_resamples else fit
     assert fits.param_names == fit.param_names
     assert (fits.status[index], fits.n_rows[index]) == (Status.OK, fit.n_rows)
     assert_array_equal(fits.params[index], fit.params)
@@ -52,7 +52,7 @@ def check_groups(estimator, data, labels, n_resamples=0, method="frb", weights=N
     for g, label in enumerate(fits.groups):
         own = labels == label
         fit = estimator(*(part[own] for part in data), **{key: weights[key][own] for key in weights}, **options)
-        assert_as_single(fits, g, fit, method, options.get("rng"))
+        assert_as_single(fits, g, fit, method)
 
 
 @EVERY_ESTIMATOR
@@ -164,7 +164,7 @@ def test_bad_groups_get_their_status(api, name, options):
         assert np.isnan(figure[fits.status > Status.EXACT_FIT]).all()
     for figure in (fits.standard_error, fits.conf_int(), fits.replicates):
         assert np.isnan(figure[fits.status != Status.OK]).all()
-    assert_as_single(fits, 5, estimator(X[labels == 5], y[labels == 5], rng=0, **options), rng=0)
+    assert_as_single(fits, 5, estimator(X[labels == 5], y[labels == 5], rng=0, **options))
 
 
 def test_dropping_rows_saves_their_groups():

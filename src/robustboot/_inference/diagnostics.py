@@ -57,7 +57,7 @@ def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
     distances, n_used = np.zeros(rows.n_kept), 0
     model_for = for_any_size(mm_model, fit._engine, "tukey", 0.95, 0.5, FEWEST_CANDIDATES)
     for column in continuous:
-        names = Columns(numbered(given.shape[1]), False, fit._intercept)
+        names = Columns(numbered(given.shape[1]), None, fit._intercept)
         if names.names:
             design = Design(given, column, fit._intercept, rows, names, "", may_alias=True)
             part = solve(LinearFit, fit._engine, design, model_for)

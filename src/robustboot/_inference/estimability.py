@@ -40,14 +40,17 @@ class Estimability(NamedTuple):
             np.abs(directions @ contrasts.T) > noise + ROUNDING * np.abs(directions) @ np.abs(contrasts.T)
         )
 
+    def is_open(self, contrasts: Floats) -> Flags:
+        drift = self.identification.drift
+        return self.moves(contrasts, drift[None])[0] if drift.any() else np.zeros(len(contrasts), bool)
+
     def lacks_error(self, contrasts: Floats) -> Flags:
         """Whether the residuals cannot show its error.
 
         That is so if only rejected rows could decide it, if it rests in part on a row that fixes its own fitted
         value, or if it rests wholly on rows that lie exactly on the fit.
         """
-        root, lone, silent, drift = self.identification
-        lost = self.moves(contrasts, drift[None])[0] if drift.any() else np.zeros(len(contrasts), bool)
+        (root, lone, silent, _), lost = self.identification, self.is_open(contrasts)
         if silent.any():
             directions = unit_rows(contrasts @ root)
             lost |= np.sum(directions @ lone * directions, axis=1) > SOME_SHARE

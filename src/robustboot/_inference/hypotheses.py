@@ -1,23 +1,24 @@
 """Wald and robust deviance tests of linear restrictions on a regression."""
 
-from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._engine import Floats
-from .._input.arrays import read_numbers
-from .._input.design import INTERCEPT, numbered
+from .._input.design import numbered
 from .._input.options import one_of
+from .._input.scaling import centres_and_spreads
 from .._models.specs import at_scale, for_any_size
+from .estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
 from .influence import combine, influence_blocks, satterthwaite
+from .restrictions import TermTests, restrictions, testable_terms
 from .table import Table
 
 if TYPE_CHECKING:
     from .._models.regression_fit import RegressionFit
 
 KINDS = ("wald", "deviance")
-ROUNDING = 1e-14
 
 
 class Test(NamedTuple):
@@ -26,7 +27,7 @@ class Test(NamedTuple):
     Attributes
     ----------
     statistic : float
-        On the chi-square scale. NaN if the hypothesis involves an undetermined coefficient.
+        On the chi-square scale. NaN if the data cannot estimate a part of the hypothesis, or show its error.
     df : int
         The number of restrictions.
     p_value : float
@@ -37,82 +38,36 @@ class Test(NamedTuple):
     p_value: float
 
 
-def _centres_and_spreads(columns: Floats, centred: bool) -> tuple[Floats, Floats]:
-    """Neither follows a far row, and a rare dummy still has a spread."""
-    centres = np.median(columns, axis=0) * centred
-    sizes = np.abs(columns - centres).T
-    return centres, np.array([np.quantile(size[size > 0], 0.75, method="lower") if size.any() else 1 for size in sizes])
+class SingularHypothesisError(ValueError):
+    """Some combination of the restrictions has a variance of zero."""
 
 
-def _same(own: Floats, other: Floats) -> bool:
-    """To the rounding with which a fit gives back its data."""
-    centres, spreads = _centres_and_spreads(own, True)
-    return bool(np.allclose(own, other, ROUNDING, ROUNDING * np.abs(centres) + 1e-9 * spreads))
-
-
-def _standardised(x: Floats, intercept: bool) -> tuple[Floats, Floats, Floats]:
-    centres, spreads = _centres_and_spreads(x, intercept)
-    centres[: int(intercept)] = 0
-    return (x - centres) / spreads, centres, spreads
-
-
-def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
-    """The restrictions that leave just the smaller design's span, however that is coded."""
-    from scipy.linalg import null_space
-
-    own, other = fit._data(), nested._data()
-    if len(own) != len(other):
-        raise ValueError(f"the two fits use {len(own)} and {len(other)} rows; drop the incomplete rows of both first")
-    if not _same(own[:, -1:], other[:, -1:]):
-        raise ValueError("the two fits have different responses")
-    shared = [fit.param_names.index(name) for name in nested.param_names if name in fit.param_names]
-    if len(shared) == len(nested.params) and _same(own[:, shared], other[:, :-1]):
-        return np.delete(np.eye(len(fit.params)), shared, axis=0)
-    x, centres, spreads = _standardised(own[:, :-1], fit._intercept)
-    smaller, other_centres, other_spreads = _standardised(other[:, :-1], nested._intercept)
-    # Offsets cost digits. Scaling the rows keeps the spans nested, and stops a far row from hiding the others.
-    tolerance = 1e-11 + ROUNDING * np.abs(np.r_[centres / spreads, other_centres / other_spreads]).max()
-    sizes = np.abs(x).max(axis=1, keepdims=True).clip(1)
-    x, smaller = x / sizes, smaller / sizes
-    coding = np.linalg.lstsq(x, smaller, rcond=None)[0]
-    if np.abs(x @ coding - smaller).max() > tolerance * max(1, np.abs(coding).max()):
-        raise ValueError("the model to test is not nested in this one; call test() on the larger fit")
-    restrictions = null_space(coding.T).T
-    restrictions[np.abs(restrictions) < tolerance] = 0
-    return np.asarray(restrictions * spreads + restrictions[:, :1] * centres)
-
-
-def _restrictions(fit: "RegressionFit", hypothesis: Any) -> Floats:
-    p = len(fit.params)
-    if isinstance(hypothesis, str | Iterator):
-        hypothesis = [hypothesis] if isinstance(hypothesis, str) else list(hypothesis)
-    if isinstance(hypothesis, type(fit)):
-        matrix = _from_nested(fit, hypothesis)
-    elif not isinstance(hypothesis, Iterable):
-        raise TypeError(f"the hypothesis must be a nested fit, names of terms or a matrix, not {hypothesis!r}")
-    elif all(isinstance(name, str) for name in hypothesis):
-        known = {name: [j] for j, name in enumerate(fit.param_names)} | fit._recipe.terms
-        matrix = np.eye(p)[sorted({j for name in hypothesis for j in known[one_of("a term", name, known)]})]
-    else:
-        matrix = np.atleast_2d(read_numbers("the hypothesis", hypothesis).values)
-        if matrix.shape[1:] != (p,) or not np.isfinite(matrix).all():
-            raise ValueError(f"the hypothesis must be finite, with {p} columns; its shape is {matrix.shape}")
-        if np.linalg.matrix_rank(matrix / np.abs(matrix).max(axis=0).clip(1e-300)) < len(matrix):
-            raise ValueError("the rows of the hypothesis are not independent")
-    if not len(matrix):
-        raise ValueError("the hypothesis restricts nothing")
-    return matrix
+def _whitened(fit: "RegressionFit", matrix: Floats, covariance: str) -> Floats | None:
+    """The same restrictions, with independent errors of one; None if the error of any combination is unknown."""
+    identified = fit._estimability
+    lone, silent = identified.shares(matrix)
+    if lone > SOME_SHARE or fit._lacks_estimate(matrix).any() or identified.is_open(matrix).any():
+        return None
+    if silent > WHOLE_SHARE and len(matrix) == 1:
+        return None
+    # First independent under equal variances, so that what is then singular is so in any coding.
+    even = np.linalg.solve(np.linalg.qr((matrix @ identified.identification.root).T, mode="r").T, matrix)
+    vectors, errors, _ = np.linalg.svd(even @ fit._root(covariance), full_matrices=False)
+    if silent > WHOLE_SHARE or errors[-1] <= 1e-7 * errors[0]:
+        raise SingularHypothesisError(
+            "the covariance of these restrictions is singular: some combination of them rests on tied rows, or on too "
+            'few rows to show its error; test fewer, or use kind="deviance"'
+        )
+    return np.asarray((vectors / errors).T @ even)
 
 
 def _wald(fit: "RegressionFit", matrix: Floats, covariance: str) -> Test:
     from scipy.special import chdtrc, fdtrc
 
-    q, errors = len(matrix), fit._errors(covariance, matrix)
-    if not (errors > 0).all():
+    q, whitened = len(matrix), _whitened(fit, matrix, covariance)
+    if whitened is None:
         return Test(np.nan, q, np.nan)
-    matrix = matrix / errors[:, None]
-    whitened = np.linalg.solve(np.asarray(np.linalg.qr((matrix @ fit._root(covariance)).T, mode="r")).T, matrix)
-    statistic = float(np.sum((whitened @ fit.params) ** 2))
+    statistic = float(np.sum((whitened @ fit._coefficients) ** 2))
     if covariance == "sandwich":
         return Test(statistic, q, float(chdtrc(q, statistic)))
     # Hotelling's distribution, for a covariance with this many degrees of freedom.
@@ -123,16 +78,27 @@ def _wald(fit: "RegressionFit", matrix: Floats, covariance: str) -> Test:
     return Test(statistic, q, float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q))))
 
 
+def _restricted(columns: Floats, matrix: Floats) -> Floats:
+    """Combinations of the columns that span the fits which obey the restrictions."""
+    spreads = centres_and_spreads(columns, False)[1]
+    free = np.linalg.svd(unit_rows(matrix / spreads))[2][len(matrix) :]
+    return np.asarray(columns / spreads @ free.T)
+
+
 def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
-    from scipy.linalg import null_space
     from scipy.special import chdtrc
 
     if fit._model.name == "tau":
         raise ValueError('a tau fit minimises no sum of one loss, so it has no deviance; use kind="wald"')
     fit._require_inference()
-    data, loss, touched = fit._data(), fit.loss, np.asarray(matrix.any(axis=0))
+    if fit._lacks_estimate(matrix).any():
+        return Test(np.nan, len(matrix), np.nan)
+    data, loss, used = fit._data(), fit.loss, ~np.isnan(fit.params)
+    touched = matrix.any(axis=0) & used
     intercept = bool(fit._intercept and not touched[0])
-    x = np.hstack([data[:, :-1][:, ~touched][:, intercept:], data[:, :-1][:, touched] @ null_space(matrix[:, touched])])
+    x = np.hstack(
+        [data[:, :-1][:, used & ~touched][:, intercept:], _restricted(data[:, :-1][:, touched], matrix[:, touched])]
+    )
     residuals = data[:, -1]
     if x.shape[1] + intercept:
         model_for = for_any_size(at_scale, fit._engine, loss, fit.scale)
@@ -143,26 +109,43 @@ def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
     return Test(statistic, len(matrix), float(chdtrc(len(matrix), statistic)))
 
 
+def _check_options(kind: str, covariance: str) -> None:
+    if one_of("kind", kind, KINDS) == "deviance" and covariance != "adjusted":
+        raise ValueError(f"covariance={covariance!r} applies to Wald's test; the deviance test uses none")
+
+
+def _test(fit: "RegressionFit", matrix: Floats, kind: str, covariance: str) -> Test:
+    return _wald(fit, matrix, covariance) if kind == "wald" else _deviance(fit, matrix)
+
+
 def test(fit: "RegressionFit", hypothesis: Any, kind: str, covariance: str) -> Test:
-    matrix = _restrictions(fit, hypothesis)
-    return _wald(fit, matrix, covariance) if one_of("kind", kind, KINDS) == "wald" else _deviance(fit, matrix)
+    _check_options(kind, covariance)
+    matrix = restrictions(fit, hypothesis, kind == "wald")
+    if not len(matrix):
+        raise ValueError("the hypothesis restricts nothing" + ", or only what other terms span too" * bool(fit.aliased))
+    return _test(fit, matrix, kind, covariance)
 
 
 def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
-    one_of("kind", kind, KINDS)
-    factors = fit._recipe.factors
-    terms = [term for term in fit._recipe.terms if term != INTERCEPT]
-    tests = [test(fit, term, kind, covariance) for term in terms]
+    _check_options(kind, covariance)
+    terms, hypotheses, tests = testable_terms(fit), TermTests(fit, kind == "wald"), []
+    for term in terms:
+        matrix = hypotheses.restrictions([term])
+        tests.append(Test(np.nan, len(matrix), np.nan))
+        with suppress(SingularHypothesisError):
+            tests[-1] = _test(fit, matrix, kind, covariance) if len(matrix) else tests[-1]
     columns = {
         name: np.array([outcome[j] for outcome in tests]) for j, name in enumerate(("statistic", "df", "p-value"))
     }
     notes = []
-    if inside := [term for term in terms if any(factors[term].keys() < other.keys() for other in factors.values())]:
-        notes.append(f"{', '.join(inside)}: tested where the other parts of their interactions are zero.")
-    if untested := [term for term, outcome in zip(terms, tests, strict=True) if np.isnan(outcome.statistic)]:
+    if inside := [term for term in terms if hypotheses.containing([term])]:
+        notes.append(f"{', '.join(inside)}: averaged over the rows, since the effect varies within an interaction.")
+    if spanned := [term for term, outcome in zip(terms, tests, strict=True) if not outcome.df]:
+        notes.append(f"No test of {', '.join(spanned)}: aliased with the other terms.")
+    if untested := [term for term, own in zip(terms, tests, strict=True) if own.df and np.isnan(own.statistic)]:
+        lost = ", ".join(name for name in fit.undetermined if name not in fit.aliased) or "a combination of its levels"
         notes.append(
-            f"No test of {', '.join(untested)}: the error of {', '.join(fit.undetermined)} is unknown. "
-            'kind="deviance" does without it.'
+            f'No test of {", ".join(untested)}: the error of {lost} is unknown. kind="deviance" does without it.'
         )
     name = "Robust deviance" if kind == "deviance" else f"Wald ({covariance} covariance)"
-    return Table(f"{name} tests of each term in the {fit._title}", terms, columns, {}, notes, "term")
+    return Table(f"{name} type II tests of each term in the {fit._title}", terms, columns, {}, notes, "term")

@@ -10,8 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from .._engine import Counts, Engine, Flags, Floats, Integers
+from .._input.labels import read_labels
 from .._input.options import flag, whole_number
-from .._input.rows import Rows, read_labels
+from .._input.rows import Rows
 
 # Up to this many copies for each row, frequency weights are resampled exactly as the repeated rows would be.
 MOST_COPIES_EACH = 32

@@ -29,8 +29,9 @@ class Profile(NamedTuple):
 def _typical(values: Any) -> Any:
     """The commonest level, or a median that occurs, since a formula may treat numbers as levels."""
     if not isinstance(values, np.ndarray):
-        return values.categories[np.bincount(values.codes).argmax()]
-    return np.partition(values, len(values) // 2)[len(values) // 2].item()
+        return values.categories[np.bincount(values.codes[values.codes >= 0]).argmax()]
+    present = values[values == values]
+    return np.partition(present, len(present) // 2).item(len(present) // 2)
 
 
 def profile(fit: "RegressionFit", name: str | None, at: Mapping[str, Any]) -> Profile:
@@ -52,7 +53,7 @@ def profile(fit: "RegressionFit", name: str | None, at: Mapping[str, Any]) -> Pr
     positions = values = variables[name]
     levels = None
     if not isinstance(values, np.ndarray):
-        points, positions = values.categories, values.codes
+        points, positions = values.categories, np.where(values.codes < 0, np.nan, values.codes)
         levels = points.tolist()
     elif values.dtype == bool or (not plain and name in recipe.categorical_variables):
         points, codes = np.unique(values, return_inverse=True)
@@ -60,7 +61,7 @@ def profile(fit: "RegressionFit", name: str | None, at: Mapping[str, Any]) -> Pr
             levels, positions = points.tolist(), codes
         points = points[:: 1 + len(points) // (10 * GRID_POINTS)]
     else:
-        points = np.linspace(values.min(), values.max(), GRID_POINTS)
+        points = np.linspace(np.nanmin(values), np.nanmax(values), GRID_POINTS)
     grid = points if levels is None else np.arange(len(levels), dtype=np.float64)
     partial = fit.predict(rows_at(values)) + fit.residuals
     return Profile(name, held, grid, levels, rows_at(points), positions, partial)

@@ -50,7 +50,9 @@ class Table(Result):
     label_name: str = "parameter"
 
     def __post_init__(self) -> None:
-        # A column may be an array that a fit keeps.
+        # Any of these may be an array that a fit keeps.
+        if isinstance(self.labels, np.ndarray):
+            self.__dict__["labels"] = frozen(self.labels.view())
         self.__dict__["columns"] = {name: frozen(np.asarray(column).view()) for name, column in self.columns.items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

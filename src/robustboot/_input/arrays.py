@@ -1,70 +1,73 @@
 """Arrays, lists, series and frames as float64, with NaN for whatever is missing."""
 
+import sys
+from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._engine import Floats
+from .columns import Column, mask_of, read_column
 from .options import MOST_COLUMNS, check_size
-
-ADVICE = {
-    "M": "; subtract a start, and divide by a unit such as np.timedelta64(1, 'D')",
-    "m": "; divide by a unit such as np.timedelta64(1, 'D')",
-    "U": "; a formula can turn labels into dummy columns",
-}
 
 
 class Numbers(NamedTuple):
     values: Floats  # possibly the caller's own memory: read it, and keep no reference
-    names: tuple[str, ...] | None = None
+    keys: dict[str, Hashable] | None = None  # of the columns, by their names
     labels: Any = None  # a pandas index
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return None if self.keys is None else tuple(self.keys)
+
+
+def collect_together(*inputs: Any) -> tuple[Any, ...]:
+    """Run polars' lazy frames as one query. Run apart, two parts of one need not give their rows in the same order."""
+    polars = sys.modules.get("polars")
+    if polars is None or len(lazy := [given for given in inputs if type(given) is polars.LazyFrame]) < 2:
+        return inputs
+    collected = iter(polars.collect_all(lazy))
+    return tuple(next(collected) if type(given) is polars.LazyFrame else given for given in inputs)
 
 
 def read_numbers(name: str, given: Any, most_columns: int = MOST_COLUMNS) -> Numbers:
-    if type(given) is not np.ndarray:
-        if hasattr(given, "toarray"):
-            raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
-        if not isinstance(given, list | tuple | np.ndarray):
-            from .frames import read_frame
+    if isinstance(given, list | tuple | range | int | float) or (
+        isinstance(given, np.ndarray) and not given.dtype.names
+    ):
+        return Numbers(_read_array(name, given, most_columns))
+    if hasattr(given, "toarray"):
+        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    from .frames import as_frame
 
-            if (numbers := read_frame(name, given, most_columns)) is not None:
-                return numbers
-    return Numbers(as_floats(name, given, most_columns))
+    if (frame := as_frame(name, given)) is not None:
+        check_size(name, (frame.n_rows, len(frame.keys)), most_columns)
+        return Numbers(frame.floats(name), frame.keys, frame.index)
+    column, key = read_column(given), getattr(given, "name", None)
+    check_size(name, column.values.shape, most_columns)
+    return Numbers(column.floats(name), {str(key): key} if key else None, column.index)
 
 
-def as_floats(name: str, given: Any, most_columns: int = MOST_COLUMNS) -> Floats:
+def _read_array(name: str, given: Any, most_columns: int) -> Floats:
     if isinstance(given, range):
         check_size(name, (len(given),))
     try:
+        if isinstance(given, list | tuple) and _may_hide_gaps(given):
+            given = [read_numbers(name, part).values for part in given]
         array = np.asarray(given)
     except ValueError as error:
         raise ValueError(f"the rows of {name} differ in length") from error
     check_size(name, array.shape, most_columns)
-    if array.dtype == object:
-        array = _from_objects(name, array)
-    elif array.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}{ADVICE.get(array.dtype.kind, '')}")
-    elif array.itemsize > 8:
-        with np.errstate(over="ignore"):  # what overflows is then refused as infinite, by row and column
-            array = array.astype(np.float64)
-    floats: Floats = np.asarray(array, np.float64)
-    if type(given) is not np.ndarray and hasattr(given, "mask"):
-        floats = np.where(np.ma.getmaskarray(given), np.nan, floats)
-    return floats if floats.flags.aligned else floats.copy()
+    return Column(array, mask_of(given)).floats(name)
 
 
-def _from_objects(name: str, array: Any) -> Floats:
-    def as_float(entry: Any) -> float:
-        if entry is None or type(entry).__name__ == "NAType":
-            return np.nan
-        if isinstance(entry, str | bytes) or not hasattr(entry, "__float__"):
-            raise TypeError(f"{name} must hold real numbers, but holds {entry!r}")
-        try:
-            return float(entry)
-        except OverflowError:
-            return np.inf if entry > 0 else -np.inf
-
-    return np.fromiter(map(as_float, array.flat), np.float64, array.size).reshape(array.shape)
+def _may_hide_gaps(parts: Iterable[Any]) -> bool:
+    """Whether it holds masked arrays or series, whose missing values NumPy's own conversion would fill in."""
+    kinds = set(map(type, parts))
+    if kinds & {list, tuple} and _may_hide_gaps(
+        [entry for part in parts if type(part) in (list, tuple) for entry in part]
+    ):
+        return True
+    return any(hasattr(kind, "mask") or hasattr(kind, "null_count") for kind in kinds)
 
 
 def in_order_of(names: tuple[str, ...], values: Floats, labels: Any) -> Floats:

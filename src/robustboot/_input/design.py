@@ -1,13 +1,13 @@
 """A regression's data, from arrays, frames or a formula, and the recipe for reading new rows the same way."""
 
-from collections.abc import Callable
+from collections.abc import Hashable
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._engine import Floats
-from .arrays import read_matrix, read_vector
+from .arrays import collect_together, read_matrix, read_vector
 from .options import flag
 from .rows import Rows, settle_rows
 
@@ -27,8 +27,12 @@ class Recipe(Protocol):
     def factors(self) -> dict[str, dict[str, bool]]:
         """What each term multiplies together, and whether each of those is categorical."""
 
-    def whole_column_term(self, design: Callable[[], Floats]) -> str | None:
-        """Any term, such as x - mean(x), whose value in a row changes with the other rows. `design` is the fit's."""
+    @property
+    def is_hierarchical(self) -> bool:
+        """Whether each term that has a factor comes with the term that lacks it."""
+
+    def spans(self) -> dict[str, Floats] | None:
+        """Each term's columns with a dummy for every level; None if hierarchical, where they would add nothing."""
 
     def read(self, new: Any) -> Floats:
         """The design of new rows, intercept included, with NaN in the incomplete ones."""
@@ -38,7 +42,7 @@ class Columns(NamedTuple):
     """The recipe for plain columns. A frame is matched by name, if the fit was given names."""
 
     columns: tuple[str, ...]
-    named: bool
+    keys: dict[str, Hashable] | None  # by which the user's frame knew them
     intercept: bool
 
     @property
@@ -53,15 +57,22 @@ class Columns(NamedTuple):
     def factors(self) -> dict[str, dict[str, bool]]:
         return {name: {name: False} for name in self.names}
 
-    def whole_column_term(self, design: Callable[[], Floats]) -> None:
+    @property
+    def is_hierarchical(self) -> bool:
+        return True
+
+    def spans(self) -> None:
         return None
 
     def read(self, new: Any) -> Floats:
-        if self.named and not isinstance(new, np.ndarray | list | tuple):
-            from .frames import frame_columns
+        if self.keys is not None and not isinstance(new, list | tuple):
+            from .frames import as_frame
 
-            if (design := frame_columns("new", new, self.columns, self.intercept)) is not None:
-                return design
+            if (frame := as_frame("new", new)) is not None:
+                try:
+                    return frame.select("new", self.keys).floats("new", self.intercept)
+                except TypeError as error:
+                    raise TypeError(f"{str(error).partition(';')[0]}; it held numbers in the data") from error
         values = read_matrix("new", new).values
         if values.shape[1] != len(self.columns):
             raise ValueError(f"new must have {len(self.columns)} columns, as the data had, not shape {np.shape(new)}")
@@ -87,16 +98,19 @@ class Design(NamedTuple):
 
 def read_design(X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None) -> Design:
     intercept = flag("intercept", intercept)
+    X, y, freq_weights, var_weights = collect_together(X, y, freq_weights, var_weights)
     if isinstance(X, str):
-        from .formulas import read_formula
+        from .formula.reading import bind_formula
 
-        return read_formula(X, y, intercept, freq_weights, var_weights, missing)
+        return bind_formula(X, y, intercept, freq_weights, var_weights).read(missing)
     predictors, response = read_matrix("X", X), read_vector("y", y)
     rows = settle_rows({"X": predictors, "y": response}, freq_weights, var_weights, missing or "raise")
     columns = predictors.names or numbered(predictors.values.shape[1])
     if not (columns or intercept):
         raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
-    recipe = Columns(columns, predictors.names is not None, intercept)
+    if intercept and INTERCEPT in columns:
+        raise ValueError(f"X has a column called {INTERCEPT!r}; drop it or rename it, or pass intercept=False")
+    recipe = Columns(columns, predictors.keys, intercept)
     return Design(
         rows.keep(predictors.values),
         rows.keep(response.values),

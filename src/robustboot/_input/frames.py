@@ -1,90 +1,102 @@
-"""Data frames and series of any library that narwhals knows."""
+"""A table of named columns, collected once. Every column, label and missing value comes from that one copy."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import get_pyarrow
 
 from .._engine import Floats
-from .._errors import import_extra
-from .arrays import Numbers, as_floats
+from .columns import read_column
 from .options import check_size
+from .rows import check_same_index
 
 
-def wrap(given: Any) -> Any:
-    """A narwhals frame or series, or `given` itself if it is neither."""
-    wrapped = nw.from_native(given, allow_series=True, pass_through=True)
-    return wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
+class Frame(NamedTuple):
+    table: Any  # gives a column for its key
+    keys: dict[str, Hashable]  # by the columns' names, which are text
+    n_rows: int
+    index: Any  # from pandas
+
+    def column(self, name: str) -> Any:
+        if name not in self.keys:
+            raise ValueError(f"the data have no column {name!r}")
+        return self.table[self.keys[name]]
+
+    def without(self, names: Iterable[str]) -> "Frame":
+        return self._replace(keys={name: key for name, key in self.keys.items() if name not in names})
+
+    def select(self, what: str, wanted: Mapping[str, Hashable]) -> "Frame":
+        """The columns that another table had, by their keys or failing that by their names."""
+        own = set(self.keys.values())
+        if absent := [name for name, key in wanted.items() if key not in own and name not in self.keys]:
+            raise ValueError(f"{what} lacks the columns {absent}")
+        return self._replace(keys={name: key if key in own else self.keys[name] for name, key in wanted.items()})
+
+    def floats(self, what: str, intercept: bool = False) -> Floats:
+        """All the columns, after any column of ones."""
+        values = np.empty((intercept + len(self.keys), self.n_rows))
+        values[:intercept] = 1
+        for row, name in zip(values[intercept:], self.keys, strict=True):
+            row[:] = read_column(self.column(name)).floats(f"column {name!r} of {what}")
+        return values.T
 
 
-def as_frame(name: str, data: Any) -> Any:
-    if isinstance(data, Mapping):
-        pandas = import_extra("pandas", "formula")
-        data = pandas.DataFrame(dict(data), index=[0] if all(map(np.isscalar, data.values())) else None, copy=False)
-    frame = wrap(data)
-    if not isinstance(frame, nw.DataFrame):
-        raise TypeError(f"with a formula, {name} must be a data frame or a dict of columns, not {type(data).__name__}")
-    check_size(name, frame.shape[:1])
-    renamed = {column: str(column) for column in frame.columns if not isinstance(column, str)}
-    return frame.rename(renamed) if renamed else frame
+def _names(keys: Iterable[Hashable]) -> dict[str, Hashable]:
+    """The keys 1 and "1" need different names."""
+    keys = list(keys)
+    uses = Counter(map(str, keys))
+    return {
+        str(key) if isinstance(key, str) or uses[str(key)] == 1 else f"{key} ({type(key).__name__})": key
+        for key in keys
+    }
 
 
-def column_floats(what: str, column: Any) -> Floats:
-    if isinstance(getattr(native := column.to_native(), "dtype", None), np.dtype) and native.dtype.kind in "biuf":
-        return np.asarray(native.to_numpy(), np.float64)  # many times quicker than a cast
-    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
-        return np.asarray(column.cast(nw.Float64).to_numpy(), np.float64)
-    if column.dtype == nw.Object:
-        return as_floats(what, column.to_numpy())
-    advice = "convert it to numbers" if column.dtype.is_temporal() else "a formula turns factors into columns"
-    raise TypeError(f"{what} holds {column.dtype}, not numbers; {advice}")
+def _from_mapping(what: str, columns: Mapping[Hashable, Any]) -> Frame:
+    """A single value stands for a column of it."""
+    lengths, index = {}, None
+    for key, values in columns.items():
+        if hasattr(values, "__len__") and not isinstance(values, str | bytes) and getattr(values, "ndim", 1):
+            if getattr(values, "ndim", 1) > 1:
+                raise ValueError(f"column {key!r} of {what} must be one column, not shape {values.shape}")
+            lengths[key], own = len(values), index_of(values)
+            check_same_index(f"column {key!r}", own, index)
+            index = own if index is None else index
+    n_rows = max(lengths.values(), default=1)
+    if short := [key for key, length in lengths.items() if length != n_rows]:
+        raise ValueError(f"column {short[0]!r} of {what} has {lengths[short[0]]} rows, but another has {n_rows}")
+    table = {key: values if key in lengths else [values] * n_rows for key, values in columns.items()}
+    return Frame(table, _names(table), n_rows, index)
 
 
-def read_frame(name: str, given: Any, most_columns: int) -> Numbers | None:
-    frame = wrap(given)
-    if not isinstance(frame, nw.Series | nw.DataFrame):
-        return None
-    check_size(name, frame.shape, most_columns)
-    labels = nw.maybe_get_index(frame)
-    if isinstance(frame, nw.Series):
-        return Numbers(column_floats(name, frame), (str(frame.name),) if frame.name else None, labels)
-    values = np.empty(frame.shape, order="F")
-    for j, column in enumerate(frame.iter_columns()):
-        values[:, j] = column_floats(f"column {column.name!r} of {name}", column)
-    return Numbers(values, tuple(map(str, frame.columns)), labels)
+def index_of(given: Any) -> Any:
+    return (
+        given.index if nw.dependencies.is_pandas_series(given) or nw.dependencies.is_pandas_dataframe(given) else None
+    )
 
 
-def frame_columns(name: str, given: Any, names: tuple[str, ...], intercept: bool) -> Floats | None:
-    """The columns of these names, after any column of ones; None if `given` is no frame or dict."""
+def as_frame(what: str, given: Any) -> Frame | None:
+    """None if `given` is no table."""
+    if isinstance(given, Frame):
+        return given
+    if isinstance(given, np.ndarray):
+        return None if given.dtype.names is None else as_frame(what, {key: given[key] for key in given.dtype.names})
     if isinstance(given, Mapping):
-        given = as_frame(name, given)
-    frame = wrap(given)
+        return _from_mapping(what, given)
+    if (pyarrow := get_pyarrow()) and isinstance(given, pyarrow.RecordBatch):
+        given = pyarrow.table(given)
+    frame = nw.from_native(given, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
         return None
-    check_size(name, (len(frame), len(names)))
-    own = {str(column): column for column in frame.columns}
-    if absent := [column for column in names if column not in own]:
-        raise ValueError(f"{name} lacks the columns {absent}")
-    design = np.empty((intercept + len(names), len(frame)))
-    design[:intercept] = 1
-    for row, column in zip(design[intercept:], names, strict=True):
-        values = frame.get_column(own[column])
-        try:
-            row[:] = column_floats(f"column {column!r} of {name}", values)
-        except TypeError as error:
-            raise TypeError(
-                f"column {column!r} held numbers in the data, but holds {values.dtype} in {name}"
-            ) from error
-    return design.T
+    check_size(what, (len(frame),))
+    return Frame(frame.to_native(), _names(frame.columns), len(frame), nw.maybe_get_index(frame))
 
 
-def series_labels(given: Any) -> tuple[Any, Any] | None:
-    """The values of a series, with None for the missing ones, and its index."""
-    series = wrap(given)
-    if not isinstance(series, nw.Series):
-        return None
-    values = series.to_numpy()
-    if series.null_count():
-        values = np.where(series.is_null().to_numpy(), np.array(None), values)
-    return values, nw.maybe_get_index(series)
+def require_frame(what: str, given: Any) -> Frame:
+    if (frame := as_frame(what, given)) is None:
+        raise TypeError(f"with a formula, {what} must be a data frame or a dict of columns, not {type(given).__name__}")
+    return frame

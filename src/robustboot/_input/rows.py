@@ -1,6 +1,5 @@
 """Which of the user's rows a fit uses, settled once, with their weights and labels kept in step."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +32,13 @@ class Rows(NamedTuple):
     def counts_or_ones(self) -> Floats:
         return np.ones(self.n_kept) if self.counts is None else self.counts
 
+    def take(self, chosen: Any) -> "Rows":
+        """With only these of the kept rows."""
+        counts, precisions = (
+            None if weights is None else weights[chosen] for weights in (self.counts, self.precisions)
+        )
+        return self._replace(kept=self.positions()[chosen], counts=counts, precisions=precisions)
+
     def positions(self) -> Integers:
         """Of the kept rows, among the given ones."""
         return np.arange(self.n_given) if self.kept is None else self.kept
@@ -49,14 +55,14 @@ class Rows(NamedTuple):
         return expanded
 
 
-def _check_same_index(name: str, own: Any, labels: Any) -> None:
+def check_same_index(name: str, own: Any, labels: Any) -> None:
     # By position or by label? Rather than guess, refuse.
     if own is not None and labels is not None and not own.equals(labels):
         raise ValueError(f"the index of {name} differs from that of the data; align them, or pass arrays")
 
 
 def name_row(row: int, labels: Any) -> str:
-    return f"row {row}" if labels is None or labels[row] == row else f"row {row} (label {labels[row]!r})"
+    return f"row {row}" if labels is None or str(labels[row]) == str(row) else f"row {row} (label {labels[row]!r})"
 
 
 def _find_incomplete(name: str, numbers: Numbers, missing: str | None, labels: Any) -> Flags | None:
@@ -94,14 +100,14 @@ def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any,
         one_of("missing", missing, ("raise", "drop"))
     for name, weights in (("freq_weights", freq_weights), ("var_weights", var_weights)):
         if weights is not None:
-            inputs = {**inputs, name: read_vector(name, weights)}
+            inputs = {**inputs, name: weights if isinstance(weights, Numbers) else read_vector(name, weights)}
     first, n, labels, dropped = "", 0, None, None
     for name, numbers in inputs.items():
         if not first:
             first, n = name, len(numbers.values)
         elif len(numbers.values) != n:
             raise ValueError(f"{first} has {n} rows, but {name} has {len(numbers.values)}")
-        _check_same_index(name, numbers.labels, labels)
+        check_same_index(name, numbers.labels, labels)
         labels = numbers.labels if labels is None else labels
         if (incomplete := _find_incomplete(name, numbers, missing, labels)) is not None:
             dropped = incomplete if dropped is None else dropped | incomplete
@@ -119,38 +125,3 @@ def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any,
         counts = np.where(precisions > 0, 1.0 if counts is None else counts, 0.0)
         precisions[precisions == 0] = precisions.max() or 1.0
     return rows._replace(counts=counts, precisions=precisions)
-
-
-def read_labels(name: str, given: Any, rows: Rows) -> tuple[Any, Integers]:
-    """The sorted distinct labels, and each kept row's place among them.
-
-    There may be a label for every given row, or for every kept one.
-    """
-    if isinstance(given, str):
-        raise TypeError(f"{name} must be the labels themselves, such as frame[{given!r}], not a column's name")
-    own_index = None
-    if not isinstance(given, np.ndarray | Sequence):
-        from .frames import series_labels
-
-        given, own_index = series_labels(given) or (given, None)
-    if hasattr(given, "mask"):
-        given = np.where(np.ma.getmaskarray(given), np.array(None), given)
-    values = np.asarray(given)
-    if values.dtype.kind in "US" and not isinstance(given, np.ndarray):
-        values = np.array(given, object)  # or a NaN among strings would become the label "nan"
-    if values.shape not in ((rows.n_given,), (rows.n_kept,)):
-        raise ValueError(f"{name} must have one label for each of the {rows.n_given} rows, not shape {values.shape}")
-    if len(values) == rows.n_given:
-        _check_same_index(name, own_index, rows.labels)
-        values = rows.keep(values)
-    absent = (values != values) | (np.equal(values, np.array(None)) if values.dtype == object else False)
-    if absent.any():
-        row = int(rows.positions()[absent.argmax()])
-        raise ValueError(f"{name} is missing in {name_row(row, rows.labels)}")
-    if values.dtype == object and set(map(type, values)) == {str}:
-        values = values.astype(str)  # sorts many times faster
-    try:
-        distinct, codes = np.unique(values, return_inverse=True)
-    except TypeError as error:
-        raise TypeError(f"the labels in {name} are of types that cannot be sorted together") from error
-    return distinct, codes.astype(np.int64, copy=False)

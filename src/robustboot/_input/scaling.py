@@ -6,6 +6,8 @@ import numpy as np
 
 from .._engine import Floats
 
+BLOCK_VALUES = 2**21
+
 
 def centres_and_spreads(columns: Floats, centred: bool) -> tuple[Floats, Floats]:
     """Neither follows a far row, and a rare dummy still has a spread."""
@@ -47,3 +49,12 @@ def scale_design(design: Floats, intercept: bool) -> Scaled:
     centres[: int(intercept)] = 0
     with np.errstate(over="ignore"):
         return Scaled(((design - centres) / spreads).clip(-1e300, 1e300), centres, spreads)
+
+
+def triangular_factor(columns: Floats) -> Floats:
+    """The R of a QR decomposition, a block of rows at a time."""
+    p = columns.shape[1]
+    factor, step = np.zeros((1, p)), max(2 * p, BLOCK_VALUES // p)
+    for start in range(0, len(columns), step):
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, columns[start : start + step]]), mode="r"))
+    return factor

@@ -9,11 +9,10 @@ import numpy as np
 
 from .._engine import Counts, Flags, Floats, Identification, RegressionLinearisation, RegressionSolution, Replicates
 from .._input.design import Design
-from .._input.scaling import scale_design
+from .._input.scaling import scale_design, triangular_factor
 
 # Looser than the engines' own test of rank, so that they accept what is left.
 ROUNDING = 256 * float(np.finfo(np.float64).eps)
-BLOCK_VALUES = 2**21
 
 
 class Aliases(NamedTuple):
@@ -43,20 +42,11 @@ class Aliases(NamedTuple):
         return Replicates(self.widen(replicates.values), replicates.statuses, self.widen(replicates.drift))
 
 
-def _triangular_factor(columns: Floats) -> Floats:
-    """The R of a QR decomposition, a block of rows at a time."""
-    p = columns.shape[1]
-    factor, step = np.empty((0, p)), max(2 * p, BLOCK_VALUES // p)
-    for start in range(0, len(columns), step):
-        factor = np.asarray(np.linalg.qr(np.vstack([factor, columns[start : start + step]]), mode="r"))
-    return factor
-
-
 def find_aliases(design: Design) -> Aliases:
     """Go through the columns in order, as R does, and keep each that raises the rank."""
     x = np.column_stack([np.ones((len(design.y), int(design.intercept))), design.x])
     scaled = scale_design(x[design.rows.counts_or_ones() > 0], design.intercept)
-    factor = _triangular_factor(scaled.columns / scaled.row_sizes) / np.sqrt(len(scaled.columns))
+    factor = triangular_factor(scaled.columns / scaled.row_sizes) / np.sqrt(len(scaled.columns))
     magnitudes, p = np.linalg.norm(factor, axis=0) + scaled.offsets, x.shape[1]
     # Gram-Schmidt. Each row of `recipes` gives a row of `basis` as a combination of the columns.
     basis, recipes, rank = np.zeros((p, len(factor))), np.zeros((p, p)), 0

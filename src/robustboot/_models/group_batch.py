@@ -1,14 +1,14 @@
 """Fits a batch of consecutive groups: the unit of work that a thread or another machine gets."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import Engine, Floats, Integers, MixtureSpec, Status, Statuses
+from .._engine import Engine, Floats, Integers, MixtureSpec, Seeds, Status, Statuses
 from .._errors import FitError
 from .._inference.bootstrap import resample
 from .._inference.influence import satterthwaite
-from .._inference.intervals import Links
 from .._inference.plans import make_plan
 from .._inference.replicates import METHODS, MULTIPLICATIONS_A_SECOND
 from .._input.design import Columns, Design
@@ -18,6 +18,7 @@ from .._input.rows import Rows
 from .linear import LinearFit, solve
 from .mixture import solve_mixture
 from .mixture_fit import ScatterFit
+from .regression_fit import RegressionFit
 from .specs import Model, multiplications
 
 
@@ -25,20 +26,40 @@ class Analysis(NamedTuple):
     """What is done to every group."""
 
     engine: Engine
-    model: Model
-    names: tuple[str, ...]
-    links: Links
-    kind: type[LinearFit] = LinearFit
+    model_for: Callable[[int], Model]  # a number of coefficients
+    kind: type[LinearFit] = RegressionFit
     scatter: MixtureSpec | None = None  # for a t location of several columns
     seed: int = FIT_SEED
     n_resamples: int = 0
     method: str = "frb"
-    bootstrap_seed: int = 0
 
     def seconds(self, n: int, p: int) -> float:
         """Roughly, for one group."""
-        fit, each = (multiplications(self.model.spec, n, p, method) for method in ("full", self.method))
+        spec = self.model_for(1 if self.scatter else p).spec
+        fit, each = (multiplications(spec, n, p, method) for method in ("full", self.method))
         return (fit + self.n_resamples * each) * self.engine.slowness / MULTIPLICATIONS_A_SECOND
+
+
+def take_rows(design: Design, chosen: slice | Integers) -> Design:
+    """Only the numbers: an executor would pickle the labels and a formula's recipe with every task."""
+    y, rows = design.y[chosen], design.rows
+    counts, precisions = (None if weights is None else weights[chosen] for weights in (rows.counts, rows.precisions))
+    columns = Columns(design.recipe.names[design.intercept :], None, design.intercept)
+    return design._replace(x=design.x[chosen], y=y, rows=Rows(len(y), None, None, counts, precisions), recipe=columns)
+
+
+class Batch(NamedTuple):
+    """Groups with the same parameters. The rows of the g-th are bounds[g] to bounds[g + 1]."""
+
+    design: Design
+    bounds: Integers
+    seeds: Seeds  # of each group's resamples
+    n_params: int
+
+    def take(self, start: int, stop: int) -> "Batch":
+        bounds = self.bounds[start : stop + 1]
+        design = take_rows(self.design, slice(bounds[0], bounds[-1]))
+        return Batch(design, bounds - bounds[0], self.seeds[start:stop], self.n_params)
 
 
 class Figures(NamedTuple):
@@ -51,64 +72,66 @@ class Figures(NamedTuple):
     status: Statuses
     replicates: Floats
 
-
-def take_rows(design: Design, chosen: slice | Integers) -> Design:
-    """Only the numbers: an executor would pickle the labels and a formula's recipe with every task."""
-    y, rows = design.y[chosen], design.rows
-    counts, precisions = (None if weights is None else weights[chosen] for weights in (rows.counts, rows.precisions))
-    columns = Columns(design.recipe.names[design.intercept :], False, design.intercept)
-    return design._replace(x=design.x[chosen], y=y, rows=Rows(len(y), None, None, counts, precisions), recipe=columns)
+    @staticmethod
+    def blank(analysis: Analysis, n_groups: int, n_params: int, n_columns: int) -> "Figures":
+        params, errors, dof = np.full((3, n_groups, n_params), np.nan)
+        scale = np.full((n_groups, n_columns) if analysis.scatter else n_groups, np.nan)
+        status = np.full(n_groups, Status.TOO_FEW_ROWS, np.uint8)
+        return Figures(params, scale, errors, dof, status, np.full((n_groups, analysis.n_resamples, n_params), np.nan))
 
 
 def _fit_group(analysis: Analysis, design: Design) -> LinearFit | ScatterFit:
     if analysis.scatter is None:
-        return solve(analysis.kind, analysis.engine, design, lambda _: analysis.model, analysis.seed)
-    points = Points(design.x, design.rows, Columns(design.recipe.names, False, False))
+        return solve(analysis.kind, analysis.engine, design, analysis.model_for, analysis.seed)
+    points = Points(design.x, design.rows, Columns(design.recipe.names, None, False))
     return solve_mixture(ScatterFit, analysis.engine, points, analysis.scatter, FIT_SEED, 1)
 
 
-def _fit_one_by_one(analysis: Analysis, design: Design, bounds: Integers) -> Figures:
-    n_groups, k, seed = len(bounds) - 1, len(analysis.names), analysis.bootstrap_seed
-    params, errors, dof = np.full((3, n_groups, k), np.nan)
-    scale = np.full((n_groups, design.x.shape[1]) if analysis.scatter else n_groups, np.nan)
-    status = np.zeros(n_groups, np.uint8)
-    replicates = np.full((n_groups, analysis.n_resamples, k), np.nan)
-    for g in range(n_groups):
-        own = take_rows(design, slice(bounds[g], bounds[g + 1]))
+def _fit_one_by_one(analysis: Analysis, batch: Batch, groups: Integers, figures: Figures) -> None:
+    for g in groups:
+        own, seed = batch.take(g, g + 1).design, int(batch.seeds[g])
         try:
             fit = _fit_group(analysis, own)
         except FitError as error:
-            status[g] = error.status
+            figures.status[g] = error.status
             continue
-        params[g], scale[g] = fit.params, fit.scale
-        status[g] = Status.EXACT_FIT if fit.exact_fit else fit._solution.status
+        figures.params[g], figures.scale[g] = fit.params, fit.scale
+        figures.status[g] = Status.EXACT_FIT if fit.exact_fit else fit._solution.status
         if fit._refusal() is not None:
             continue
-        errors[g], dof[g] = fit.standard_error, fit._adjusted_dof
+        figures.errors[g], figures.dof[g] = fit.standard_error, fit._adjusted_dof
         if analysis.n_resamples:
             plan = make_plan(analysis.engine, seed, own.rows)
-            replicates[g] = resample([fit], plan, analysis.method, seed, analysis.n_resamples).replicates
-    return Figures(params, scale, errors, dof, status, replicates)
+            figures.replicates[g] = resample([fit], plan, analysis.method, seed, analysis.n_resamples).replicates
 
 
-def fit_batch(analysis: Analysis, design: Design, bounds: Integers) -> Figures:
-    """Group g is rows bounds[g] to bounds[g + 1]."""
-    loop, rows = analysis.engine.fit_groups, design.rows
-    # The compiled loop knows only regressions, and only plain resamples.
+def fit_batch(analysis: Analysis, batch: Batch) -> Figures:
+    loop, design, rows = analysis.engine.fit_groups, batch.design, batch.design.rows
+    # The compiled loop knows only regressions of full rank, and only plain resamples.
     if loop is None or analysis.scatter or not rows.n_kept or (analysis.n_resamples and rows.counts is not None):
-        return _fit_one_by_one(analysis, design, bounds)
+        figures = Figures.blank(analysis, len(batch.seeds), batch.n_params, design.x.shape[1])
+        _fit_one_by_one(analysis, batch, np.arange(len(batch.seeds)), figures)
+        return figures
     params, scale, errors, fourths, status, replicates = loop(
         design.x,
         design.y,
         design.intercept,
         rows.counts,
         rows.precisions,
-        bounds,
-        analysis.model.spec,
-        n_values=len(analysis.names),
+        batch.bounds,
+        analysis.model_for(len(design.recipe.names)).spec,
+        n_values=batch.n_params,
         fit_seed=analysis.seed,
         n_resamples=analysis.n_resamples,
         method=METHODS.index(analysis.method),
-        bootstrap_seeds=np.full(len(bounds) - 1, analysis.bootstrap_seed, np.uint64),
+        bootstrap_seeds=batch.seeds,
     )
-    return Figures(params, scale, errors, satterthwaite(1.0, fourths), status, replicates)
+    figures = Figures(params, scale, errors, satterthwaite(1.0, fourths), status, replicates)
+    if design.may_alias:
+        refused = (status == Status.COLLINEAR) | (status == Status.TOO_FEW_ROWS)
+        _fit_one_by_one(analysis, batch, np.flatnonzero(refused), figures)
+    return figures
+
+
+def fit_batches(analysis: Analysis, batches: list[Batch]) -> list[Figures]:
+    return [fit_batch(analysis, batch) for batch in batches]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._engine import Floats, Status, Statuses
+from .._engine import Floats, Seeds, Status, Statuses
 from .._inference import intervals
 from .._inference.influence import Moments
 from .._inference.intervals import Distribution, Links
@@ -33,6 +33,9 @@ class GroupFits(Result):
         Each group's `Status`. An exact fit has its `params`, but no errors.
     n_rows : ndarray of shape (groups,)
     replicates : ndarray of shape (groups, n_resamples, k)
+    seeds : ndarray of shape (groups,)
+        After a bootstrap, ``fit.bootstrap(n_resamples, method=method, rng=seeds[g])`` on a single call's fit gives
+        the replicates of group g.
     """
 
     groups: NDArray[Any]
@@ -42,10 +45,12 @@ class GroupFits(Result):
     status: Statuses
     n_rows: NDArray[np.int64]
     replicates: Floats
+    seeds: Seeds
     _errors: Floats
     _dof: Floats
     _links: Links
     _method: str
+    _n_lacking: int  # the groups whose formula gave only some of the coefficients
 
     def _flat_replicates(self) -> Floats:
         return np.moveaxis(self.replicates, -2, 0).reshape(self.replicates.shape[-2], -1)
@@ -82,7 +87,11 @@ class GroupFits(Result):
             columns[f"{name} (s.e.)"] = self.standard_error.reshape(n, k)[:, j]
         names, counts = np.unique(columns["status"], return_counts=True)
         facts = dict(zip(names.tolist(), counts.tolist(), strict=True))
-        return Table(f"Fits of {n} groups", self.groups.ravel(), columns, facts, label_name="group")
+        notes = [
+            f"{self._n_lacking} of the groups lack a level. Each is coded as it would be alone, so one that lacks the "
+            "reference level compares the others with its own first."
+        ]
+        return Table(f"Fits of {n} groups", self.groups.ravel(), columns, facts, notes[: self._n_lacking], "group")
 
     def to_frame(self, backend: str = "pandas") -> Any:
         """The `summary` as a data frame; see `Table.to_frame`."""

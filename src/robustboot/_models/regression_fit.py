@@ -155,16 +155,7 @@ class RegressionFit(LinearFit):
         """Of new rows or, for None, of the rows first given."""
         if new is None:
             return np.asarray(self._rows.expand(self._data()[:, :-1]))
-        if self._whole_column_term is not None:
-            raise ValueError(
-                f"{self._whole_column_term} depends on the whole column, so it would mean something else in new rows; "
-                "use center(), scale() or fixed numbers, or make the column before the fit"
-            )
         return self._recipe.read(new)
-
-    @lazy
-    def _whole_column_term(self) -> str | None:
-        return self._recipe.whole_column_term(lambda: self._data()[:, :-1])
 
     @lazy
     def _pooled_influence(self) -> prediction.PooledInfluence:
@@ -176,8 +167,8 @@ class RegressionFit(LinearFit):
         Parameters
         ----------
         hypothesis : RegressionFit, str, list of str, or array of shape (q, p)
-            A nested fit of the same rows; the terms or coefficients that are zero; or a matrix whose product
-            with `params` is zero.
+            A nested fit of the same rows; terms, tested as in `anova`; coefficients that are zero; or a matrix
+            whose product with `params` is zero.
         kind : {"wald", "deviance"}
             The robust deviance test refits the smaller model at this fit's scale. Unlike Wald's, it needs
             errors of one variance.
@@ -188,7 +179,11 @@ class RegressionFit(LinearFit):
         return hypotheses.test(self, hypothesis, kind, covariance)
 
     def anova(self, *, kind: str = "wald", covariance: str = "adjusted") -> Table:
-        """A `test` of each term, with all the others in the model."""
+        """A `test` of each term, after all the others that do not contain it.
+
+        These are type II tests, which no coding or relabelling of a factor changes. A term within an interaction is
+        averaged over the rows that the fit does not reject.
+        """
         return hypotheses.term_by_term(self, kind, covariance)
 
     def diagnostics(self) -> Table:
@@ -235,7 +230,7 @@ class RegressionFit(LinearFit):
         self, x: Floats, y: Floats, intercept: bool, model_for: Callable[[int], Model], names: tuple[str, ...]
     ) -> "RegressionFit":
         """Another regression on this one's rows and weights."""
-        design = Design(x, y, intercept, self._rows, Columns(names, True, intercept), self._response, may_alias=True)
+        design = Design(x, y, intercept, self._rows, Columns(names, None, intercept), self._response, may_alias=True)
         return warn_of_trouble(solve(RegressionFit, self._engine, design, model_for))
 
     @property
