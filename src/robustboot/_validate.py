@@ -8,6 +8,7 @@ import numpy as np
 from ._engine import Floats
 from ._inference.replicates import METHODS
 from ._inference.reports import Check
+from ._input.arrays import collect_together
 from ._input.options import between, one_of
 from ._models.specs import BUILDERS
 
@@ -59,6 +60,8 @@ def validate(
     tolerance, rng = between("tolerance", tolerance, 0), options.get("rng")
     if not isinstance(rng, int | np.integer | None) or options.get("axis") is not None:
         raise TypeError("validate takes one fit, without axis, and an integer rng that both engines can use")
+    collected = collect_together(*data, *options.values())
+    data, options = collected[: len(data)], dict(zip(options, collected[len(data) :], strict=True))
     fast, slow = (getattr(module, name)(*data, **options) for module in (robustboot, reference))
     unit = np.full(len(fast.params), np.nan) if fast._refusal() or slow._refusal() else fast.standard_error
     unit = np.where(unit > 0, unit, np.maximum(np.abs(fast.params), np.nanmax(np.abs(fast.params)) * 1e-6))

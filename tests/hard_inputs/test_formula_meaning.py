@@ -102,6 +102,8 @@ def test_a_formula_sees_the_index(data):
     assert_formulaics_own(least_squares(formula, panel), formulaic.model_matrix(formula, panel))
     with pytest.raises(ValueError, match="another order"):
         least_squares("y ~ x.sort_values()", data)
+    with pytest.raises(ValueError, match="another order"):
+        least_squares("y ~ x.sort_index()", data[::-1])
 
 
 def test_the_callers_functions_come_before_formulaics(data):

@@ -39,6 +39,7 @@ def test_a_lazy_frame_is_collected_once():
         lambda table: rb.fit_groups(rb.m_regression, "y ~ x", table, groups="g", freq_weights="len"),
     ):
         assert_allclose(call(lazy).params, call(eager).params, rtol=1e-8, atol=1e-8)
+    assert rb.validate(rb.m_regression, "y ~ x", lazy, methods=["frb"]).trusted
 
 
 @pytest.mark.parametrize("encoding", ["mask", "encode"])

@@ -299,7 +299,7 @@ def bootstrap(
     workers : int
         Threads or, with an `executor`, the number of tasks to give it (by default 8).
     executor : concurrent.futures.Executor, optional
-        Where to run the work, such as a Dask client's ``get_executor()``.
+        Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
     clusters : array of shape (n,), optional
         Labels. Whole clusters are resampled.
     strata : array of shape (n,), optional

@@ -8,7 +8,7 @@ import numpy as np
 from .._engine import Floats
 from .._input.design import numbered
 from .._input.options import one_of
-from .._input.scaling import centres_and_spreads
+from .._input.scaling import centres_and_spreads, triangular_factor
 from .._models.specs import at_scale, for_any_size
 from .estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
 from .influence import combine, influence_blocks, satterthwaite
@@ -51,7 +51,7 @@ def _whitened(fit: "RegressionFit", matrix: Floats, covariance: str) -> Floats |
     if silent > WHOLE_SHARE and len(matrix) == 1:
         return None
     # First independent under equal variances, so that what is then singular is so in any coding.
-    even = np.linalg.solve(np.linalg.qr((matrix @ identified.identification.root).T, mode="r").T, matrix)
+    even = np.linalg.solve(triangular_factor((matrix @ identified.identification.root).T).T, matrix)
     vectors, errors, _ = np.linalg.svd(even @ fit._root(covariance), full_matrices=False)
     if silent > WHOLE_SHARE or errors[-1] <= 1e-7 * errors[0]:
         raise SingularHypothesisError(

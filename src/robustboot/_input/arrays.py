@@ -24,7 +24,7 @@ class Numbers(NamedTuple):
 def collect_together(*inputs: Any) -> tuple[Any, ...]:
     """Run polars' lazy frames as one query. Run apart, two parts of one need not give their rows in the same order."""
     polars = sys.modules.get("polars")
-    if polars is None or len(lazy := [given for given in inputs if type(given) is polars.LazyFrame]) < 2:
+    if polars is None or not (lazy := [given for given in inputs if type(given) is polars.LazyFrame]):
         return inputs
     collected = iter(polars.collect_all(lazy))
     return tuple(next(collected) if type(given) is polars.LazyFrame else given for given in inputs)

@@ -18,7 +18,8 @@ FACTOR_ADVICE = "; a formula turns factors into columns"
 
 def is_missing(entry: Any) -> bool:
     """None, NaN, NaT, pandas' NA or NumPy's masked constant."""
-    return entry is None or ((entry == entry) is not True and (entry == entry) is not np.True_)
+    same = entry == entry  # NA and the masked constant answer with themselves
+    return entry is None or (not same if isinstance(same, bool | np.bool_) else same is entry)
 
 
 def _as_float(name: str, entry: Any) -> float:
@@ -38,7 +39,7 @@ class Column(NamedTuple):
     index: Any = None  # from pandas
     categories: list[Any] | None = None  # of a categorical
     ordered: bool = False
-    time_zone: Any = None  # the values are then in UTC
+    zoned: Any = None  # the narwhals series, if it has a time zone; the values are then in UTC
 
     @property
     def is_numeric(self) -> bool:

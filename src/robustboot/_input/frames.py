@@ -1,12 +1,12 @@
 """A table of named columns, collected once. Every column, label and missing value comes from that one copy."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sized
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import get_pyarrow
+from narwhals.dependencies import get_pyarrow, is_pandas_series
 
 from .._engine import Floats
 from .columns import read_column
@@ -58,10 +58,11 @@ def _from_mapping(what: str, columns: Mapping[Hashable, Any]) -> Frame:
     """A single value stands for a column of it."""
     lengths, index = {}, None
     for key, values in columns.items():
-        if hasattr(values, "__len__") and not isinstance(values, str | bytes) and getattr(values, "ndim", 1):
-            if getattr(values, "ndim", 1) > 1:
-                raise ValueError(f"column {key!r} of {what} must be one column, not shape {values.shape}")
-            lengths[key], own = len(values), index_of(values)
+        n_dimensions = getattr(values, "ndim", int(isinstance(values, Sized) and not isinstance(values, str | bytes)))
+        if n_dimensions > 1:
+            raise ValueError(f"column {key!r} of {what} must be one column, not shape {values.shape}")
+        if n_dimensions:
+            lengths[key], own = len(values), values.index if is_pandas_series(values) else None
             check_same_index(f"column {key!r}", own, index)
             index = own if index is None else index
     n_rows = max(lengths.values(), default=1)
@@ -69,12 +70,6 @@ def _from_mapping(what: str, columns: Mapping[Hashable, Any]) -> Frame:
         raise ValueError(f"column {short[0]!r} of {what} has {lengths[short[0]]} rows, but another has {n_rows}")
     table = {key: values if key in lengths else [values] * n_rows for key, values in columns.items()}
     return Frame(table, _names(table), n_rows, index)
-
-
-def index_of(given: Any) -> Any:
-    return (
-        given.index if nw.dependencies.is_pandas_series(given) or nw.dependencies.is_pandas_dataframe(given) else None
-    )
 
 
 def as_frame(what: str, given: Any) -> Frame | None:

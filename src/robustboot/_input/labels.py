@@ -1,8 +1,6 @@
 """The labels of groups, clusters and strata."""
 
-from datetime import UTC, datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,13 +20,6 @@ def _number_objects(name: str, column: Column, values: list[Any]) -> tuple[NDArr
         raise TypeError(f"the labels in {name} are of types that cannot be sorted together") from error
     places = {label: place for place, label in enumerate(distinct)}
     return read_column(distinct).values, np.fromiter(map(places.__getitem__, values), np.int64, len(values))
-
-
-def _in_time_zone(instants: NDArray[Any], time_zone: str) -> NDArray[Any]:
-    """Python's own datetimes would compare the two passes of an hour as equal, so they come last."""
-    zone = datetime.strptime(time_zone[-6:], "%z").tzinfo if time_zone[-3:-2] == ":" else ZoneInfo(time_zone)
-    moments = instants.astype("datetime64[us]").tolist()
-    return np.array([moment.replace(tzinfo=UTC).astimezone(zone) for moment in moments], object)
 
 
 def read_labels(name: str, given: Any, rows: Rows) -> tuple[NDArray[Any], Integers]:
@@ -52,6 +43,8 @@ def read_labels(name: str, given: Any, rows: Rows) -> tuple[NDArray[Any], Intege
     if values.dtype == object:
         return _number_objects(name, column, values.tolist())
     distinct, codes = np.unique(values, return_inverse=True)
-    if column.time_zone is not None:
-        distinct = _in_time_zone(distinct, column.time_zone)
+    if column.zoned is not None:
+        examples = np.zeros(len(distinct), np.int64)
+        examples[codes] = rows.positions() if len(column.values) == rows.n_given else np.arange(len(codes))
+        distinct = np.fromiter(column.zoned[examples].to_list(), object, len(distinct))
     return distinct, codes.astype(np.int64, copy=False)

@@ -31,7 +31,7 @@ def _read_wrapped(series: Any) -> Column:
             return Column(series.to_numpy())
         return Column(series.fill_null(False if dtype == nw.Boolean else 0).to_numpy(), series.is_null().to_numpy())
     if dtype in (nw.Datetime, nw.Duration, nw.Date) and (values := series.to_numpy()).dtype.kind in "Mm":
-        return Column(values, time_zone=getattr(dtype, "time_zone", None))
+        return Column(values, zoned=series if getattr(dtype, "time_zone", None) else None)
     column = Column(np.fromiter(series.to_list(), object, len(series)))
     if dtype not in (nw.Categorical, nw.Enum):
         return column

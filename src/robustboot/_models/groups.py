@@ -152,20 +152,21 @@ def _fit_all(
     parts = [_sort_into_groups(problem, design, codes, spoiled, seeds) for design in problem.designs]
     figures = _fit_parts(problem, parts, n_groups, workers=check_workers(workers), executor=executor, progress=progress)
     figures.status[spoiled] = Status.NOT_FINITE
-    params, scale, errors, dof, status, replicates, n_rows, rngs = (
-        frozen(values.reshape(labels.shape + values.shape[1:])) for values in (*figures, n_rows.astype(np.int64), rngs)
-    )
+
+    def shaped(values: NDArray[Any]) -> NDArray[Any]:
+        return frozen(values.reshape(labels.shape + values.shape[1:]))
+
     return GroupFits(
         groups=frozen(labels),
         param_names=problem.names,
-        params=params,
-        scale=scale,
-        status=status,
-        n_rows=n_rows,
-        replicates=replicates,
-        seeds=rngs,
-        _errors=errors,
-        _dof=dof,
+        params=shaped(figures.params),
+        scale=shaped(figures.scale),
+        status=shaped(figures.status),
+        n_rows=shaped(n_rows.astype(np.int64)),
+        replicates=shaped(figures.replicates),
+        seeds=shaped(rngs),
+        _errors=shaped(figures.errors),
+        _dof=figures.dof,
         _links=problem.links,
         _method=analysis.method,
         _n_lacking=sum(len(part.groups) for part in parts if len(part.columns) < len(problem.names)),

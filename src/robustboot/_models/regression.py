@@ -155,7 +155,7 @@ class Regressions:
             The median absolute residual over 0.6745, or Huber's proposal 2, each solved together with the
             coefficients; or a known scale.
         n_candidates : int, optional
-            For the S-estimate; by default 500.
+            For the S-estimate; by default 500. A convex loss has one minimum, which no search could change.
 
         Notes
         -----

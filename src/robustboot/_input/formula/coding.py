@@ -46,7 +46,8 @@ def _as_seen(expr: str, values: Any, known: list[Any]) -> Any:
     places = {level: place for place, level in enumerate(known)}
     if unseen := [level for level in values.categories.tolist() if level not in places]:
         raise ValueError(f"{expr} has the level {unseen[0]!r}, which the fit never saw")
-    return pd.Categorical.from_codes(np.array([places[level] for level in values.categories])[values.codes], known)
+    codes = np.array([places[level] for level in values.categories])[values.codes]
+    return pd.Categorical.from_codes(codes, pd.Index(known))
 
 
 def _materialise(spec: Any, factors: Factors, n_rows: int) -> Any:

@@ -29,7 +29,8 @@ def scan(source: str) -> Expression:
     values = {str(getattr(name, "value", "")) for call in calls if called.get(call.func) == "Q" for name in call.args}
     values |= {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
     sides = [side for node in nodes if isinstance(node, ast.Compare) for side in (node.left, *node.comparators)]
-    return Expression(frozenset(values), frozenset(called.values()), tuple(map(ast.unparse, sides)))
+    compared = [ast.unparse(side) for side in sides if not isinstance(side, ast.Constant)]
+    return Expression(frozenset(values), frozenset(called.values()), tuple(compared))
 
 
 class Scope(dict[str, Any]):

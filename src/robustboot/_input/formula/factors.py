@@ -36,7 +36,9 @@ def parts_of(factor: Any) -> Expression:
 class Evaluated(NamedTuple):
     values: Any  # floats of shape (n,) or (n, k), or a pandas Categorical
     metadata: Any  # formulaic's: the contrasts, the names of the columns
-    compared_gaps: Flags | None = None  # rows with a value only because a comparison took a missing one for false
+    compared_gaps: Flags | np.bool_ = (
+        np.False_
+    )  # rows with a value only because a comparison took a missing one for false
 
     @property
     def is_categorical(self) -> bool:
@@ -46,7 +48,7 @@ class Evaluated(NamedTuple):
         """As columns, with NaN in the rows that have no value."""
         values = np.where(self.values.codes < 0, np.nan, self.values.codes) if self.is_categorical else self.values
         columns = np.column_stack([values]) if values.ndim == 1 else values
-        return columns if self.compared_gaps is None else np.where(self.compared_gaps[:, None], np.nan, columns)
+        return np.where(self.compared_gaps[..., None], np.nan, columns) if self.compared_gaps.any() else columns
 
     def matches(self, other: "Evaluated", rows: Any) -> bool:
         """Whether `other` holds these rows' values."""
@@ -57,35 +59,47 @@ class Evaluated(NamedTuple):
         return own.shape == other.values.shape and np.allclose(own, other.values, 1e-9, 1e-12 * typical, equal_nan=True)
 
 
+def _floats(values: Any) -> Floats:
+    return np.asarray(pd.Series(values).to_numpy(np.float64, na_value=np.nan))
+
+
+def _check_rows(expr: str, values: Any, index: Any) -> None:
+    if np.ndim(values) == 0 or len(values) != len(index):
+        raise ValueError(f"{expr} must give one value for each row")
+    own = values.index if isinstance(values, pd.Series | pd.DataFrame) else index
+    # A series made from an array is numbered afresh, which is harmless unless those numbers are the data's labels.
+    if not own.equals(index) and (not isinstance(own, pd.RangeIndex) or own.isin(index.to_flat_index()).all()):
+        raise ValueError(f"{expr} gives rows with other labels than the data's, or in another order")
+
+
 def _tidy(expr: str, result: Any, index: Any) -> Evaluated:
     """Whatever the expression gave, as floats or categories."""
     result = FactorValues(result)
     values, metadata = result.__wrapped__, result.__formulaic_metadata__
-    if isinstance(own := getattr(values, "index", None), pd.Index) and not (
-        own.equals(index) or (isinstance(own, pd.RangeIndex) and own.step == 1)
-    ):
-        raise ValueError(f"{expr} gives rows with other labels than the data's, or in another order")
     if isinstance(columns := as_columns(result), dict):
-        values = np.column_stack(
-            [pd.Series(column).to_numpy(np.float64, na_value=np.nan) for column in columns.values()]
-        )
-        metadata = metadata.replace(column_names=tuple(columns))
-    if np.ndim(values) == 0 or len(values) != len(index):
-        raise ValueError(f"{expr} must give one value for each row")
-    if isinstance(columns, dict):
-        return Evaluated(values, metadata)
-    if metadata.kind.value != "categorical":
-        values = values if hasattr(values, "dtype") else np.asarray(values)
-        if holds_numbers(values):
-            return Evaluated(pd.Series(values).to_numpy(np.float64, na_value=np.nan), metadata)
-        if values.dtype.kind in "US":
-            raise ValueError(f"{expr} gives an array of text; put it in C()")
-        kind = "string" if values.dtype == "category" else pd.api.types.infer_dtype(values)
-        if kind.startswith(("date", "time", "period")):
-            raise TypeError(f"{expr!r} holds dates or times; convert it to numbers, or put it in C()")
-        if kind.startswith(("mixed", "complex")):
-            raise TypeError(f"{expr!r} holds neither real numbers nor labels of one type")
+        for column in columns.values():
+            _check_rows(expr, column, index)
+        floats = np.column_stack([*map(_floats, columns.values())])
+        return Evaluated(floats, metadata.replace(column_names=tuple(columns)))
+    _check_rows(expr, values, index)
+    if metadata.kind.value == "categorical" or isinstance(getattr(values, "dtype", None), pd.CategoricalDtype):
+        return Evaluated(pd.Categorical(values), metadata)
+    values = values if hasattr(values, "dtype") else np.asarray(values)
+    if holds_numbers(values):
+        return Evaluated(_floats(values), metadata)
+    if values.dtype.kind in "US":
+        raise ValueError(f"{expr} gives an array of text; put it in C()")
+    if (kind := pd.api.types.infer_dtype(values)).startswith(("date", "time", "period")):
+        raise TypeError(f"{expr!r} holds dates or times; convert it to numbers, or put it in C()")
+    if kind.startswith(("mixed", "complex")):
+        raise TypeError(f"{expr!r} holds neither real numbers nor labels of one type")
     return Evaluated(pd.Categorical(values), metadata)
+
+
+def _extremes(column: Floats) -> tuple[Any, ...]:
+    """The rows of the least value, the greatest, and the first missing one."""
+    missing = np.isnan(column)
+    return np.where(missing, np.inf, column).argmin(), np.where(missing, -np.inf, column).argmax(), missing.argmax()
 
 
 class Evaluator(NamedTuple):
@@ -134,7 +148,7 @@ class Evaluator(NamedTuple):
         exact = [name for name, values in inputs.items() if holds_exact_numbers(values)]
         evaluated = self._in_floats(expr, inputs, exact) if exact else None
         evaluated = evaluated or _tidy(expr, self._run(expr, inputs, self.state), self.index)
-        if not (sides := scan(expr).compared) or not self.lacks_input(factor).any():
+        if not (sides := scan(expr).compared):
             return evaluated
         gaps = np.zeros(len(self.index), bool)
         for side in sides:
@@ -143,29 +157,25 @@ class Evaluator(NamedTuple):
         return evaluated._replace(compared_gaps=gaps & ~np.isnan(evaluated.numbers()).any(axis=1))
 
     def lacks_input(self, factor: Any) -> Flags:
-        return np.asarray(np.any([np.zeros(len(self.index)), *map(pd.isna, self.inputs(factor).values())], axis=0))
+        lacking = np.zeros(len(self.index), bool)
+        for values in self.inputs(factor).values():
+            lacking |= pd.isna(values.array)
+        return lacking
 
     def is_row_wise(self, factor: Any) -> bool:
         """Whether a row's value stays the same in other company, as it does not under x.shift() or x / x.max().
 
-        Every row is tried in half the data, reversed. Those with an extreme or a missing value are also tried alone.
+        Every row is tried in half the data, reversed. Some, with every extreme of the input and the result among
+        them, are also tried alone.
         """
         if is_column(factor):
             return True
-        own, whole, rows = (
-            self._replace(variables=self.inputs(factor)),
-            self.evaluate(factor),
-            np.arange(len(self.index)),
-        )
-        columns = [*whole.numbers().T, *(pd.factorize(values, sort=True)[0] for values in own.variables.values())]
-        alone = {*rows[:: 1 + len(rows) // N_SPACED_ROWS]}
-        for column in map(np.asarray, columns):
-            present = np.where(column >= 0, column, np.nan) if column.dtype.kind == "i" else column
-            alone |= {
-                np.isnan(present).argmax(),
-                *(np.nan_to_num(sign * present, nan=np.inf).argmin() for sign in (1, -1)),
-            }
-        trials = [rows[::-2], rows[-2::-2], *(np.array([row]) for row in alone)]
+        own, whole = self._replace(variables=self.inputs(factor)), self.evaluate(factor)
+        ranks = [pd.factorize(values, sort=values.dtype != object)[0] for values in own.variables.values()]
+        columns = [*whole.numbers().T, *(np.where(rank < 0, np.nan, rank) for rank in ranks)]
+        rows = np.arange(len(self.index))
+        alone = {*rows[:: 1 + len(rows) // N_SPACED_ROWS], *(row for column in columns for row in _extremes(column))}
+        trials = [rows[::-2], rows[-2::-2], *(rows[[row]] for row in alone)]
         try:
             return all(whole.matches(own.take(trial).evaluate(factor), trial) for trial in trials if len(trial))
         except (ValueError, TypeError):

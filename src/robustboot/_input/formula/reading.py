@@ -16,6 +16,7 @@ import pandas as pd
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 
+from ..._engine import Flags
 from ..arrays import Numbers, read_vector
 from ..columns import read_column
 from ..design import INTERCEPT, Columns, Design
@@ -24,7 +25,7 @@ from ..options import check_size
 from ..rows import Rows, name_row, settle_rows
 from .coding import Factors, code, keep_rows
 from .expressions import Scope
-from .factors import Evaluator, factors_of, is_column, parts_of
+from .factors import Evaluated, Evaluator, factors_of, is_column, parts_of
 from .recipe import FormulaRecipe
 from .variables import read_variable
 
@@ -89,6 +90,13 @@ def _parse(text: str, available: tuple[str, ...], intercept: bool) -> tuple[Any,
     return formula.lhs[0], terms
 
 
+def _gaps(evaluator: Evaluator, factor: Any, evaluated: Evaluated) -> Flags:
+    """The rows that lack a value through no mistake: their input is missing, or a lag has no row to look back to."""
+    blank = np.isnan(evaluated.numbers()).any(axis=1) & ~evaluated.compared_gaps
+    made = blank & ~evaluator.lacks_input(factor)
+    return np.asarray(blank & ~made if made.any() and evaluator.is_row_wise(factor) else blank)
+
+
 class BoundFormula(NamedTuple):
     """A formula with its data."""
 
@@ -115,24 +123,20 @@ class BoundFormula(NamedTuple):
 
     def settle(self, evaluator: Evaluator, factors: Factors, missing: str | None) -> Rows:
         """By default a missing value drops its row, and one that a transform makes from a present one is an error."""
-        numbers = {expr: factor.numbers() for expr, factor in factors.items()}
-        doubtful = [factor for factor in self.factors if not np.isfinite(numbers[factor.expr]).all()]
         labels, gaps = self.frame.index, np.zeros(len(evaluator.index), bool)
-        for factor in doubtful if missing is None else ():
-            blank = np.isnan(factors[factor.expr]._replace(compared_gaps=None).numbers()).any(axis=1)
-            made = blank & ~evaluator.lacks_input(factor)
-            # A lag has no value in the first row, and that is no mistake.
-            gaps |= blank & ~made if made.any() and evaluator.is_row_wise(factor) else blank
+        doubtful = [factor for factor in self.factors if not np.isfinite(factors[factor.expr].numbers()).all()]
+        if missing is None:
+            for factor in doubtful:
+                gaps |= _gaps(evaluator, factor, factors[factor.expr])
         inputs = {"the data": Numbers(np.where(gaps, np.nan, 0), None, labels)}
         for factor in doubtful:
-            compared = factors[factor.expr].compared_gaps
-            if missing != "drop" and compared is not None and (compared & ~gaps).any():
+            evaluated, name = factors[factor.expr], f"{'column' if is_column(factor) else 'the term'} {factor.expr!r}"
+            if missing != "drop" and (compared := evaluated.compared_gaps & ~gaps).any():
                 raise ValueError(
-                    f"{factor.expr} compares a missing value in {name_row(int((compared & ~gaps).argmax()), labels)}; "
+                    f"{factor.expr} compares a missing value in {name_row(int(compared.argmax()), labels)}; "
                     'missing="drop" leaves such rows out, and fillna() in the formula gives them a value'
                 )
-            name = f"{'column' if is_column(factor) else 'the term'} {factor.expr!r}"
-            inputs[name] = Numbers(np.where(gaps, 0, np.abs(numbers[factor.expr]).max(axis=1)), None, labels)
+            inputs[name] = Numbers(np.where(gaps, 0, np.abs(evaluated.numbers()).max(axis=1)), None, labels)
             settle_rows({name: inputs[name]}, None, None, missing or "raise")
         return settle_rows(inputs, *self.weights, missing)
 

@@ -43,7 +43,7 @@ class FormulaRecipe(Result):
     @property
     def variables(self) -> dict[str, Any]:
         """In the rows used: arrays of numbers, or pandas categoricals."""
-        variables, labels = {}, self.categorical_variables
+        variables, labels = dict[str, Any](), self.categorical_variables
         for name, series in self.evaluator.variables.items():
             values = self.rows.keep(series.array)
             if not holds_numbers(values):

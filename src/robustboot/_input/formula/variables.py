@@ -20,7 +20,7 @@ def _values(name: str, column: Column) -> Any:
         return column.floats(f"column {name!r}")
     if kind in "Mm":
         times = pd.array(values.astype(values.dtype.newbyteorder("=")))
-        return times if column.time_zone is None else times.tz_localize("UTC").tz_convert(column.time_zone)
+        return times if column.zoned is None else times.tz_localize("UTC").tz_convert(column.zoned.dtype.time_zone)
     if kind in "iu":  # the widest of its kind, and signed if possible, so that differences do not wrap around
         values = values.astype(np.uint64 if values.max(initial=0) >= 2**63 else np.int64)
         return values if column.mask is None else pd.arrays.IntegerArray(values, column.mask)
