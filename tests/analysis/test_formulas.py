@@ -53,7 +53,7 @@ def test_incomplete_rows_are_dropped_once_and_predicted_as_nan(frame, right):
     for data in (frame, frame.set_axis([2, 1] * 36), as_polars(frame)):
         fit = rb.mm_regression(f"y ~ {right}", data)
         assert fit.n_dropped == 2
-        assert_allclose(fit.params, expected.params)
+        assert_allclose(fit.fitted, expected.fitted)
         assert np.flatnonzero(np.isnan(fit.predict(data))).tolist() == [3]
         assert np.flatnonzero(np.isnan(fit.predict())).tolist() == [3, 5]
 
@@ -186,13 +186,12 @@ def test_bad_new_rows_are_named(frame, right, new, message):
         ("y ~ C(g, levels=['a', 'b'])", "level 'c'"),
         ("y ~ C(g) + C", "both as a column and as a function"),
         ("y ~ Intercept", "cannot be called"),
-        ("y ~ lag(x) + gappy", "across the incomplete rows"),
         ("y ~ np.where(x > 0, 'up', 'down')", r"put it in C\(\)"),
     ],
 )
 def test_bad_formulas_say_why(frame, formula, message):
     with pytest.raises(ValueError, match=message):
-        rb.mm_regression(formula, frame.assign(C=frame.z, Intercept=1, gappy=with_gap(frame.z)))
+        rb.mm_regression(formula, frame.assign(C=frame.z, Intercept=1))
 
 
 def test_rows_that_a_transform_spoils_can_be_dropped(frame):

@@ -67,7 +67,6 @@ def test_no_result_can_be_changed():
     [
         (lambda X, y: rb.m_regression(X, y, loss="squared", scale="huber"), "does not apply to least squares"),
         (lambda X, y: rb.m_location(y, loss="squared", scale="huber"), "does not apply to least squares"),
-        (lambda X, y: rb.m_regression(X, y).anova(kind="deviance", covariance="sandwich"), "uses none"),
         (lambda X, y: rb.fit_groups(rb.m_regression, X, y, groups=y > 0, method="warm"), "needs n_resamples"),
     ],
 )

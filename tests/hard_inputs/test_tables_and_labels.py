@@ -121,7 +121,7 @@ def test_indexes_that_differ_are_refused(data):
         lambda: rb.m_location(kept[["x", "y"]].T, axis=1, freq_weights=kept.w[::-1]),
         lambda: rb.m_regression("y ~ x", {"y": kept.y, "x": kept.x[::-1]}),
     ):
-        with pytest.raises(ValueError, match="index of .* differs"):
+        with pytest.raises(ValueError, match=r"index of .* differs"):
             call()
 
 
@@ -157,7 +157,7 @@ def test_na_among_labels_is_missing(data, labels):
 def test_a_complex_column_is_named(data):
     frame = pd.DataFrame(data | {"wave": data["x"] + 1j})
     for arguments in (("y ~ wave", frame), ("y ~ I(2 * wave)", frame), (frame[["wave"]], frame.y)):
-        with pytest.raises(TypeError, match="'wave'.* real numbers"):
+        with pytest.raises(TypeError, match=r"'wave'.* real numbers"):
             rb.mm_regression(*arguments)
 
 

@@ -109,17 +109,12 @@ def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
     return Test(statistic, len(matrix), float(chdtrc(len(matrix), statistic)))
 
 
-def _check_options(kind: str, covariance: str) -> None:
-    if one_of("kind", kind, KINDS) == "deviance" and covariance != "adjusted":
-        raise ValueError(f"covariance={covariance!r} applies to Wald's test; the deviance test uses none")
-
-
 def _test(fit: "RegressionFit", matrix: Floats, kind: str, covariance: str) -> Test:
     return _wald(fit, matrix, covariance) if kind == "wald" else _deviance(fit, matrix)
 
 
 def test(fit: "RegressionFit", hypothesis: Any, kind: str, covariance: str) -> Test:
-    _check_options(kind, covariance)
+    one_of("kind", kind, KINDS)
     matrix = restrictions(fit, hypothesis, kind == "wald")
     if not len(matrix):
         raise ValueError("the hypothesis restricts nothing" + ", or only what other terms span too" * bool(fit.aliased))
@@ -127,7 +122,7 @@ def test(fit: "RegressionFit", hypothesis: Any, kind: str, covariance: str) -> T
 
 
 def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
-    _check_options(kind, covariance)
+    one_of("kind", kind, KINDS)
     terms, hypotheses, tests = testable_terms(fit), TermTests(fit, kind == "wald"), []
     for term in terms:
         matrix = hypotheses.restrictions([term])

@@ -45,16 +45,18 @@ class Spans:
         tolerance = 1e-11 + ROUNDING * np.r_[self.scaled.offsets, smaller.offsets].max()  # offsets cost digits
         return coding if np.abs(x @ coding - wanted).max() <= tolerance * max(1, np.abs(coding).max()) else None
 
-    def _metric(self, weights: Floats) -> Floats:
-        return triangular_factor(self.scaled.columns[weights > 0] * np.sqrt(weights[weights > 0, None]))
+    def _metric(self, multipliers: Floats) -> Floats:
+        return triangular_factor(
+            self.scaled.columns * (multipliers * np.sqrt(self.fit._rows.counts_or_ones()))[:, None]
+        )
 
     @lazy
     def whole(self) -> Floats:
         """The root of the Gram matrix of all the rows, with far ones drawn in."""
-        return self._metric(self.fit._rows.counts_or_ones() / self.scaled.row_sizes[:, 0] ** 2)
+        return self._metric(1 / self.scaled.row_sizes[:, 0])
 
     def _metric_of(self, rows: Flags) -> Floats:
-        return self._metric(rows * self.fit._rows.counts_or_ones() * np.square(self.fit._root_precisions))
+        return self._metric(rows * self.fit._root_precisions)
 
     @lazy
     def kept(self) -> Floats:

@@ -48,7 +48,9 @@ class Evaluated(NamedTuple):
         """As columns, with NaN in the rows that have no value."""
         values = np.where(self.values.codes < 0, np.nan, self.values.codes) if self.is_categorical else self.values
         columns = np.column_stack([values]) if values.ndim == 1 else values
-        return np.where(self.compared_gaps[..., None], np.nan, columns) if self.compared_gaps.any() else columns
+        return (
+            np.where(np.reshape(self.compared_gaps, (-1, 1)), np.nan, columns) if self.compared_gaps.any() else columns
+        )
 
     def matches(self, other: "Evaluated", rows: Any) -> bool:
         """Whether `other` holds these rows' values."""

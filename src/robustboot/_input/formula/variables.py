@@ -18,6 +18,10 @@ def _values(name: str, column: Column) -> Any:
     objects = pd.api.types.infer_dtype(values) if kind == "O" else None
     if kind in "fc" or objects in FLOAT_OBJECTS:
         return column.floats(f"column {name!r}")
+    if objects == "decimal":
+        floats = column.floats(name)
+        if not (np.abs(floats) >= 2**53).any() and pd.Series(floats).nunique() == pd.Series(values).nunique():
+            return floats
     if kind in "Mm":
         times = pd.array(values.astype(values.dtype.newbyteorder("=")))
         return times if column.zoned is None else times.tz_localize("UTC").tz_convert(column.zoned.dtype.time_zone)
