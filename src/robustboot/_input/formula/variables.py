@@ -22,6 +22,8 @@ def _values(name: str, column: Column) -> Any:
         floats = column.floats(name)
         if not (np.abs(floats) >= 2**53).any() and pd.Series(floats).nunique() == pd.Series(values).nunique():
             return floats
+    if objects in ("datetime", "timedelta"):
+        return pd.Series(values).infer_objects().array
     if kind in "Mm":
         times = pd.array(values.astype(values.dtype.newbyteorder("=")))
         return times if column.zoned is None else times.tz_localize("UTC").tz_convert(column.zoned.dtype.time_zone)
@@ -67,4 +69,5 @@ def like(original: Any, new: Any) -> Any:
         return original[:0].reset_index(drop=True).reindex(range(len(new))).set_axis(new.index)
     if holds_numbers(original) and not holds_numbers(new):
         raise TypeError(f"column {new.name!r} held numbers in the data, but holds {new.dtype} in new")
-    return new.dt.tz_convert(original.dt.tz) if isinstance(original.dtype, pd.DatetimeTZDtype) else new
+    zoned = all(isinstance(values.dtype, pd.DatetimeTZDtype) for values in (original, new))
+    return new.dt.tz_convert(original.dt.tz) if zoned else new
