@@ -19,12 +19,18 @@ from .._engine import (
     Status,
 )
 from .._errors import ExactFitError
+from .._inference.influence import influence_blocks, satterthwaite
 from .._inference.intervals import Links
+from .._inference.table import Table
 from .._input.design import Columns
+from .._input.options import between, one_of
 from .._results import lazy
-from .fit import REJECTED, Fit, describe_df
+from .fit import COVARIANCES, REJECTED, Fit, describe_df
 
 BARELY_IDENTIFIED = 0.95
+# The errors come from a linear system. These keep it to about 3 GB, and to minutes.
+MAX_EQUATIONS = 10_000
+MAX_MULTIPLICATIONS = 10**13
 
 
 class Components(NamedTuple):
@@ -80,6 +86,18 @@ def lay_out(k: int, columns: tuple[str, ...], covariance: Covariance, free_df: b
     return Layout(names, Links.of("".join(links)), moving, matrix)
 
 
+def largest_eigenvalue(matrix: Floats) -> float:
+    """Of a matrix whose eigenvalues are real; zero if none is positive."""
+    if len(matrix) <= 256:
+        return float(np.linalg.eigvals(matrix).real.max(initial=0))
+    from scipy.sparse.linalg import LinearOperator, eigs
+
+    # Plus the identity, since Arnoldi's tolerance is relative and the matrix may be nil.
+    shifted = LinearOperator(matrix.shape, lambda v: matrix @ v + v, dtype=np.float64)
+    start = np.random.default_rng(0).standard_normal(len(matrix))
+    return max(float(eigs(shifted, 1, which="LR", v0=start, tol=1e-10)[0][0].real) - 1, 0)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class DensityFit(Fit):
     """What mixtures and multivariate t fits share."""
@@ -130,10 +148,79 @@ class DensityFit(Fit):
     def _links(self) -> Links:
         return self._layout.links
 
+    @lazy
+    def _too_large(self) -> str | None:
+        """Why the errors are out of reach, if so. Refits need none of this, so it is no `_refusal`."""
+        k, n, p = self._spec.n_components, self._rows.n_kept, len(self.params)
+        # One for each parameter or, if those are fewer, for each unseen label and weight.
+        equations = min(p, n * (k - 1 + k * (self._spec.df > 0)))
+        for count, what, limit in (
+            (equations, "equations", MAX_EQUATIONS),
+            (n * p * equations, "multiplications", MAX_MULTIPLICATIONS),
+        ):
+            if count > limit:
+                return (
+                    f"the errors of {p:,} parameters from {n:,} rows need {count:,} {what}, over the limit of "
+                    f'{limit:,}; use a simpler model, or bootstrap(method="warm") with kind="percentile"'
+                )
+        return None
+
+    def _require_errors(self) -> None:
+        self._require_inference()
+        if self._too_large is not None:
+            raise ValueError(self._too_large)
+
+    def _root(self, kind: str) -> Floats:
+        self._require_errors()
+        return super()._root(kind)
+
+    def _stream_errors(self, adjusted: bool) -> tuple[Floats, Floats]:
+        """With their degrees of freedom. One pass gives both, and a root could hold the square of the parameters."""
+        self._require_errors()
+        unit, (squares, fourths) = np.full(len(self.params), 1e-300), np.zeros((2, len(self.params)))
+        for values, counts in influence_blocks([self], None, adjusted):
+            # In units of the largest value so far, or fourth powers would overflow for extreme data.
+            previous, unit = unit, np.maximum(unit, np.abs(values).max(axis=1))
+            values /= unit[:, None]
+            squares = squares * (previous / unit) ** 2 + np.square(values, out=values) @ counts
+            fourths = fourths * (previous / unit) ** 4 + np.square(values, out=values) @ counts
+        return unit * np.sqrt(squares), satterthwaite(squares, fourths)
+
+    @lazy
+    def _adjusted_errors(self) -> tuple[Floats, Floats]:
+        return self._stream_errors(True)
+
+    @lazy
+    def _sandwich_errors(self) -> tuple[Floats, Floats]:
+        return self._stream_errors(False)
+
+    def _errors(self, kind: str, contrasts: Floats | None = None) -> Floats:
+        if contrasts is not None:
+            return super()._errors(kind, contrasts)
+        adjusted = one_of("covariance", kind, COVARIANCES) == "adjusted"
+        errors, _ = self._adjusted_errors if adjusted else self._sandwich_errors
+        return np.where(self._undetermined, np.nan, errors)
+
+    @lazy
+    def _adjusted_dof(self) -> Floats:
+        return self._adjusted_errors[1]
+
+    def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
+        """The estimates with their errors, the evidence behind them, and any warnings."""
+        if self._too_large is None or self._refusal() is not None:
+            return super().summary(level, covariance=covariance)
+        between("level", level, 0, 1)
+        one_of("covariance", covariance, COVARIANCES)
+        dropped = f" ({self.n_dropped} dropped as incomplete)" if self.n_dropped else ""
+        facts = {"rows": f"{self.n_rows}{dropped}"} | self._facts()
+        notes = [*self._notes(), f"No errors are given: {self._too_large}."]
+        return Table(self._title, self.param_names, {"estimate": self.params}, facts, notes)
+
     def _linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
         if not correct_scale:
             raise ValueError("correct_scale=False applies to regressions and to locations in one dimension")
         if method == "frb":
+            self._require_errors()
             cast(MixtureLinearisation, self._linear).prepare()
         return self._linear
 
@@ -183,7 +270,7 @@ class ScatterFit(DensityFit):
 
     @property
     def _title(self) -> str:
-        return f"Student t location ({'df estimated' if self._spec.free_df else f'df {self._spec.df:g}'})"
+        return f"Student t location ({'df estimated' if self._spec.free_df else f'df {self.df:g}'})"
 
     def _refusal(self) -> ValueError | None:
         reason = "too many rows lie exactly on one point or plane, so the scatter is singular"
@@ -251,8 +338,8 @@ class MixtureFit(DensityFit):
     @lazy
     def missing_information(self) -> float:
         """The largest share of the information lost by not seeing the labels. It is EM's rate of convergence."""
-        jacobian = cast(MixtureLinearisation, self._linear).jacobian
-        return float(np.linalg.eigvals(jacobian).real.max().clip(0))
+        self._require_errors()
+        return largest_eigenvalue(cast(MixtureLinearisation, self._linear).jacobian)
 
     def _at(self, new: Any) -> tuple[Floats, Floats]:
         if new is None:
@@ -322,11 +409,13 @@ class MixtureFit(DensityFit):
 
     def _facts(self) -> dict[str, str]:
         facts = {"log likelihood": f"{self.log_likelihood:.8g}", "BIC": f"{self.bic:.7g}"}
-        return facts if self.collapsed else facts | {"missing information": f"{self.missing_information:.1%}"}
+        if not (self.collapsed or self._too_large):
+            facts["missing information"] = f"{self.missing_information:.1%}"
+        return facts
 
     def _notes(self) -> list[str]:
         notes = super()._notes()
-        if not self.collapsed and self.missing_information > BARELY_IDENTIFIED:
+        if not (self.collapsed or self._too_large) and self.missing_information > BARELY_IDENTIFIED:
             notes.append(
                 f"The parameters are barely identified: the components overlap so much that "
                 f"{self.missing_information:.1%} of the information is missing, and any interval may be too narrow."
