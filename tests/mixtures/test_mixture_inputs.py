@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special
 
 import robustboot as rb
+from robustboot._fast import ENGINE
+from robustboot._input.points import read_points
+from robustboot._models.mixture import scatter_spec, solve_mixture
 
 X = two_groups()
 
@@ -219,3 +222,46 @@ def test_the_fit_keeps_its_own_data(api):
 def test_bad_options(x, k, options, message):
     with pytest.raises(ValueError, match=message):
         rb.t_mixture(x, k, **options)
+
+
+def test_infinite_df_means_normal_components(api):
+    fit, normal = api.t_mixture(X, 2, df=np.inf, n_starts=1), api.normal_mixture(X, 2, n_starts=1)
+    assert_array_equal(fit.df, [np.inf, np.inf])
+    assert_array_equal(fit.conf_int(), normal.conf_int())
+    chosen = api.select_components(X, [2], family="t", df=np.inf, n_starts=1, n_resamples=0).best()
+    assert_array_equal(chosen.params, normal.params)
+
+
+def test_a_scatter_with_infinite_df_is_the_covariance():
+    fit = solve_mixture(rb.ScatterFit, ENGINE, read_points(X, None, None), scatter_spec(np.inf), 0, 1)
+    assert fit.df == np.inf
+    assert "df inf" in fit.summary().title
+    assert_array_equal(fit.weights, 1)
+    assert_allclose(fit.scatter, np.cov(X.T, bias=True))
+    assert_allclose(fit.covariance("sandwich")[:2, :2], fit.scatter / len(X))
+
+
+@pytest.mark.parametrize("df", [3, None, np.inf, "4"])
+def test_df_for_the_normal_family_is_an_error(df):
+    with pytest.raises(ValueError, match='df applies to the family "t"'):
+        rb.select_components(X, [1], df=df)
+
+
+def arrays_handed_out(fit):
+    values = [getattr(fit, name) for name in dir(fit) if not name.startswith("_")]
+    values += [value() for value in values if callable(value) and value != fit.bootstrap]
+    values += [*fit.summary().columns.values(), *fit.summary(covariance="sandwich").columns.values()]
+    return [value for value in values if isinstance(value, np.ndarray)]
+
+
+@pytest.mark.parametrize("missing", [None, "drop"])
+@pytest.mark.parametrize("k", [None, 1, 2])
+def test_writing_to_a_result_changes_no_later_one(k, missing):
+    x = np.vstack([X, [np.nan, 0]]) if missing else X
+    fit = rb.t_mixture(x, k, df=None, missing=missing) if k else rb.t_location(x, missing=missing)
+    before = [array.copy() for array in arrays_handed_out(fit)]
+    for array in arrays_handed_out(fit):
+        if array.flags.writeable:
+            array[...] = 7
+    for found, expected in zip(arrays_handed_out(fit), before, strict=True):
+        assert_array_equal(found, expected)

@@ -1,5 +1,6 @@
 """The mixture estimators, written once and bound to an engine."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -27,6 +28,7 @@ COVARIANCES = {kind.name.lower(): kind for kind in Covariance}
 STARTS_PER_COMPONENT = 8
 MOST_DEFAULT_STARTS = 96
 MAX_ITER = 20_000
+DEFAULT_DF = 4
 
 Made = TypeVar("Made", bound=DensityFit)
 
@@ -41,6 +43,7 @@ def mixture_spec(
     normal: bool = False,
 ) -> MixtureSpec:
     k = whole_number("n_components", n_components, 1, MOST_COMPONENTS)
+    normal = normal or (isinstance(df, float | np.floating) and float(df) == math.inf)
     if n_starts is None:
         n_starts = min(STARTS_PER_COMPONENT * k, MOST_DEFAULT_STARTS)
     n_starts = whole_number("n_starts", n_starts, 1, 10_000)
@@ -156,7 +159,7 @@ class Mixtures:
         x: Any,
         n_components: int,
         *,
-        df: float | None = 4,
+        df: float | None = DEFAULT_DF,
         covariance: str = "full",
         n_starts: int | None = None,
         max_iter: int = MAX_ITER,
@@ -170,7 +173,7 @@ class Mixtures:
         Parameters
         ----------
         df : float or None
-            The degrees of freedom; None estimates them for each component.
+            The degrees of freedom; None estimates them for each component, and infinity gives normal components.
 
         Notes
         -----
@@ -186,7 +189,7 @@ class Mixtures:
         n_components: Iterable[int] = range(1, 7),
         *,
         family: str = "normal",
-        df: float | None = 4,
+        df: float | None = DEFAULT_DF,
         covariance: str = "full",
         n_starts: int | None = None,
         n_resamples: int = 200,
@@ -208,6 +211,8 @@ class Mixtures:
         x : array or data frame
         n_components : iterable of int
         family : {"normal", "t"}
+        df : float or None
+            As for `t_mixture`. It is an error to set it for the family ``"normal"``.
         n_resamples : int
             For each number, all on the same resamples. Zero leaves EIC out.
         method : {"warm", "full", "frb", "fixed"}
@@ -224,6 +229,8 @@ class Mixtures:
         The other options are those of `t_mixture`.
         """
         normal, seed = one_of("family", family, ("normal", "t")) == "normal", fit_seed(rng)
+        if normal and not np.array_equal(np.asarray(df), DEFAULT_DF):
+            raise ValueError(f'df applies to the family "t", not to "normal"; give family="t" with df={df!r}')
         if not isinstance(n_components, Iterable):
             raise TypeError(f"n_components must list the numbers to compare, such as range(1, 7), not {n_components!r}")
         specs = [mixture_spec(k, covariance, df, n_starts, MAX_ITER, normal=normal) for k in n_components]
