@@ -79,7 +79,7 @@ class MixtureLinearised:
     def _halves(self) -> Floats:
         """For each entry of a scatter, half the derivative of the log determinant."""
         axes = self._axes
-        return axes.diagonal * (axes.d / 2 if axes.covariance == Covariance.SPHERICAL else 0.5)
+        return np.asarray(axes.diagonal * (axes.d / 2 if axes.covariance == Covariance.SPHERICAL else 0.5))
 
     @lazy
     def _scale(self) -> Floats:
