@@ -64,6 +64,15 @@ def test_tiles_and_blocks_of_rows_leave_the_routes_equal(monkeypatch):
     assert_allclose(*found, rtol=1e-7, atol=1e-9, equal_nan=False)
 
 
+@pytest.mark.parametrize(("n", "d"), [(5000, 2), (60, 12)])
+@pytest.mark.parametrize("kind", ["adjusted", "sandwich"])
+def test_the_root_the_covariance_and_the_errors_agree(kind, n, d):
+    fit = rb.t_location(groups(n, d, 1), freq_weights=1 + np.arange(n) % 3)
+    root, covariance = fit._root(kind), fit.covariance(kind)
+    assert_allclose(root @ root.T, covariance, atol=1e-12)
+    assert_allclose(fit._errors(kind) ** 2, covariance.diagonal())
+
+
 def test_largest_eigenvalue_of_a_large_matrix():
     rows = np.random.default_rng(0).normal(size=(300, 400)) / 40
     assert mixture_fit.largest_eigenvalue(rows @ rows.T) == pytest.approx(np.linalg.norm(rows, 2) ** 2, abs=1e-9)

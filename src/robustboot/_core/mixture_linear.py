@@ -199,7 +199,9 @@ class MixtureLinearised:
 
     @lazy
     def _inverse(self) -> Floats:
-        matrix = -self.jacobian
+        matrix = np.empty_like(self.jacobian)
+        for tile in spans(len(matrix)):
+            matrix[tile] = -self.jacobian[tile]
         matrix.flat[:: len(matrix) + 1] += 1 + RIDGE
         return invert(matrix)
 

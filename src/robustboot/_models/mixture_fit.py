@@ -28,7 +28,7 @@ from .._results import lazy
 from .fit import COVARIANCES, REJECTED, Fit, describe_df
 
 BARELY_IDENTIFIED = 0.95
-# The errors come from a linear system. These keep it to about 3 GB, and to minutes.
+# The errors come from a linear system. These keep it under 4 GB, and to minutes.
 MAX_EQUATIONS = 10_000
 MAX_MULTIPLICATIONS = 10**13
 
@@ -204,6 +204,18 @@ class DensityFit(Fit):
     @lazy
     def _adjusted_dof(self) -> Floats:
         return self._adjusted_errors[1]
+
+    def covariance(self, kind: str = "adjusted") -> Floats:
+        """The covariance matrix of `params`: ``"sandwich"``, or ``"adjusted"`` also for each row's leverage."""
+        adjusted, p = one_of("covariance", kind, COVARIANCES) == "adjusted", len(self.params)
+        self._require_errors()
+        total = np.zeros((p, p))
+        for values, counts in influence_blocks([self], None, adjusted):
+            values *= np.sqrt(counts)
+            for start in range(0, p, 1024):  # in strips, between which Ctrl-C is heard
+                total[start : start + 1024] += values[start : start + 1024] @ values.T
+        total[self._undetermined] = total[:, self._undetermined] = np.nan
+        return total
 
     def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
         """The estimates with their errors, the evidence behind them, and any warnings."""
