@@ -70,6 +70,7 @@ def test_rounded_data_do_not_collapse():
     assert_allclose(rb.normal_mixture(X.round(), 2).means, rb.normal_mixture(X, 2).means, atol=0.15)
 
 
+@pytest.mark.filterwarnings("ignore::robustboot.ExactFitWarning")
 def test_most_rows_on_a_line_are_an_exact_fit(api):
     fit = api.t_location(np.column_stack([X[:, 0], np.where(np.arange(100) < 90, X[:, 0], X[:, 1])]))
     assert fit.exact_fit

@@ -250,11 +250,11 @@ class MixtureLinearised:
     def one_step(self, counts: Counts, corrected: bool) -> Replicates:
         if not corrected or self._size <= MAX_DENSE:
             return self.mixture.one_step(counts, self._correction if corrected else None)
-        values, statuses = self.mixture.one_step(counts, None)
+        values, statuses, _ = self.mixture.one_step(counts, None)
         for group in spans(len(counts), LANES):
             # Always a whole group, so that BLAS rounds a replicate alike however the work is cut.
             valid, stepped = np.flatnonzero(statuses[group] == Status.OK), np.tile(self.mixture.estimate, (LANES, 1))
             stepped[valid] = values[group][valid]
             thetas = self._axes.theta + self._correct(self._axes.steps_to(stepped.T)).T
             values[group][valid] = self.mixture.describe(thetas[valid].copy())
-        return values, statuses
+        return Replicates(values, statuses)

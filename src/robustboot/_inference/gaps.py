@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._engine import Flags, Floats, Replicates, Status
+from .._engine import Flags, Floats, Status
 from .plans import Plan, Units
 from .replicates import each_with_its_columns
 
@@ -17,7 +17,7 @@ def _drift_without_clusters(fit: "Fit", plan: Plan) -> list[Floats]:
     """For each set of folds, the drift of those that are singular. Empty if no one cluster decides anything."""
     sets = []
     for counts in plan.leaving_out_clusters() if isinstance(plan, Units) and plan.clustered else ():
-        _, statuses, drift = Replicates(*fit._linear.one_step(counts, False))
+        _, statuses, drift = fit._linear.one_step(counts, False)
         if drift is None or Status.SINGULAR not in statuses:
             return []
         sets.append(np.pad(drift[statuses == Status.SINGULAR], ((0, 0), (0, len(fit.params) - drift.shape[1]))))

@@ -50,18 +50,17 @@ def combine(contrasts: Floats, blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def measure(fits: Sequence["Fit"], contrasts: Floats | None, plan: Plan, *, adjusted: bool) -> Moments:
-    # In units of about one standard error, or fourth powers would overflow for extreme data.
-    unit = np.concatenate([np.abs(fit._root("adjusted")).max(axis=1) for fit in fits])
     blocks = plan.pool(influence_blocks(fits, adjusted))
-    if contrasts is not None:
-        unit, blocks = np.abs(contrasts) @ unit, combine(contrasts, blocks)
-    unit[unit == 0] = 1
-    squares, cubes, fourths = np.zeros((3, len(unit)))
-    for values, counts in blocks:
-        values /= unit[:, None]
-        squared = values * values
-        squares += squared @ counts
-        cubes += np.multiply(squared, values, out=values) @ counts
-        fourths += np.multiply(squared, squared, out=values) @ counts
+    size = sum(len(fit.params) for fit in fits) if contrasts is None else len(contrasts)
+    unit, (squares, cubes, fourths) = np.full(size, 1e-300), np.zeros((3, size))
+    for values, counts in blocks if contrasts is None else combine(contrasts, blocks):
+        # In units of the largest value so far, or fourth powers would overflow for extreme data.
+        values *= counts > 0
+        previous, unit = unit, np.maximum(unit, np.maximum(values.max(axis=1), -values.min(axis=1)))
+        values *= (1 / unit)[:, None]
+        squared, shrink = values * values, previous / unit
+        squares = squares * shrink**2 + squared @ counts
+        cubes = cubes * shrink**3 + np.multiply(squared, values, out=values) @ counts
+        fourths = fourths * shrink**4 + np.multiply(squared, squared, out=values) @ counts
     acceleration = cubes / (6 * np.where(squares > 0, squares, 1) ** 1.5)
     return Moments(np.sqrt(squares) * unit, acceleration, satterthwaite(squares, fourths))

@@ -56,7 +56,7 @@ class Spans:
         return self._metric(1 / self.scaled.row_sizes[:, 0])
 
     def _metric_of(self, rows: Flags) -> Floats:
-        return self._metric(rows * self.fit._root_precisions)
+        return self._metric(np.where(rows, self.fit._root_precisions, 0.0))
 
     @lazy
     def kept(self) -> Floats:

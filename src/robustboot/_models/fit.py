@@ -10,7 +10,7 @@ import numpy as np
 from .._engine import Engine, Flags, Floats, Linearisation, Solution, Status
 from .._errors import ConvergenceWarning, ExactFitError, ExactFitWarning
 from .._inference.bootstrap import Bootstrap, bootstrap
-from .._inference.influence import measure
+from .._inference.influence import Moments, measure
 from .._inference.intervals import Links, read_null, student
 from .._inference.plans import PlainRows
 from .._inference.table import Table
@@ -81,6 +81,11 @@ class Fit(Result):
         if (refusal := self._refusal()) is not None:
             raise refusal
 
+    def _require_errors(self) -> None:
+        self._require_inference()
+        if self._too_large is not None:
+            raise ValueError(self._too_large)
+
     @lazy
     def _linear(self) -> Linearisation:
         self._require_inference()
@@ -108,6 +113,7 @@ class Fit(Result):
         return self._linear.root(False)[: len(self.params)]
 
     def _root(self, kind: str) -> Floats:
+        self._require_errors()
         return self._adjusted_root if one_of("covariance", kind, COVARIANCES) == "adjusted" else self._sandwich_root
 
     def _lacks_estimate(self, contrasts: Floats) -> Flags:
@@ -145,14 +151,18 @@ class Fit(Result):
         return self._errors("adjusted")
 
     def _influence(self, start: int, stop: int, adjusted: bool) -> Floats:
+        self._require_errors()
         return self._linear.influence(start, stop, adjusted)[: len(self.params)]
 
     @lazy
-    def _adjusted_dof(self) -> Floats:
-        return measure([self], None, PlainRows(self._engine, 0, self._rows.n_kept), adjusted=True).dof
+    def _adjusted_moments(self) -> Moments:
+        return self._measure(adjusted=True)
+
+    def _measure(self, *, adjusted: bool) -> Moments:
+        return measure([self], None, PlainRows(self._engine, 0, self._rows.n_kept), adjusted=adjusted)
 
     def _dof(self, kind: str) -> Floats | float:
-        return self._adjusted_dof if kind == "adjusted" else float(self.n_rows - self._n_spent)
+        return self._adjusted_moments.dof if kind == "adjusted" else float(self.n_rows - self._n_spent)
 
     def conf_int(self, level: float = 0.95, *, covariance: str = "adjusted") -> Floats:
         """Confidence intervals without resampling, as an array of shape (k, 2).
@@ -183,7 +193,7 @@ class Fit(Result):
         if self.n_dropped:
             facts["rows"] += f" ({self.n_dropped} dropped as incomplete)"
         columns, notes = {"estimate": self.params}, self._notes()
-        if (refusal := self._refusal()) is not None:
+        if (refusal := self._refusal() or self._too_large) is not None:
             notes.append(f"No errors are given: {refusal}.")
         else:
             lower, upper = self.conf_int(level, covariance=covariance).T
@@ -259,6 +269,11 @@ class Fit(Result):
     def _refusal(self) -> ValueError | None:
         """Why there can be no inference, if so."""
         raise NotImplementedError
+
+    @property
+    def _too_large(self) -> str | None:
+        """Why the errors are out of reach, if so. Refits need none of them, so it is no `_refusal`."""
+        return None
 
     def _exact_fit_advice(self) -> str:
         return "Look for tied values, or for a column that is computed from the others"

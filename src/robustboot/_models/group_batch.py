@@ -97,9 +97,9 @@ def _fit_one_by_one(analysis: Analysis, batch: Batch, groups: Integers, figures:
             continue
         figures.params[g], figures.scale[g] = fit.params, fit.scale
         figures.status[g] = Status.EXACT_FIT if fit.exact_fit else fit._solution.status
-        if fit._refusal() is not None:
+        if fit._refusal() or fit._too_large:
             continue
-        figures.errors[g], figures.dof[g] = fit.standard_error, fit._adjusted_dof
+        figures.errors[g], figures.dof[g] = fit.standard_error, fit._adjusted_moments.dof
         if analysis.n_resamples:
             plan = make_plan(analysis.engine, seed, own.rows)
             figures.replicates[g] = resample([fit], plan, analysis.method, seed, analysis.n_resamples).replicates

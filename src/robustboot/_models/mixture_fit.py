@@ -19,11 +19,10 @@ from .._engine import (
     Status,
 )
 from .._errors import ExactFitError
-from .._inference.influence import influence_blocks, satterthwaite
+from .._inference.influence import Moments, influence_blocks
 from .._inference.intervals import Links
-from .._inference.table import Table
 from .._input.design import Columns
-from .._input.options import between, one_of
+from .._input.options import one_of
 from .._results import lazy
 from .fit import COVARIANCES, REJECTED, Fit, describe_df
 
@@ -148,9 +147,8 @@ class DensityFit(Fit):
     def _links(self) -> Links:
         return self._layout.links
 
-    @lazy
+    @property
     def _too_large(self) -> str | None:
-        """Why the errors are out of reach, if so. Refits need none of this, so it is no `_refusal`."""
         k, n, p = self._spec.n_components, self._rows.n_kept, len(self.params)
         # One for each parameter or, if those are fewer, for each unseen label and weight.
         equations = min(p, n * (k - 1 + k * (self._spec.df > 0)))
@@ -165,68 +163,30 @@ class DensityFit(Fit):
                 )
         return None
 
-    def _require_errors(self) -> None:
-        self._require_inference()
-        if self._too_large is not None:
-            raise ValueError(self._too_large)
-
-    def _root(self, kind: str) -> Floats:
-        self._require_errors()
-        return super()._root(kind)
-
-    def _stream_errors(self, adjusted: bool) -> tuple[Floats, Floats]:
-        """With their degrees of freedom. One pass gives both, and a root could hold the square of the parameters."""
-        self._require_errors()
-        unit, (squares, fourths) = np.full(len(self.params), 1e-300), np.zeros((2, len(self.params)))
-        for values, counts in influence_blocks([self], None, adjusted):
-            # In units of the largest value so far, or fourth powers would overflow for extreme data.
-            previous, unit = unit, np.maximum(unit, np.abs(values).max(axis=1))
-            values /= unit[:, None]
-            squares = squares * (previous / unit) ** 2 + np.square(values, out=values) @ counts
-            fourths = fourths * (previous / unit) ** 4 + np.square(values, out=values) @ counts
-        return unit * np.sqrt(squares), satterthwaite(squares, fourths)
-
     @lazy
-    def _adjusted_errors(self) -> tuple[Floats, Floats]:
-        return self._stream_errors(True)
-
-    @lazy
-    def _sandwich_errors(self) -> tuple[Floats, Floats]:
-        return self._stream_errors(False)
+    def _sandwich_moments(self) -> Moments:
+        return self._measure(adjusted=False)
 
     def _errors(self, kind: str, contrasts: Floats | None = None) -> Floats:
+        """From a pass over the rows, since a root of the covariance could hold the square of the parameters."""
         if contrasts is not None:
             return super()._errors(kind, contrasts)
         adjusted = one_of("covariance", kind, COVARIANCES) == "adjusted"
-        errors, _ = self._adjusted_errors if adjusted else self._sandwich_errors
-        return np.where(self._undetermined, np.nan, errors)
-
-    @lazy
-    def _adjusted_dof(self) -> Floats:
-        return self._adjusted_errors[1]
+        return np.where(
+            self._undetermined, np.nan, (self._adjusted_moments if adjusted else self._sandwich_moments).error
+        )
 
     def covariance(self, kind: str = "adjusted") -> Floats:
         """The covariance matrix of `params`: ``"sandwich"``, or ``"adjusted"`` also for each row's leverage."""
         adjusted, p = one_of("covariance", kind, COVARIANCES) == "adjusted", len(self.params)
         self._require_errors()
         total = np.zeros((p, p))
-        for values, counts in influence_blocks([self], None, adjusted):
+        for values, counts in influence_blocks([self], adjusted):
             values *= np.sqrt(counts)
             for start in range(0, p, 1024):  # in strips, between which Ctrl-C is heard
                 total[start : start + 1024] += values[start : start + 1024] @ values.T
         total[self._undetermined] = total[:, self._undetermined] = np.nan
         return total
-
-    def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
-        """The estimates with their errors, the evidence behind them, and any warnings."""
-        if self._too_large is None or self._refusal() is not None:
-            return super().summary(level, covariance=covariance)
-        between("level", level, 0, 1)
-        one_of("covariance", covariance, COVARIANCES)
-        dropped = f" ({self.n_dropped} dropped as incomplete)" if self.n_dropped else ""
-        facts = {"rows": f"{self.n_rows}{dropped}"} | self._facts()
-        notes = [*self._notes(), f"No errors are given: {self._too_large}."]
-        return Table(self._title, self.param_names, {"estimate": self.params}, facts, notes)
 
     def _linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
         if not correct_scale:

@@ -64,7 +64,7 @@ class Mixture:
             statuses[b] = run.status
             if run.status == Status.OK:
                 values[b] = self.report(run.components)
-        return values, statuses
+        return Replicates(values, statuses)
 
 
 def _slope(function: Callable[[float], Floats], step: float) -> Floats:
@@ -167,4 +167,4 @@ class Linearised:
                 statuses[b] = Status.COLLAPSED
             else:
                 values[b] = self._report(theta)
-        return values, statuses
+        return Replicates(values, statuses)
