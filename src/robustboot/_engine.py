@@ -5,6 +5,7 @@ the types here. Every estimator is a fixed point `theta = g(theta; c)` for rows 
 """
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from enum import IntEnum
 from typing import NamedTuple, Protocol
 
@@ -17,6 +18,19 @@ Flags = NDArray[np.bool_]
 Statuses = NDArray[np.uint8]
 Counts = NDArray[np.uint8] | Floats
 Seeds = NDArray[np.uint64]
+
+# One byte, which the thread that waits for a task sets when it gives up, as on Ctrl-C. The engines read it
+# between blocks of work, and raise Stopped. See robustboot._inference.parallel.
+STOP: ContextVar[bytearray | None] = ContextVar("stop", default=None)
+
+
+class Stopped(Exception):
+    """Ends a task for which nobody waits any more."""
+
+
+def check_stop() -> None:
+    if (flag := STOP.get()) and flag[0]:
+        raise Stopped
 
 
 class Replicates(NamedTuple):
@@ -46,6 +60,8 @@ class Status(IntEnum):
     COLLINEAR = 5
     TOO_FEW_ROWS = 6
     NOT_FINITE = 7
+    UNUSABLE_SCALE = 8
+    """The scale that was given is far too small or too large for these rows."""
 
 
 class LossKind(IntEnum):
@@ -101,6 +117,7 @@ class Spec(NamedTuple):
     df: float
     n_candidates: int
     fewest_rows: int
+    vets_scale: bool = False  # whether to refuse a given scale that is out of all proportion to the data
 
 
 class Covariance(IntEnum):
@@ -121,7 +138,17 @@ class MixtureSpec(NamedTuple):
     max_iter: int
 
 
-LEAST_FREE_DF = 0.1  # of a mixture; below it, few rows already make the likelihood unbounded
+LEAST_FREE_DF = 0.1  # below it, few rows already make the likelihood unbounded
+
+
+def least_df(n_rows: float, p: int) -> float:
+    """The floor of a regression's estimated df. Much lower, and p rows fitted exactly make the likelihood unbounded."""
+    return max(LEAST_FREE_DF, 2 * p / (n_rows - p))
+
+
+def df_at_floor(spec: Spec, df: float, n_rows: float, p: int) -> bool:
+    estimated = spec.final is not None and spec.final.shape == Shape.FREE_DF
+    return estimated and bool(df <= least_df(n_rows, p) * (1 + 1e-9))
 
 
 def at_a_bound(spec: MixtureSpec, values: Floats) -> Flags:
@@ -193,7 +220,7 @@ class RegressionSolution(Solution, Protocol):
 
     @property
     def continuous(self) -> bytes:
-        """Which columns have a positive median absolute deviation."""
+        """The columns in which no one value fills half the rows; without an intercept, in which zero does not."""
 
     @property
     def objective(self) -> float: ...

@@ -14,7 +14,8 @@ cdef enum:
     COLLINEAR = 5
     TOO_FEW_ROWS = 6
     NOT_FINITE = 7
-    NO_MEMORY = 8
+    UNUSABLE_SCALE = 8  # the option `scale` is far too small or too large for these rows
+    NO_MEMORY = 9
     BAD_ARGUMENT = 10  # nothing is written
 
 

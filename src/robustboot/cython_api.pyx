@@ -9,6 +9,7 @@ from ._core.isa cimport BLOCK, Loss, kernel, size
 from ._core.passes cimport Solver, open_solver
 from ._core.regression cimport read_spec
 from ._core.scale cimport profile
+from ._core.team cimport no_team
 from ._core.types cimport (
     AFTER_COEFFICIENTS, NO_SHAPE, SCALE, Arena, Criterion, Spec, copy, fill, new_arena, pad, pieces, release, take,
 )
@@ -93,7 +94,7 @@ cdef int m_scale(const Estimator* estimator, const double* residuals, Py_ssize_t
     # A regression on no columns, whose residuals are the response.
     design.rows.n, design.rows.p, design.rows.padded, design.rows.total = n, 0, pad(n), n
     design.rows.counts, design.centre, design.unit = take(&arena, pad(n)), &centre, &unit
-    if not open_solver(&solver, &design, &design.rows, NULL, &arena):
+    if not open_solver(&solver, &design, &design.rows, no_team(), &arena):
         return release(&arena, NO_MEMORY)
     for i in range(pad(n)):
         design.rows.counts[i], solver.residuals[i] = i < n, fabs(residuals[i]) if i < n else 0
@@ -116,7 +117,7 @@ cdef int _run(const Estimator* estimator, const double* x, const double* y, size
     cdef Data data = Data(x, y, NULL, NULL, n, m, m, 1, 1, settings.intercept)
     cdef Job job = Job(
         &settings.spec, settings.fit_seed, settings.bootstrap_seed, FRB, estimator.n_params, n_resamples, params,
-        scale, errors, NULL, replicates,
+        scale, errors, NULL, replicates, no_team(),
     )
     if y == NULL or params == NULL or (m and x == NULL) or (n_resamples and replicates == NULL):
         return BAD_ARGUMENT

@@ -81,6 +81,13 @@ def test_m_scale(client, function, unit):
     assert_allclose(scale, fit.scale * unit, rtol=1e-8)
 
 
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
+def test_an_unusable_scale_gets_a_status(client, scale):
+    estimator, params = client.Client(rb.m_regression, 2, {"scale": scale}), np.zeros(3)
+    assert estimator.fit(X, Y, N, params, None, None) == rb.Status.UNUSABLE_SCALE
+    assert np.isnan(params).all()
+
+
 def test_bad_data_get_a_status(client):
     estimator, params, scale, errors = client.Client(rb.mm_regression, 2, {}), np.zeros(3), np.zeros(1), np.zeros(3)
     holed = np.append(Y[1:], np.nan)

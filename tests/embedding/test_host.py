@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from numpy.testing import assert_array_equal
 from support import contaminated
 
 import robustboot as rb
+from robustboot._inference import parallel
 
 X, Y = contaminated(50, 2)
 FIT = rb.mm_regression(X, Y)
@@ -85,6 +87,36 @@ rb.m_location(data.X, axis=0, workers=2).summary()
 assert state() == before
 """
     assert run_python(code, OPENBLAS_NUM_THREADS="2") == ""
+
+
+def test_a_progress_bar_leaves_no_thread_and_no_start_method():
+    shown = run_python("""
+import multiprocessing, threading, robustboot as rb
+rb.m_location(range(50)).bootstrap(77, progress=True)
+assert threading.active_count() == 1
+multiprocessing.set_start_method("spawn")
+""")
+    assert "/77" in shown
+
+
+class Log:
+    def write(self, text):
+        return len(text)
+
+
+def closed_stream():
+    with io.TextIOWrapper(io.BytesIO()) as stream:
+        return stream
+
+
+@pytest.mark.parametrize("progress", [None, True])
+@pytest.mark.parametrize("stderr", [Log(), closed_stream(), None])
+def test_any_stderr_will_do(monkeypatch, stderr, progress):
+    expected = FIT.bootstrap(99, rng=0).replicates
+    monkeypatch.setattr(parallel, "TASK_SECONDS", 1e-9)
+    monkeypatch.setattr(parallel, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", stderr)
+    assert_array_equal(FIT.bootstrap(99, rng=0, progress=progress).replicates, expected)
 
 
 def test_import_and_a_fit_load_nothing_heavy():

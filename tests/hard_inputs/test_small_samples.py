@@ -1,5 +1,7 @@
 """Few rows, lopsided rows, and tails at either extreme."""
 
+import warnings
+
 import numpy as np
 import pytest
 from estimators import LOCATIONS, REGRESSIONS, locate, on_both_engines, regress
@@ -52,8 +54,11 @@ def test_small_locations_converge(api, name, kind):
 def test_the_fewest_rows_fit_and_fewer_are_counted(api, name):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(9, 3)), rng.normal(size=9)
-    fewest = {"t": 6, **dict.fromkeys(["huber", "tukey", "fair", "welsch", "t, df free"], 9)}.get(name, 5)
-    assert regress(api, name, X[:fewest], y[:fewest]).scale > 1e-3
+    fewest = {"t": 6, "t, df free": 9}.get(name, 5)
+    with warnings.catch_warnings(action="ignore", category=rb.ExactFitWarning):
+        fit = regress(api, name, X[:fewest], y[:fewest])
+    # Any plane can pass through four of five rows, and a median scale then falls to zero.
+    assert fit.scale > 1e-3 or (fit.exact_fit and name in ("huber", "fair", "tukey", "welsch"))
     for n in (0, 1, fewest - 1):
         with pytest.raises(rb.FitError, match=f"4 coefficients needs at least {fewest} rows, but has {n}"):
             regress(api, name, X[:n], y[:n])

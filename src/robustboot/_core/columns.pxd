@@ -3,7 +3,7 @@ from .types cimport Rows
 
 cdef struct Location:
     double centre, unit
-    bint continuous  # whether the median absolute deviation is positive
+    bint continuous  # whether no one value fills half the rows; if uncentred, whether zero does not
 
 
 cdef Location locate(const Rows* rows, const double* column, bint equal_counts, bint centred,

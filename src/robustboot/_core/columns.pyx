@@ -1,10 +1,12 @@
 """A robust centre and unit for a column, so that offsets, units and outliers cost no digits.
 
+They may come from a sample, so they only precondition: no estimate starts from them.
+
 `scratch` holds 3 (rows.padded + PAD) doubles.
 """
 
 from libc.float cimport DBL_MIN
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 
 from .isa cimport PAD, kernel, size
 from .types cimport fill
@@ -19,6 +21,33 @@ cdef double SHORT = 1 - 1e-9
 
 cdef double lower_median(const Rows* rows, const double* column, double* scratch) noexcept nogil:
     return kernel.quantile(column, rows.counts, rows.padded, rows.total / 2 * SHORT, 0, scratch)
+
+
+cdef bint _top_fills_half(const Rows* rows, const double* column) noexcept nogil:
+    """The one way in which a value can fill half the rows and not be the lower median."""
+    cdef double top = -INFINITY, count = 0
+    cdef size i
+    for i in range(rows.padded):
+        if column[i] >= top and rows.counts[i] > 0:
+            top, count = column[i], rows.counts[i] + (count if column[i] == top else 0)
+    return count >= rows.total / 2
+
+
+cdef bint _suits_all_rows(const Rows* rows, const double* column, bint centred, Location found) noexcept nogil:
+    """Whether cuts at a sample's centre, and to either side, leave under half of all the rows in each piece.
+
+    The sample then lies where the rows do, and has not missed a value that fills half of them.
+    """
+    cdef double reach = found.unit if centred else found.unit / 100, half = rows.n / 2.
+    cdef double low = found.centre - reach, middle = found.centre, high = found.centre + reach
+    cdef size n_low = 0, n_under = 0, n_high = 0, i
+    for i in range(rows.n):
+        n_low += column[i] < low
+        n_under += column[i] < middle
+        n_high += column[i] > high
+    if not centred:
+        return rows.n - n_low - n_high < half
+    return max(n_low, n_under - n_low, rows.n - n_under - n_high, n_high) < half
 
 
 cdef bint _locate(const Rows* rows, const double* column, bint centred, double* scratch,
@@ -56,7 +85,8 @@ cdef Location locate(const Rows* rows, const double* column, bint equal_counts, 
         fill(ones, SAMPLE, 1)
         values[SAMPLE] = ones[SAMPLE] = 0
         sample.padded, sample.counts, sample.total = SAMPLE + 1, ones, SAMPLE
-        if _locate(&sample, values, centred, scratch, &found):
+        if _locate(&sample, values, centred, scratch, &found) and _suits_all_rows(rows, column, centred, found):
             return found
     _locate(rows, column, centred, scratch, &found)
+    found.continuous = found.continuous and not (centred and _top_fills_half(rows, column))
     return found

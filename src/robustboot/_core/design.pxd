@@ -1,4 +1,5 @@
 from .isa cimport size
+from .team cimport Team
 from .types cimport Rows
 
 
@@ -18,11 +19,12 @@ cdef struct Design:
     bint intercept, whitened, clipped, any_discrete
     bint far_predictor  # so far that only a design that gives its row full weight can fit that row
     size drowning_row  # one that made the design COLLINEAR by its size alone, or -1
+    double largest_response  # in size, once standardised
     double scale_unit  # the user's scale over ours
     double spread_noise  # the rounding that large rows of an exact fit pass on to the rest
     double* centre  # of each column, then of y
     double* unit
-    double* continuous  # one for a column whose median absolute deviation is positive
+    double* continuous  # one or zero: see columns.Location
     double* huge  # for each column, then y, the size at which an entry leaves the others no digits
     double* negligible  # for each column, a pivot that is rounding error
     double* metric  # the design's Gram matrix per row, with far rows drawn in
@@ -36,4 +38,4 @@ cdef void standard_coefficients(const Design* design, const double* beta, double
 cdef void user_direction(const Design* design, const double* beta, double* out) noexcept nogil
 cdef void exact_direction(const Design* design, const double* direction, double* out) noexcept nogil
 cdef size factorise_gram(const Design* design, double* gram, double* factor, double* scratch,
-                         double* drift) noexcept nogil
+                         double* drift, Team team) noexcept nogil

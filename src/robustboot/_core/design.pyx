@@ -7,6 +7,7 @@ from libc.math cimport fabs, sqrt
 
 from .dense cimport factorise, multiply, null_vector
 from .isa cimport random_bits
+from .team cimport interrupted
 from .types cimport dot, place_rows, rows_size
 
 
@@ -57,7 +58,7 @@ cdef void exact_direction(const Design* design, const double* direction, double*
 
 
 cdef size factorise_gram(const Design* design, double* gram, double* factor, double* scratch,
-                         double* drift) noexcept nogil:
+                         double* drift, Team team) noexcept nogil:
     """Factorise a weighted Gram matrix, and return the dimension of its null space.
 
     For each null vector v, (M v)(M v)' is added first, M being the metric. Solves then give the step that
@@ -71,6 +72,8 @@ cdef size factorise_gram(const Design* design, double* gram, double* factor, dou
     if dropped == 0:
         return 0
     for j in range(p):
+        if interrupted(team):
+            return dropped
         if factor[j * p + j] == 0:
             null_vector(factor, p, j, scratch)
             multiply(scratch, design.metric, 1, p, p, image)

@@ -10,7 +10,7 @@ from .types cimport Arena, Rows, count_t
 cdef struct Stepper:
     const Layout* layout
     Rows rows
-    Team* team
+    Team team
     int n_iter
     Component* components
     double* whiteners
@@ -34,7 +34,7 @@ cdef struct Terms:
     size n_extra
 
 
-cdef bint open_stepper(Stepper* stepper, const Layout* layout, const Rows* rows, Team* team,
+cdef bint open_stepper(Stepper* stepper, const Layout* layout, const Rows* rows, Team team,
                        Arena* arena) noexcept nogil
 cdef void expect(Stepper* stepper, size first, size n) noexcept nogil
 cdef Terms component_terms(Stepper* stepper, size j, size n) noexcept nogil

@@ -15,7 +15,7 @@ from .types cimport (
 cdef double REACH = 0.5  # the farthest extrapolation, in the components' own widths
 
 
-cdef bint open_stepper(Stepper* stepper, const Layout* layout, const Rows* rows, Team* team,
+cdef bint open_stepper(Stepper* stepper, const Layout* layout, const Rows* rows, Team team,
                        Arena* arena) noexcept nogil:
     cdef size k = layout.k, d = layout.d, j
     stepper.layout, stepper.rows, stepper.team, stepper.n_iter = layout, rows[0], team, 0
@@ -80,6 +80,8 @@ cdef double sum_statistics(Stepper* stepper, const double* theta) noexcept nogil
     unpack(layout, theta, stepper.components, stepper.whiteners, stepper.scratch)
     fill(stepper.moments, layout.k * width, 0)
     for block in range(pieces(rows.padded, BLOCK)):
+        if interrupted(stepper.team):
+            break
         first = block * BLOCK
         n = min(BLOCK, rows.padded - first)
         expect(stepper, first, n)
@@ -144,12 +146,12 @@ cdef int _accelerate(Stepper* stepper, double* theta, double tolerance, int last
     cdef bint measured = False
     cdef double rounding = natural_units(stepper.layout, theta, stepper.components, units)
     while True:
+        if interrupted(stepper.team):
+            return INTERRUPTED
         change = _largest_change(theta, once, units, n)
         if change <= rounding or (measured and change * slowness < tolerance) or stepper.n_iter >= last_iter:
             copy(theta, once, n)
             return max(status, OK if stepper.n_iter < last_iter else NOT_CONVERGED)
-        if interrupted(stepper.team):
-            return INTERRUPTED
         status = _step(stepper, once, twice, log_likelihood)
         rounding = natural_units(stepper.layout, once, stepper.components, units)
         length = _extrapolate(theta, once, twice, units, n, longest, leap)
@@ -200,6 +202,8 @@ cdef int step_once(Stepper* stepper, const double* theta, const count_t* counts,
         n_lanes = min(LANES, n_resamples - group * LANES)
         fill(sums, layout.k * layout.n_sums * LANES, 0)
         for block in range(pieces(n_rows, BLOCK)):
+            if interrupted(stepper.team):
+                return release(&arena, INTERRUPTED)
             first = block * BLOCK
             n = min(BLOCK, n_rows - first)
             expect(stepper, first, pad(n))

@@ -4,13 +4,13 @@ Half the starts are k-means. The rest come in rounds that build on the leader so
 covariance: k-means again, or the leader itself with a component that it can spare moved elsewhere.
 """
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, fabs, log
 
 from .components cimport TIED, Layout, diagonal_place, pool_scatters, scatter_start, sort_components, unpack
 from .em cimport converge, expect, open_stepper
 from .isa cimport BLOCK, PAD, kernel, random_bits
 from .subsets cimport sample_rows
-from .team cimport Team, share
+from .team cimport Team, interrupted, share
 from .types cimport (
     COLLAPSED, INTERRUPTED, NO_MEMORY, OK, Arena, Rows, copy, dot, fill, new_arena, pieces, place_rows, release,
     rows_size, take,
@@ -33,6 +33,7 @@ cdef struct Clustering:
     double* distance
     double* weight
     double* selection
+    Team team
 
 
 cdef void _measure(Clustering* clustering, const double* centre) noexcept nogil:
@@ -111,6 +112,8 @@ cdef void _seed(Clustering* clustering, size k, bint greedy, uint64_t key, doubl
     cdef size d = clustering.rows.p, j
     _draw_row(clustering.rows, clustering.rows.counts, random_bits(key, 0), centres)
     for j in range(1, k):
+        if interrupted(clustering.team):
+            return
         _assign(clustering, centres + (j - 1) * d, j - 1)
         _add_centre(clustering, greedy, key, j, centres + j * d, trial)
 
@@ -130,11 +133,15 @@ cdef void _cluster(Clustering* clustering, const Layout* layout, size n_steps, d
             break
         moved = False
         for j in range(k):
+            if interrupted(clustering.team):
+                return
             _assign(clustering, centres + j * d, j)
         far = _far(clustering) if layout.df > 0 else INFINITY
         for i in range(rows.padded):
             clustering.distance[i] = rows.counts[i] / max(1., clustering.nearest[i] / far)
         for j in range(k):
+            if interrupted(clustering.team):
+                return
             for i in range(rows.padded):
                 clustering.weight[i] = clustering.distance[i] * (clustering.label[i] == j)
             fill(sums, d + 1, 0)
@@ -161,7 +168,7 @@ cdef void _cluster(Clustering* clustering, const Layout* layout, size n_steps, d
 cdef struct Contest:
     const Layout* layout
     Rows pool
-    Team* team
+    Team team
     uint64_t seed
     int max_iter
     double* entries  # each start's theta, log likelihood, status and iterations
@@ -181,6 +188,8 @@ cdef void _weigh_components(Contest* contest, Stepper* stepper) noexcept nogil:
     fill(contest.worth, k, 0)
     unpack(contest.layout, contest.leader, stepper.components, stepper.whiteners, stepper.scratch)
     for block in range(pieces(pool.n, BLOCK)):
+        if interrupted(contest.team):
+            return
         first = block * BLOCK
         expect(stepper, first, min(BLOCK, pool.padded - first))
         n = min(BLOCK, pool.n - first)
@@ -202,6 +211,8 @@ cdef void _follow(Contest* contest, double* leader, Stepper* stepper) noexcept n
     sort_components(layout, leader)
     pool_scatters(layout, leader, contest.scatter, contest.whitener, stepper.scratch)
     for a in range(d):
+        if interrupted(contest.team):
+            return
         column = contest.whitened.z + a * pool.stride
         fill(column, pool.stride, 0)
         for b in range(a + 1):
@@ -247,6 +258,8 @@ cdef void _relocate(const Contest* contest, Clustering* clustering, size rank, b
     cdef double* means = theta + layout.means
     copy(theta, contest.leader, layout.n_params)
     for j in range(layout.k):
+        if interrupted(contest.team):
+            return
         for a in range(d):
             point[a] = dot(contest.whitener + a * d, means + j * d, a + 1)
         _assign(clustering, point, j)
@@ -269,7 +282,8 @@ cdef int _run_start(void* job, size place) noexcept nogil:
     cdef Stepper stepper
     cdef const Rows* rows = &contest.whitened if follows else &contest.pool
     cdef Clustering clustering = Clustering(
-        rows, take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, 2 * (n + PAD))
+        rows, take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, 2 * (n + PAD)),
+        contest.team,
     )
     cdef double* scratch = take(&arena, layout.d + 1 + layout.k)
     if not open_stepper(&stepper, layout, &contest.pool, contest.team, &arena):
@@ -283,6 +297,8 @@ cdef int _run_start(void* job, size place) noexcept nogil:
         _cluster(&clustering, layout, LLOYD_STEPS if index % 4 < 2 else 1, theta, scratch)
         if follows:
             _leave_metric(contest, theta)
+    if interrupted(contest.team):
+        return release(&arena, INTERRUPTED)
     fill(outcome, 3, 0)
     if contest.max_iter:
         outcome[1] = converge(&stepper, theta, ROUGHLY, contest.max_iter, outcome)
@@ -318,7 +334,7 @@ cdef int _hold(Contest* contest, size n_starts) noexcept nogil:
     cdef double* memory = take(&arena, rows_size(pool.n, layout.d))
     contest.scatter, contest.worth = take(&arena, layout.n_scatter), take(&arena, layout.k)
     contest.whitener = take(&arena, layout.d * layout.d)
-    if not open_stepper(&stepper, layout, pool, NULL, &arena):
+    if not open_stepper(&stepper, layout, pool, contest.team, &arena):
         return release(&arena, NO_MEMORY)
     copy(memory, pool.z, rows_size(pool.n, layout.d))
     place_rows(&contest.whitened, memory, pool.n, layout.d)
@@ -331,6 +347,28 @@ cdef int _hold(Contest* contest, size n_starts) noexcept nogil:
     return release(&arena, status)
 
 
+cdef int _start_at_medians(const Layout* layout, const Rows* rows, double* theta, Team team) noexcept nogil:
+    """One component, at the medians of these very rows and as wide as their median absolute deviations."""
+    cdef Arena arena = new_arena()
+    cdef double* sizes = take(&arena, 3 * (rows.padded + PAD))
+    cdef double* selection = sizes + rows.padded
+    cdef const double* column
+    cdef double centre, spread
+    cdef size a, i
+    if arena.failed:
+        return NO_MEMORY
+    for a in range(layout.d):
+        if interrupted(team):
+            break
+        column = rows.z + a * rows.stride
+        centre = theta[layout.means + a] = kernel.quantile(column, rows.counts, rows.padded, rows.total / 2, 0, sizes)
+        for i in range(rows.padded):
+            sizes[i] = fabs(column[i] - centre)
+        spread = kernel.quantile(sizes, rows.counts, rows.padded, rows.total / 2, 0, selection)
+        theta[layout.scatters + diagonal_place(layout, a)] = 2 * log(spread) if spread > 1e-9 else 0
+    return release(&arena, OK)
+
+
 cdef int best_of_starts(Stepper* stepper, size n_starts, uint64_t seed, double tolerance, int max_iter,
                         double* theta, double* log_likelihood) noexcept nogil:
     cdef const Layout* layout = stepper.layout
@@ -339,9 +377,12 @@ cdef int best_of_starts(Stepper* stepper, size n_starts, uint64_t seed, double t
     cdef Contest contest
     cdef double* best = NULL
     cdef int status
-    if layout.k == 1:  # one maximum, and the data are already centred and scaled by medians
+    if layout.k == 1:
         fill(theta, layout.dfs, 0)
         fill(theta + layout.dfs, layout.free_df, log(layout.df))
+        # From one degree of freedom up there is one maximum, and any start will do.
+        if (layout.free_df or 0 < layout.df < 1) and _start_at_medians(layout, &stepper.rows, theta, stepper.team):
+            return NO_MEMORY
         return converge(stepper, theta, tolerance, max_iter, log_likelihood)
     contest.layout, contest.team, contest.seed = layout, stepper.team, seed
     contest.max_iter = min(max_iter, ROUGH_ITER) if n_starts > 1 else 0

@@ -8,7 +8,7 @@ weight, or the logarithm of the degrees of freedom.
 
 from libc.math cimport fabs, pow
 
-from .estimate cimport inherits_scale, last_criterion
+from .estimate cimport df_at_floor, inherits_scale, last_criterion
 from .isa cimport BLOCK, kernel
 from .scale cimport at_shape, normal_quartile
 from .student cimport Constant, log_constant, normal_df
@@ -29,9 +29,10 @@ cdef bint open_terms(Terms* terms, Arena* arena) noexcept nogil:
 
 cdef size count_nuisances(const Fit* fit) noexcept nogil:
     cdef const Criterion* criterion = last_criterion(&fit.spec)
-    if criterion.shape == TAU or (
-        criterion.shape == FREE_DF and fit.theta[fit.design.rows.p + SHAPE] < normal_df()
-    ):
+    cdef const Rows* rows = &fit.design.rows
+    # A df at either bound stays there: it is no parameter.
+    cdef bint bounded = fit.theta[rows.p + SHAPE] >= normal_df() or df_at_floor(&fit.spec, rows, fit.theta)
+    if criterion.shape == TAU or (criterion.shape == FREE_DF and not bounded):
         return 2
     return fit.spec.scale == 0
 

@@ -4,9 +4,10 @@ from libc.stdint cimport uint8_t, uint64_t
 from .design cimport Data, Design
 from .isa cimport size
 from .passes cimport Solver
+from .scale cimport least_df
 from .search cimport Evidence
 from .team cimport Team
-from .types cimport AFTER_COEFFICIENTS, FIXED_SCALE, Criterion, Spec
+from .types cimport AFTER_COEFFICIENTS, FIXED_SCALE, FREE_DF, SHAPE, Criterion, Rows, Spec
 
 
 cdef struct Fit:
@@ -19,7 +20,7 @@ cdef struct Fit:
 
 cdef size fit_size(size n, size p) noexcept nogil
 cdef void place_fit(Fit* fit, double* memory, size n, size p) noexcept nogil
-cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t* dependent) noexcept nogil
+cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team team, uint8_t* dependent) noexcept nogil
 cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* theta,
                double* values, double* drift) noexcept nogil
 cdef void report(const Fit* fit, const double* theta, double* values) noexcept nogil
@@ -32,6 +33,10 @@ cdef inline const Criterion* last_criterion(const Spec* spec) noexcept nogil:
 cdef inline bint inherits_scale(const Spec* spec) noexcept nogil:
     """Whether the last stage holds the scale that the search found, as MM does."""
     return spec.has_final and spec.final.rule == FIXED_SCALE and spec.scale == 0
+
+
+cdef inline bint df_at_floor(const Spec* spec, const Rows* rows, const double* theta) noexcept nogil:
+    return last_criterion(spec).shape == FREE_DF and theta[rows.p + SHAPE] <= least_df(rows)
 
 
 cdef inline double user_log_likelihood(const Fit* fit) noexcept nogil:

@@ -3,9 +3,9 @@
 from libc.math cimport INFINITY, NAN, sqrt
 
 from .design cimport design_size, exact_direction, factorise_gram, place_design, user_direction
-from .irls cimport converge, is_smooth, reweight
-from .isa cimport SQUARED, TRUNCATED, Loss
-from .passes cimport REWEIGHTED, normal_equations, open_solver, set_residuals
+from .irls cimport converge, is_smooth, plain_step, reweight
+from .isa cimport FAIR, HUBER, SQUARED, TRUNCATED, Loss, kernel
+from .passes cimport REWEIGHTED, Sums, normal_equations, open_solver, set_residuals, sum_loss
 from .scale cimport at_shape, noise_of_near_rows, rounding_noise, t_log_likelihood
 from .search cimport search
 from .slabs cimport Slabs, cut_slabs
@@ -13,7 +13,7 @@ from .standardise cimport standardise
 from .student cimport most_df, normal_df
 from .types cimport (
     EXACT_FIT, FIXED_DF, FREE_DF, NO_MEMORY, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, SINGULAR, TOO_FEW_ROWS,
-    Arena, copy, fill, new_arena, release, take,
+    UNUSABLE_SCALE, Arena, copy, fill, new_arena, release, take,
 )
 from .whiten cimport whiten
 
@@ -22,6 +22,8 @@ cdef double TOLERANCE = 1e-11
 cdef double WARM_TOLERANCE = 1e-9
 cdef double BROKEN_SCALE = 1e50  # so many rows are far that they set the scale, and must not be clipped
 cdef double TINY_SCALE = 1e-9  # of the response's spread: below it, the scale may be rounding error
+cdef double FAR_RESPONSE = 1e6  # in spreads from the median
+cdef double SCALE_REACH = 1e6  # how many times too small or too large a given scale may be
 
 
 cdef size fit_size(size n, size p) noexcept nogil:
@@ -47,45 +49,128 @@ cdef int _finish(const Spec* spec, Solver* solver, double* theta, double toleran
     return status
 
 
-cdef int _finish_from(const Spec* spec, Solver* solver, const double* start, double* theta,
-                      int* n_iter) noexcept nogil:
-    """The final iteration from the search's state or, if that is NULL, from the median of the response."""
+cdef int _finish_from(const Spec* spec, Solver* solver, double* theta, int* n_iter) noexcept nogil:
+    """The final iteration, from a start's coefficients and any scale that it has."""
     cdef size p = solver.rows.p
-    fill(theta, p + AFTER_COEFFICIENTS, 0)
-    if start != NULL:
-        copy(theta, start, p + AFTER_COEFFICIENTS)
     if spec.scale > 0:
         theta[p + SCALE] = spec.scale / solver.design.scale_unit
     theta[p + SHAPE] = spec.df
     return _finish(spec, solver, theta, TOLERANCE, n_iter)
 
 
+cdef void _start_at_median(Solver* solver, double* theta) noexcept nogil:
+    """Of the solver's own rows; without an intercept, at zero."""
+    cdef const Rows* rows = &solver.rows
+    cdef size i
+    fill(theta, rows.p + AFTER_COEFFICIENTS, 0)
+    if solver.design.intercept:
+        for i in range(rows.padded):
+            solver.trial[i] = rows.y[i] / rows.z[i] if rows.z[i] != 0 else 0
+        theta[0] = kernel.quantile(solver.trial, rows.counts, rows.padded, rows.total / 2, 0, solver.selection)
+
+
+cdef void _start_at_least_squares(Solver* solver, double* theta) noexcept nogil:
+    """A far response pulls no harder than one at FAR_RESPONSE."""
+    cdef size p = solver.rows.p
+    cdef Criterion drawn_in = Criterion(Loss(HUBER, 1), Loss(HUBER, 1), FIXED_SCALE, NO_SHAPE, 0, 0, False)
+    fill(theta, p + AFTER_COEFFICIENTS, 0)
+    theta[p + SCALE] = FAR_RESPONSE
+    set_residuals(solver, theta)
+    plain_step(solver, &drawn_in, theta)
+    theta[p + SCALE] = 0
+
+
+cdef inline bint _starts_at_median(const Design* design) noexcept nogil:
+    """Only least squares moves with the data when a plane is added to them, but a location needs no more than a
+    shift, and far responses would cost it digits and many steps."""
+    return (design.intercept and design.rows.p == 1) or design.largest_response > FAR_RESPONSE
+
+
+cdef void _start_unsearched(Solver* solver, double* theta) noexcept nogil:
+    if _starts_at_median(solver.design):
+        _start_at_median(solver, theta)
+    else:
+        _start_at_least_squares(solver, theta)
+
+
+cdef inline double _handicap(const Spec* spec, const Rows* rows, const double* theta) noexcept nogil:
+    """A t fit at the floor of df may be only a spike on the p rows that any plane can pass through.
+
+    So its log likelihood must beat that of a proper maximum by one for each of them.
+    """
+    return rows.p * df_at_floor(spec, rows, theta)
+
+
+cdef double _merit(const Spec* spec, Solver* solver, const double* theta, int status) noexcept nogil:
+    """Of a state just iterated, to choose between two starts."""
+    if status > NOT_CONVERGED:
+        return -INFINITY
+    if spec.final.shape < FIXED_DF:
+        return 0
+    return t_log_likelihood(solver, theta) - _handicap(spec, &solver.rows, theta)
+
+
+cdef bint _needs_second_start(const Spec* spec, const Solver* solver, const double* theta,
+                              int status) noexcept nogil:
+    if spec.searches:
+        # A t likelihood can have a higher maximum that accommodates the outliers. One that follows a far
+        # predictor needs another design: see _follow_far_rows.
+        return spec.final.shape >= FIXED_DF and status <= NOT_CONVERGED and not solver.design.far_predictor
+    if not _starts_at_median(solver.design):
+        return False
+    # Ties at the median hold an iteration there, even if a convex loss has a solution with a positive scale.
+    if status == EXACT_FIT:
+        return spec.final.loss.kind == HUBER or spec.final.loss.kind == FAIR
+    return status <= NOT_CONVERGED and df_at_floor(spec, &solver.rows, theta)
+
+
 cdef int _estimate(const Spec* spec, Solver* solver, uint64_t seed, double* theta,
                    Evidence* evidence) noexcept nogil:
     cdef size p = solver.rows.p
-    cdef double* found = theta + p + AFTER_COEFFICIENTS
-    cdef double log_likelihood
-    cdef int status, outcome
+    cdef double* other = theta + p + AFTER_COEFFICIENTS  # the search's state, and then a second start's
+    cdef int status, searched = OK, outcome
+    cdef double merit
     evidence[0] = Evidence(0, 0, INFINITY)
-    fill(found, p + AFTER_COEFFICIENTS, 0)
-    if not spec.searches:
-        return _finish_from(spec, solver, NULL, theta, &evidence.n_iter)
-    status = search(solver, &spec.search, spec.n_candidates, seed, TOLERANCE, found, evidence)
-    if not spec.has_final or status > EXACT_FIT:
-        copy(theta, found, p + AFTER_COEFFICIENTS)
-        return status
-    outcome = _finish_from(spec, solver, found, theta, &evidence.n_iter)
+    fill(other, p + AFTER_COEFFICIENTS, 0)
+    if spec.searches:
+        searched = search(solver, &spec.search, spec.n_candidates, seed, TOLERANCE, other, evidence)
+        copy(theta, other, p + AFTER_COEFFICIENTS)
+        if not spec.has_final or searched > EXACT_FIT:
+            return searched
+    else:
+        _start_unsearched(solver, theta)
+    status = _finish_from(spec, solver, theta, &evidence.n_iter)
     if inherits_scale(spec):
-        return max(status, outcome)
-    if spec.final.shape >= FIXED_DF and outcome <= NOT_CONVERGED and not solver.design.far_predictor:
-        # A t likelihood can have a higher maximum that accommodates the outliers. One that follows a far
-        # predictor needs another design: see _follow_far_rows.
-        log_likelihood = t_log_likelihood(solver, theta)
-        status = _finish_from(spec, solver, NULL, found, &evidence.n_iter)
-        if status <= NOT_CONVERGED and t_log_likelihood(solver, found) > log_likelihood + 1e-6:
-            copy(theta, found, p + AFTER_COEFFICIENTS)
-            return status
-    return outcome
+        return max(searched, status)
+    if not _needs_second_start(spec, solver, theta, status):
+        return status
+
+    merit = _merit(spec, solver, theta, status)
+    if spec.searches:
+        _start_unsearched(solver, other)
+    else:
+        _start_at_least_squares(solver, other)
+    outcome = _finish_from(spec, solver, other, &evidence.n_iter)
+    if _merit(spec, solver, other, outcome) > merit + 1e-6:
+        copy(theta, other, p + AFTER_COEFFICIENTS)
+        return outcome
+    return status
+
+
+cdef bint _scale_suits(const Fit* fit, Solver* solver) noexcept nogil:
+    """Whether a given scale is clear of the rounding in the residuals of `fit.theta`, and in reach of the response."""
+    cdef double scale = fit.spec.scale / fit.design.scale_unit
+    cdef double noise = rounding_noise(&fit.design, fit.theta, solver.scratch)
+    return 16 * noise < scale < SCALE_REACH * max(fit.design.largest_response, 1.)
+
+
+cdef bint _scale_holds_rows(const Fit* fit, Solver* solver) noexcept nogil:
+    """Whether a given scale leaves some row a weight, and is in reach of most residuals beyond the p least."""
+    cdef double scale = fit.theta[solver.rows.p + SCALE], total = solver.rows.total
+    set_residuals(solver, fit.theta)
+    cdef Sums near = sum_loss(solver, fit.spec.final.loss, scale, scale)
+    cdef double n_far = sum_loss(solver, fit.spec.final.loss, scale, SCALE_REACH * scale).off
+    return (near.off < total or near.slope > 1e-9) and n_far <= (total - solver.rows.p) / 2
 
 
 cdef void _polish_exact_fit(Solver* solver, double* theta) noexcept nogil:
@@ -119,7 +204,7 @@ cdef double _count_rows(const Data* data) noexcept nogil:
     return total
 
 
-cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t* dependent) noexcept nogil:
+cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team team, uint8_t* dependent) noexcept nogil:
     """Fit `fit.spec` to the data. The fit's memory must be placed."""
     cdef bint plain = fit.spec.has_final and fit.spec.final.loss.kind == SQUARED
     cdef int status = _fit_once(fit, data, seed, team, dependent, plain)
@@ -128,7 +213,7 @@ cdef int fit_data(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t
     return status
 
 
-cdef int _fit_once(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_t* dependent,
+cdef int _fit_once(Fit* fit, const Data* data, uint64_t seed, Team team, uint8_t* dependent,
                    bint plain) noexcept nogil:
     cdef Arena arena = new_arena()
     cdef Solver solver
@@ -143,7 +228,13 @@ cdef int _fit_once(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_
         return release(&arena, status)
     if not open_solver(&solver, &fit.design, &fit.design.rows, team, &arena):
         return release(&arena, NO_MEMORY)
+    fill(fit.theta, state_size(solver.rows.p), 0)
+    if fit.spec.vets_scale and not _scale_suits(fit, &solver):
+        return release(&arena, UNUSABLE_SCALE)
     status = _estimate(&fit.spec, &solver, seed, fit.theta, &fit.evidence)
+    if fit.spec.vets_scale and status <= NOT_CONVERGED:
+        if not (_scale_suits(fit, &solver) and _scale_holds_rows(fit, &solver)):
+            return release(&arena, UNUSABLE_SCALE)
     fit.log_likelihood = INFINITY
     if status <= NOT_CONVERGED and _scale_is_rounding(fit, &solver):
         status = EXACT_FIT
@@ -157,8 +248,12 @@ cdef int _fit_once(Fit* fit, const Data* data, uint64_t seed, Team* team, uint8_
     return release(&arena, status)
 
 
-cdef int _follow_far_rows(Fit* fit, const Data* data, Team* team, uint8_t* dependent, int status) noexcept nogil:
-    """Fit a t model from the median, on a design that gives far rows full weight; keep that unless it is worse."""
+cdef inline double _user_merit(const Fit* fit) noexcept nogil:
+    return user_log_likelihood(fit) - _handicap(&fit.spec, &fit.design.rows, fit.theta)
+
+
+cdef int _follow_far_rows(Fit* fit, const Data* data, Team team, uint8_t* dependent, int status) noexcept nogil:
+    """Fit a t model with no search, on a design that gives far rows full weight; keep that unless it is worse."""
     cdef size n = data.n, p = fit.design.rows.p
     cdef Arena arena = new_arena()
     cdef double* own = fit.design.rows.z
@@ -170,7 +265,7 @@ cdef int _follow_far_rows(Fit* fit, const Data* data, Team* team, uint8_t* depen
     other.spec = fit.spec
     other.spec.searches = False
     cdef int outcome = fit_data(&other, data, 0, team, dependent)
-    if outcome == OK and user_log_likelihood(&other) > user_log_likelihood(fit) - 1e-6:
+    if outcome == OK and _user_merit(&other) > _user_merit(fit) - 1e-6:
         other.evidence = fit.evidence
         fit[0], status = other, OK
         copy(own, memory, fit_size(n, p))
@@ -219,7 +314,7 @@ cdef int refit(const Fit* fit, Solver* solver, const uint64_t* seed, double* the
         set_residuals(solver, theta)
         normal_equations(solver, &criterion, theta, REWEIGHTED)
         fill(null, p, 0)
-        if factorise_gram(&fit.design, solver.normal, solver.factor, solver.scratch, null):
+        if factorise_gram(&fit.design, solver.normal, solver.factor, solver.scratch, null, solver.team):
             exact_direction(&fit.design, null, drift)
             return SINGULAR
     return status

@@ -7,7 +7,8 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from .design cimport Data
 from .isa cimport size
 from .regression cimport read_spec, view_data
-from .types cimport Spec, check_memory
+from .team cimport conclude, current_team, interrupted
+from .types cimport NO_MEMORY, OK, Spec
 from .whole cimport Job, run_job
 
 
@@ -19,13 +20,14 @@ def fit_groups(const double[:, :] x, const double[:] y, bint intercept, const do
     cdef Spec compiled
     cdef Data whole = view_data(x, y, intercept, counts, precisions), data
     cdef Job job
+    cdef int outcome = OK
     table, scales = np.empty((3, n_groups, n_values)), np.empty(n_groups)
     replicates, statuses = np.empty((n_groups, n_resamples, n_values)), np.empty(n_groups, np.uint8)
     cdef double[:, :, ::1] figures = table, draws = replicates
     cdef double[::1] scale = scales
     cdef uint8_t[::1] status = statuses
     read_spec(spec, &compiled)
-    job.spec, job.fit_seed, job.method = &compiled, fit_seed, method
+    job.spec, job.fit_seed, job.method, job.team = &compiled, fit_seed, method, current_team()
     job.n_values, job.n_resamples, job.replicates = n_values, n_resamples, NULL
     with nogil:
         for g in range(n_groups):
@@ -42,6 +44,8 @@ def fit_groups(const double[:, :] x, const double[:] y, bint intercept, const do
             job.scale, job.bootstrap_seed = &scale[g], bootstrap_seeds[g]
             if n_resamples:
                 job.replicates = &draws[g, 0, 0]
-            status[g] = run_job(&job, &data)
-    check_memory(statuses.max())
+            status[g] = outcome = run_job(&job, &data)
+            if outcome == NO_MEMORY or interrupted(job.team):
+                break
+    conclude(job.team, outcome)
     return table[0], scales, table[1], table[2], statuses, replicates

@@ -13,7 +13,8 @@ from .passes cimport NEWTON, REWEIGHTED, SAME_MATRIX, accept_trial, normal_equat
 from .scale cimport at_shape, profile
 from .team cimport interrupted
 from .types cimport (
-    EXACT_FIT, FIXED_SCALE, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, TAU,
+    EXACT_FIT, FIXED_DF, FIXED_SCALE, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE,
+    TAU,
 )
 
 cdef enum:
@@ -28,6 +29,7 @@ cdef double INCREMENTAL = 1e-3
 cdef double RECOVERY = 1.02  # of the damping, at each step in the same direction
 # A larger mixing weight means that tau's scale equation is flat: its rows are on the fit or else rejected.
 cdef double FLAT = 1e6
+cdef double STALLED = 1e-4  # a scale, in spreads of the response
 
 
 cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
@@ -40,8 +42,12 @@ cdef void _solve_step(Solver* solver, const Criterion* criterion, const double* 
     cdef size p = solver.rows.p
     cdef Criterion current = at_shape(criterion, theta[p + SHAPE])
     normal_equations(solver, &current, theta, matrix)
+    if interrupted(solver.team):
+        return
     if matrix != SAME_MATRIX:
-        solver.deficiency = factorise_gram(solver.design, solver.normal, solver.factor, solver.scratch, NULL)
+        solver.deficiency = factorise_gram(
+            solver.design, solver.normal, solver.factor, solver.scratch, NULL, solver.team
+        )
     solve(solver.factor, p, solver.normal + p * p)
 
 
@@ -51,14 +57,21 @@ cdef inline void _take_step(Solver* solver, double* theta) noexcept nogil:
         theta[j] += solver.normal[p * p + j]
 
 
+cdef void plain_step(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
+    """Move the coefficients of `theta`, whose residuals the solver holds."""
+    _solve_step(solver, criterion, theta, REWEIGHTED)
+    _take_step(solver, theta)
+
+
 cdef void reweight(Solver* solver, const Criterion* criterion, double* theta, int n_steps) noexcept nogil:
     """Evaluate `theta` and take plain steps from it."""
+    if interrupted(solver.team):
+        return
     evaluate(solver, criterion, theta)
     for _ in range(n_steps):
         if theta[solver.rows.p + SCALE] == 0 or interrupted(solver.team):
             return
-        _solve_step(solver, criterion, theta, REWEIGHTED)
-        _take_step(solver, theta)
+        plain_step(solver, criterion, theta)
         evaluate(solver, criterion, theta)
 
 
@@ -79,8 +92,7 @@ cdef bint _lands_on_plane(Solver* solver, const Criterion* criterion, double* th
     cdef double scale = theta[p + SCALE]
     cdef Criterion near = Criterion(Loss(TRUNCATED, 1), Loss(TRUNCATED, 1), FIXED_SCALE, NO_SHAPE, 0, 0, False)
     set_residuals(solver, theta)  # afresh, since late steps have let rounding gather in them
-    _solve_step(solver, &near, theta, REWEIGHTED)
-    _take_step(solver, theta)
+    plain_step(solver, &near, theta)
     evaluate(solver, criterion, theta)
     if theta[p + SCALE] == 0:
         return True
@@ -106,10 +118,13 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
     """Iterate from `theta` until the residuals have less than `tolerance` left to move; add to `n_iter`."""
     cdef double* rest = theta + solver.rows.p
     cdef double move, last_move = INFINITY, move_before = INFINITY, scale, df, swing = 0, damping = 1
+    cdef double fresh_scale = 0  # when the residuals were last computed afresh
     cdef size plain_deficiency = 0
     cdef double reach = _newton_reach(solver)
     cdef int step, next_newton = not is_smooth(solver), wait = 1, matrix = REWEIGHTED
-    cdef bint newton, last_newton = False
+    cdef bint incremental, newton, last_newton = False
+    if interrupted(solver.team):
+        return INTERRUPTED
     evaluate(solver, criterion, theta)
     for step in range(MOST_STEPS):
         if rest[SCALE] == 0:
@@ -127,7 +142,9 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
         else:
             matrix = NEWTON
         _solve_step(solver, criterion, theta, matrix)
-        move = _try_step(solver, theta, last_move < INCREMENTAL or step >= 10 * PATIENCE)
+        # The rounding that the residuals held at a much larger scale would stop a collapse short of zero.
+        incremental = (last_move < INCREMENTAL or step >= 10 * PATIENCE) and rest[SCALE] > fresh_scale / 16
+        move = _try_step(solver, theta, incremental)
         if not newton:
             plain_deficiency = solver.deficiency
         elif solver.deficiency > plain_deficiency or not move < (last_move if last_newton else reach):
@@ -136,6 +153,7 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
             continue
         _take_step(solver, theta)
         accept_trial(solver)
+        fresh_scale = fresh_scale if incremental else rest[SCALE]
 
         scale, df = rest[SCALE], rest[SHAPE]
         profile(solver, criterion, theta)
@@ -155,6 +173,9 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
         if move <= tolerance / 100 or (
             move * move <= tolerance * min(last_move - move, 1e-3) and newton == last_newton and step > 0
         ):
+            # With ties at exactly df / (df + 1) of the rows, a t likelihood flattens out as the scale vanishes.
+            if criterion.shape >= FIXED_DF and rest[SCALE] < STALLED and _lands_on_plane(solver, criterion, theta):
+                return EXACT_FIT
             return OK
         move_before, last_move, last_newton = last_move, move, newton
     return EXACT_FIT if _lands_on_plane(solver, criterion, theta) else NOT_CONVERGED

@@ -10,7 +10,10 @@ from libc.math cimport fabs
 from .dense cimport factorise, solve
 from .isa cimport kernel, size
 from .passes cimport accept_trial, sum_loss, try_residuals
-from .types cimport NO_MEMORY, NOT_CONVERGED, OK, SCALE, Arena, Rows, fill, new_arena, pad, release, take
+from .team cimport interrupted
+from .types cimport (
+    INTERRUPTED, NO_MEMORY, NOT_CONVERGED, OK, SCALE, Arena, Rows, fill, new_arena, pad, release, take,
+)
 
 cdef enum:
     SMALL = 32  # the most rows in a level worth moving
@@ -82,6 +85,8 @@ cdef int reseat_levels(Solver* solver, const Criterion* criterion, double* theta
     for row in range(rows.n):
         if seen[row] or rows.leverage[row] * SMALL < 1.001 or fabs(solver.residuals[row]) <= scale:
             continue
+        if interrupted(solver.team):
+            return release(&arena, INTERRUPTED)
         n = _find_level(solver, row, metric_factor, members)
         for k in range(n):
             seen[members[k]] = True

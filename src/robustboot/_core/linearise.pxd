@@ -3,6 +3,7 @@ from libc.stdint cimport uint8_t
 from .equations cimport Terms
 from .estimate cimport Fit
 from .isa cimport size
+from .team cimport Team
 
 
 # A fit to first order. Square matrices have side k = p + 2: the coefficients, the scale and the shape.
@@ -22,8 +23,8 @@ cdef struct Linear:
 
 cdef size linear_size(size p) noexcept nogil
 cdef void place_linear(Linear* linear, double* memory, size p) noexcept nogil
-cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept nogil
+cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear, Team team) noexcept nogil
 cdef void user_gram_root(const Fit* fit, const Linear* linear, double* root) noexcept nogil
 cdef void row_scores(const Fit* fit, const Linear* linear, bint adjusted, size first, size n, Terms* terms,
                      double* scores) noexcept nogil
-cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, double* root) noexcept nogil
+cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, double* root, Team team) noexcept nogil

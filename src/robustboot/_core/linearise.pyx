@@ -6,10 +6,12 @@ from libc.string cimport memset
 from .dense cimport factorise, multiply, solve, square_root, symmetrise, whitener
 from .design cimport exact_direction, factorise_gram, user_direction
 from .equations cimport count_nuisances, open_terms, row_terms
-from .estimate cimport inherits_scale, last_criterion
+from .estimate cimport df_at_floor, inherits_scale, last_criterion
 from .isa cimport BLOCK, kernel
+from .team cimport interrupted
 from .types cimport (
-    FIXED_DF, NO_MEMORY, OK, SCALE, SHAPE, TAU, Arena, Rows, copy, dot, fill, new_arena, pad, pieces, release, take,
+    FIXED_DF, INTERRUPTED, NO_MEMORY, OK, SCALE, SHAPE, TAU, Arena, Rows, copy, dot, fill, new_arena, pad, pieces,
+    release, take,
 )
 
 cdef double ALONE = 1 - 1e-6  # the leverage of a row that fixes its own fitted value
@@ -71,7 +73,7 @@ cdef void _add_block(const Fit* fit, size first, size n, Terms* terms, Jacobian*
 
 
 cdef void _invert(Jacobian* jacobian, const double* a_factor, size p, double* column,
-                  double* inverse) noexcept nogil:
+                  double* inverse, Team team) noexcept nogil:
     """By the Schur complement S = D - C A^-1 B, one column at a time."""
     cdef size k = p + 2, i, j
     cdef double* s = jacobian.d
@@ -86,6 +88,8 @@ cdef void _invert(Jacobian* jacobian, const double* a_factor, size p, double* co
     s[3] += not shape_moves
     determinant = s[0] * s[3] - s[1] * s[2]
     for j in range(k):
+        if interrupted(team):
+            return
         fill(column, k, 0)
         column[j] = 1
         solve(a_factor, p, column)
@@ -99,10 +103,13 @@ cdef void _invert(Jacobian* jacobian, const double* a_factor, size p, double* co
             inverse[i * k + j] = column[i]
 
 
-cdef void _to_user_units(const Fit* fit, const double* matrix, double* column, double* out) noexcept nogil:
+cdef void _to_user_units(const Fit* fit, const double* matrix, double* column, double* out,
+                         Team team) noexcept nogil:
     """Convert each column of a k by k matrix of changes in the state. `column` is scratch for 2 p."""
     cdef size p = fit.design.rows.p, k = p + 2, i, j
     for j in range(k):
+        if interrupted(team):
+            return
         for i in range(p):
             column[i] = matrix[i * k + j]
         user_direction(&fit.design, column, column + p)
@@ -126,7 +133,7 @@ cdef void user_gram_root(const Fit* fit, const Linear* linear, double* root) noe
         user_direction(&fit.design, linear.whitener + k * p, root + k * p)
 
 
-cdef bint _sum_silent_rows(const Fit* fit, Terms* terms, double* whitened, Linear* linear) noexcept nogil:
+cdef bint _sum_silent_rows(const Fit* fit, Terms* terms, double* whitened, Linear* linear, Team team) noexcept nogil:
     """A row without a residual shows no error. Sum such rows' parts of the whitened G, and say if there are any."""
     cdef const Rows* rows = &fit.design.rows
     cdef size p = rows.p, block, first, n, i, a, b
@@ -140,6 +147,8 @@ cdef bint _sum_silent_rows(const Fit* fit, Terms* terms, double* whitened, Linea
         n = min(BLOCK, rows.n - first)
         _reach(fit, linear, first, pad(n), terms)
         for i in range(n):
+            if interrupted(team):
+                return False
             alone = terms.weight[i] * terms.scratch[i] > ALONE
             if not (alone or fabs(terms.residual[i]) < nothing) or rows.counts[first + i] == 0:
                 continue
@@ -160,12 +169,14 @@ cdef double _share(const double* part, const double* direction, size p, double* 
     return dot(scratch, direction, p)
 
 
-cdef void _mark_hidden(const Fit* fit, double* root, double* scratch, Linear* linear) noexcept nogil:
+cdef void _mark_hidden(const Fit* fit, double* root, double* scratch, Linear* linear, Team team) noexcept nogil:
     """Mark the coefficients whose variance silent rows would hide, as robustboot._inference.estimability does."""
     cdef size p = fit.design.rows.p, j, k
     cdef double length
     user_gram_root(fit, linear, root)
     for j in range(p):
+        if interrupted(team):
+            return
         length = 0
         for k in range(p):
             length = hypot(length, root[k * p + j])
@@ -177,7 +188,7 @@ cdef void _mark_hidden(const Fit* fit, double* root, double* scratch, Linear* li
         )
 
 
-cdef double _measure_sharpness(const Fit* fit, Terms* terms) noexcept nogil:
+cdef double _measure_sharpness(const Fit* fit, Terms* terms, Team team) noexcept nogil:
     """For an S-estimate, the mean of psi' over that of a secant of psi; for the rest, one.
 
     The S objective is rough, and its minimum tends to lie in a dip that is sharper than the bowl around it.
@@ -191,6 +202,8 @@ cdef double _measure_sharpness(const Fit* fit, Terms* terms) noexcept nogil:
     if fit.spec.has_final or fit.spec.search.shape == TAU:
         return 1
     for block in range(pieces(rows.padded, BLOCK)):
+        if interrupted(team):
+            return 1
         first = block * BLOCK
         n = min(BLOCK, rows.padded - first)
         row_terms(fit, first, n, False, terms)
@@ -205,7 +218,7 @@ cdef double _measure_sharpness(const Fit* fit, Terms* terms) noexcept nogil:
     return max(1., tangent / max(secant / (2 * width), tangent / 5))
 
 
-cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept nogil:
+cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear, Team team) noexcept nogil:
     """Fill a placed Linear. Without `correct_scale`, the coefficients do not feel the scale and shape."""
     cdef const Rows* rows = &fit.design.rows
     cdef size p = rows.p, block, first, j
@@ -222,26 +235,31 @@ cdef int linearise(const Fit* fit, bint correct_scale, Linear* linear) noexcept 
     fill(linear.h_sums, 2, 0)
     fill(linear.drift, p, 0)
     memset(linear.undetermined, 0, p + 2)
+    linear.undetermined[p + SHAPE] = df_at_floor(&fit.spec, rows, fit.theta)
     for block in range(pieces(rows.padded, BLOCK)):
         first = block * BLOCK
         _add_block(fit, first, min(BLOCK, rows.padded - first), &terms, &jacobian, linear)
+        if interrupted(team):
+            return release(&arena, INTERRUPTED)
     if not correct_scale:
         fill(jacobian.b, 2 * p, 0)
-    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.drift)
-    _invert(&jacobian, factor, p, scratch, linear.inverse)
-    _to_user_units(fit, linear.inverse, scratch, linear.user_inverse)
+    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.drift, team)
+    _invert(&jacobian, factor, p, scratch, linear.inverse, team)
+    _to_user_units(fit, linear.inverse, scratch, linear.user_inverse, team)
+    if interrupted(team):
+        return release(&arena, INTERRUPTED)
 
     symmetrise(linear.gram, p)
     copy(jacobian.a, linear.gram, p * p)
-    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.drift)
+    factorise_gram(&fit.design, jacobian.a, factor, scratch, linear.drift, team)
     whitener(factor, p, linear.whitener)
     exact_direction(&fit.design, linear.drift, scratch)
     for j in range(p):
         linear.undetermined[j] = scratch[j] != 0
-    if _sum_silent_rows(fit, &terms, scratch, linear):
-        _mark_hidden(fit, factor, scratch, linear)
-    linear.sharpness[0] = _measure_sharpness(fit, &terms)
-    return release(&arena, OK)
+    if _sum_silent_rows(fit, &terms, scratch, linear, team):
+        _mark_hidden(fit, factor, scratch, linear, team)
+    linear.sharpness[0] = _measure_sharpness(fit, &terms, team)
+    return release(&arena, INTERRUPTED if interrupted(team) else OK)
 
 
 cdef double _weight_at_zero(const Fit* fit) noexcept nogil:
@@ -298,7 +316,7 @@ cdef void row_scores(const Fit* fit, const Linear* linear, bint adjusted, size f
             scores[(p + j) * BLOCK + i] = feedback * terms.h[j * BLOCK + i]
 
 
-cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, double* root) noexcept nogil:
+cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, double* root, Team team) noexcept nogil:
     """A k by k matrix whose product with its transpose is the covariance of the estimate, in the user's units."""
     cdef const Rows* rows = &fit.design.rows
     cdef size p = rows.p, k = p + 2, block, first, n, i, j
@@ -315,15 +333,22 @@ cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, do
         n = min(BLOCK, rows.padded - first)
         row_scores(fit, linear, adjusted, first, n, &terms, scores)
         kernel.gram(scores, BLOCK, k, rows.counts + first, n, meat)
+        if interrupted(team):
+            return release(&arena, INTERRUPTED)
     if inherits_scale(&fit.spec) and not adjusted:
         # lmrob takes the variance of rho as its mean square less the square of its nominal mean.
         meat[p * k + p] += 2 * fit.spec.search.level * linear.h_sums[0]
     symmetrise(meat, k)
-    multiply(linear.inverse, meat, k, k, k, work)
     for i in range(k):
+        if interrupted(team):
+            return release(&arena, INTERRUPTED)
+        multiply(linear.inverse + i * k, meat, 1, k, k, work + i * k)
+    for i in range(k):
+        if interrupted(team):
+            return release(&arena, INTERRUPTED)
         for j in range(i + 1):
             meat[i * k + j] = dot(work + i * k, linear.inverse + j * k, k)
     factorise(meat, k, NULL, work)
     square_root(work, k, meat)
-    _to_user_units(fit, meat, work, root)
+    _to_user_units(fit, meat, work, root, team)
     return release(&arena, OK)

@@ -13,14 +13,15 @@ from .components cimport (
 from .dense cimport factorise, multiply
 from .em cimport Stepper, component_terms, converge, expect, open_stepper, step_once, sum_statistics
 from .em_starts cimport best_of_starts
-from .isa cimport BLOCK, PAD, kernel, random_bits, size
-from .team cimport Crew, Team, crew_for, team_of
+from .isa cimport BLOCK, LANES, PAD, kernel, random_bits, size
+from .team cimport Crew, Team, conclude, crew_for, current_team, interrupted, needs_attending
 from .types cimport (
-    COLLAPSED, NO_MEMORY, OK, Arena, Rows, align, check_memory, clear_padding, copy, count_t, fill, load_counts,
-    new_arena, pad, pieces, place_rows, release, rows_size, take,
+    COLLAPSED, INTERRUPTED, NO_MEMORY, OK, Arena, Rows, align, check_memory, clear_padding, copy, count_t, fill,
+    load_counts, new_arena, pad, pieces, place_rows, release, rows_size, take,
 )
 
 from .._engine import Replicates
+from .._inference.parallel import attend
 from .mixture_linear import MixtureLinearised
 
 cdef double TOLERANCE = 1e-9
@@ -31,11 +32,13 @@ cdef void _read(Rows* rows, const double[:, :] x, size first, size n) noexcept n
 
 
 cdef void _standardise(Rows* rows, bint equal_counts, bint one_unit, double* centre, double* unit,
-                       double* scratch) noexcept nogil:
+                       double* scratch, Team team) noexcept nogil:
     cdef size a
     cdef double largest = 0, largest_continuous = 0
     clear_padding(rows)
     for a in range(rows.p):
+        if interrupted(team):
+            return
         found = locate(rows, rows.z + a * rows.stride, equal_counts, True, scratch)
         centre[a], unit[a], largest = found.centre, found.unit, max(largest, found.unit)
         largest_continuous = max(largest_continuous, found.unit * found.continuous)
@@ -43,6 +46,16 @@ cdef void _standardise(Rows* rows, bint equal_counts, bint one_unit, double* cen
         unit[a] = (largest_continuous or largest) if one_unit else unit[a]
         kernel.standardise(rows.z + a * rows.stride, centre[a], unit[a], farthest(), NULL, rows.padded)
     clear_padding(rows)
+
+
+cdef double _pass_cost(size n, size k, size d) noexcept:
+    """Roughly, the multiplications in a step of EM."""
+    return <double>n * k * ((d + 3) ** 2 + 30)
+
+
+cdef double _fit_cost(spec, size n, size d) except -1:
+    """Generous, since EM can creep for thousands of steps."""
+    return 1000 * _pass_cost(n + spec.n_starts * min(n, 4096) // 3, spec.n_components, d)
 
 
 cdef class _Work:
@@ -63,9 +76,9 @@ cdef class _Work:
         return memory
 
 
-cdef _Work _open(const Layout* layout, const Rows* rows, Team* team):
+cdef _Work _open(const Layout* layout, const Rows* rows):
     cdef _Work work = _Work()
-    check_memory(OK if open_stepper(&work.stepper, layout, rows, team, &work.arena) else NO_MEMORY)
+    check_memory(OK if open_stepper(&work.stepper, layout, rows, current_team(), &work.arena) else NO_MEMORY)
     return work
 
 
@@ -95,31 +108,34 @@ cdef class Mixture:
     def __init__(self, const double[:, :] x, const double[::1] counts, spec, uint64_t seed, int workers):
         cdef size n = x.shape[0], d = x.shape[1], n_starts = spec.n_starts, a
         cdef int max_iter = spec.max_iter
+        cdef double cost = _fit_cost(spec, n, d)
+        if needs_attending(cost):
+            attend(self.__init__, x, counts, spec, seed, workers)
+            return
         self._allocate(spec, n, d)
-        cdef Crew crew
-        crew = crew_for(300. * (n + n_starts * min(n, 4096)) * self.layout.k * ((d + 3) ** 2 + 30), workers)
         fill(self.rows.y, n, 1)
         fill(self.rows.leverage, n, 0)
         if counts is None:
             load_counts(&self.rows, self.rows.y)
         else:
             load_counts(&self.rows, &counts[0])
-        cdef _Work work = _open(&self.layout, &self.rows, team_of(crew))
+        cdef _Work work = _open(&self.layout, &self.rows)
         cdef double* scratch = work.borrow(3 * (self.rows.padded + PAD))
         cdef bint equal_counts = counts is None, one_unit = self.layout.covariance == SPHERICAL
+        cdef Crew crew = crew_for(cost, workers)
+        work.stepper.team = crew.team
         with nogil:
             _read(&self.rows, x, 0, n)
-            _standardise(&self.rows, equal_counts, one_unit, self.centre, self.unit, scratch)
-            self.status = best_of_starts(
+            _standardise(&self.rows, equal_counts, one_unit, self.centre, self.unit, scratch, crew.team)
+            self.status = INTERRUPTED if interrupted(crew.team) else best_of_starts(
                 &work.stepper, n_starts, seed, TOLERANCE / 100, max_iter, self.fitted, &self.log_likelihood
             )
             if OK < self.status < NO_MEMORY:  # else the last pass was at the estimate, to rounding
                 self.log_likelihood = sum_statistics(&work.stepper, self.fitted)
             for a in range(d):
                 self.log_likelihood -= self.rows.total * log(self.unit[a])
-        if crew is not None:
-            crew.close()
-        check_memory(self.status)
+        crew.close()
+        conclude(crew.team, self.status)
         self.n_iter = work.stepper.n_iter
 
     def __reduce__(self):
@@ -168,15 +184,18 @@ cdef class Mixture:
     def whiteners(self):
         """For each component, the lower triangular W with W'W its precision matrix."""
         cdef size k = self.layout.k, d = self.layout.d
-        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        cdef _Work work = _open(&self.layout, &self.rows)
         unpack(&self.layout, self.fitted, work.stepper.components, work.stepper.whiteners, work.stepper.scratch)
         return np.array(<double[:k, :d, :d]>work.stepper.whiteners)
 
     def sums(self, const double[::1] theta):
         """The E step: the data's sufficient statistics under `theta`."""
-        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        if needs_attending(_pass_cost(self.rows.n, self.layout.k, self.layout.d)):
+            return attend(self.sums, theta)
+        cdef _Work work = _open(&self.layout, &self.rows)
         with nogil:
             sum_statistics(&work.stepper, &theta[0])
+        conclude(work.stepper.team, OK)
         return np.array(<double[:self.layout.k * self.layout.n_sums]>work.stepper.sums)
 
     def maximise(self, const double[::1] theta, const double[::1] sums):
@@ -190,7 +209,7 @@ cdef class Mixture:
         cdef size block, first, n, j, a
         table = np.zeros((k, d + 4, width))
         cdef double[:, :, ::1] view = table
-        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        cdef _Work work = _open(&self.layout, &self.rows)
         cdef Stepper* stepper = &work.stepper
         stepper.rows.counts = self.rows.y
         with nogil:
@@ -206,6 +225,7 @@ cdef class Mixture:
                         copy(&view[j, a, first], stepper.centred + (j * (d + 1) + a) * BLOCK, n)
                     for a in range(terms.n_extra):
                         copy(&view[j, d + 1 + a, first], terms.extra + a * BLOCK, n)
+        conclude(stepper.team, OK)
         return table[:, :, start - origin:stop - origin]
 
     def linearise(self, bint correct_scale):
@@ -216,10 +236,12 @@ cdef class Mixture:
         cdef size m = counts.shape[0], n = self.layout.n_params, b, j
         cdef int status, max_iter = self.spec.max_iter
         cdef double unused
+        if needs_attending(max(m, LANES) * _pass_cost(self.rows.n, self.layout.k, self.layout.d)):
+            return attend(self.one_step, counts.base, correction)
         stepped, statuses = np.empty((m, n)), np.empty(m, np.uint8)
         cdef double[:, ::1] thetas = stepped
         cdef uint8_t[::1] outcomes = statuses
-        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        cdef _Work work = _open(&self.layout, &self.rows)
         cdef double* change = work.stepper.points
         cdef bint corrected = correction is not None
         cdef double* own_counts = work.borrow(self.rows.padded)
@@ -236,28 +258,34 @@ cdef class Mixture:
                     if converge(&work.stepper, refitted, TOLERANCE, max_iter, &unused) == COLLAPSED:
                         outcomes[b] = COLLAPSED
             for b in range(m if corrected else 0):
+                if interrupted(work.stepper.team):
+                    break
                 for j in range(n):
                     change[j] = thetas[b, j] - self.fitted[j]
                 multiply(change, &correction[0, 0], 1, n, n, &thetas[b, 0])
                 for j in range(n):
                     thetas[b, j] += self.fitted[j]
-        check_memory(status)
+        conclude(work.stepper.team, status)
         return self._replicates(stepped, statuses)
 
     def refit(self, const count_t[:, ::1] counts, seed, size first):
         cdef size n = self.layout.n_params, n_starts = self.spec.n_starts, b
         cdef int max_iter = self.spec.max_iter
+        if needs_attending(counts.shape[0] * _fit_cost(self.spec, self.rows.n, self.rows.p)):
+            return attend(self.refit, counts.base, seed, first)
         found, statuses = np.zeros((counts.shape[0], n)), np.empty(counts.shape[0], np.uint8)
         cdef double[:, ::1] thetas = found
         cdef uint8_t[::1] outcomes = statuses
         cdef bint searches = seed is not None
         cdef uint64_t root = seed or 0
         cdef double unused
-        cdef _Work work = _open(&self.layout, &self.rows, NULL)
+        cdef _Work work = _open(&self.layout, &self.rows)
         cdef Stepper* stepper = &work.stepper
         stepper.rows.counts = work.borrow(self.rows.padded)
         with nogil:
             for b in range(counts.shape[0]):
+                if interrupted(stepper.team):
+                    break
                 load_counts(&stepper.rows, &counts[b, 0])
                 stepper.n_iter = 0
                 if searches:
@@ -267,7 +295,7 @@ cdef class Mixture:
                 else:
                     copy(&thetas[b, 0], self.fitted, n)
                     outcomes[b] = converge(stepper, &thetas[b, 0], TOLERANCE, max_iter, &unused)
-        check_memory(statuses.max())
+        conclude(stepper.team, statuses.max())
         return self._replicates(found, statuses)
 
     cdef _replicates(self, thetas, statuses):
@@ -290,12 +318,14 @@ def memberships(const double[:, :] x, const double[::1] proportions, const doubl
                 const double[:, :, ::1] covariances, const double[::1] df):
     """The rows' log densities, and by component their probabilities and squared Mahalanobis distances."""
     cdef size n = x.shape[0], k = means.shape[0], d = means.shape[1], block, first, m, j
+    if needs_attending(2 * _pass_cost(n, k, d)):
+        return attend(memberships, x, proportions, means, covariances, df)
     cdef Layout layout = lay_out(k, d, FULL, 0, False)
     cdef Rows rows
     cdef double[::1] memory = np.zeros(rows_size(BLOCK, d))
     place_rows(&rows, &memory[0], BLOCK, d)
     fill(rows.counts, BLOCK, 1)
-    cdef _Work work = _open(&layout, &rows, NULL)
+    cdef _Work work = _open(&layout, &rows)
     cdef Stepper* stepper = &work.stepper
     table = np.empty((1 + 2 * k, pad(n + 1)))
     cdef double[:, ::1] view = table
@@ -308,6 +338,8 @@ def memberships(const double[:, :] x, const double[::1] proportions, const doubl
                 stepper.whiteners + j * d * d,
             )
         for block in range(pieces(n, BLOCK)):
+            if interrupted(stepper.team):
+                break
             first = block * BLOCK
             m = min(BLOCK, n - first)
             _read(&rows, x, first, m)
@@ -319,4 +351,5 @@ def memberships(const double[:, :] x, const double[::1] proportions, const doubl
                     stepper.components[j].whitener, stepper.centred + j * (d + 1) * BLOCK, BLOCK, d, pad(m),
                     &view[1 + k + j, first],
                 )
+    conclude(stepper.team, OK)
     return table[0, :n], table[1:1 + k, :n].T, table[1 + k:, :n].T

@@ -3,11 +3,12 @@ from libc.stdint cimport uint8_t
 from .estimate cimport Fit
 from .isa cimport LANES, kernel, size
 from .linearise cimport Linear
+from .team cimport Team
 from .types cimport count_t
 
 
 cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const count_t* counts, size n_resamples,
-                  double* values, uint8_t* statuses, double* drift) noexcept nogil
+                  double* values, uint8_t* statuses, double* drift, Team team) noexcept nogil
 
 
 cdef inline void spread_counts(const count_t* counts, size stride, size n_lanes, size n,

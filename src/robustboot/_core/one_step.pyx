@@ -17,19 +17,18 @@ from .design cimport exact_direction, factorise_gram, user_direction
 from .equations cimport Terms, count_nuisances, open_terms, row_terms
 from .estimate cimport last_criterion, report
 from .isa cimport BLOCK, SQUARED, TUKEY
+from .team cimport interrupted
 from .types cimport (
-    FIXED_DF, NO_MEMORY, OK, SCALE, SHAPE, SINGULAR, Arena, Rows, copy, dot, fill, new_arena, pad, pieces, release,
-    take, triangle,
+    FIXED_DF, INTERRUPTED, LANE_ROWS, NO_MEMORY, OK, SCALE, SHAPE, SINGULAR, Arena, Rows, copy, dot, fill, new_arena,
+    pad, pieces, release, take, triangle,
 )
-
-cdef enum:
-    CACHED_ROWS = 128  # their lanes stay in the first-level cache
 
 cdef double LEAP = 20  # the data's weight over the resample's, along the step
 
 
 cdef struct Batch:
     const Fit* fit
+    Team team
     bint corrected, moves_scale, can_leap
     size n_extra
     Terms terms
@@ -49,10 +48,14 @@ cdef void _set_conversion(Batch* batch, const Linear* linear) noexcept nogil:
     if batch.corrected:
         copy(batch.to_user, linear.user_inverse, k * k)
         for i in range(k):
+            if interrupted(batch.team):
+                return
             multiply(linear.user_inverse + i * k, linear.gram, 1, p, p, batch.to_user + i * k)
         return
     fill(batch.to_user, k * k, 0)
     for j in range(p):
+        if interrupted(batch.team):
+            return
         fill(batch.scratch, p, 0)
         batch.scratch[j] = 1
         user_direction(&batch.fit.design, batch.scratch, batch.scratch + p)
@@ -72,9 +75,11 @@ cdef void _sum_moments(Batch* batch, const count_t* counts, size n_lanes, bint t
             row_terms(batch.fit, first, pad(n), False, terms)
             if not batch.corrected:
                 fill(terms.h + BLOCK, pad(n), 1)
-        for part in range(pieces(n, CACHED_ROWS)):
-            start = part * CACHED_ROWS
-            m = min(CACHED_ROWS, n - start)
+        for part in range(pieces(n, LANE_ROWS)):
+            if interrupted(batch.team):
+                return
+            start = part * LANE_ROWS
+            m = min(LANE_ROWS, n - start)
             spread_counts(counts + first + start, rows.n, n_lanes, m, batch.lanes)
             kernel.lane_moments(
                 rows.z + first + start, rows.stride, rows.p, terms.residual + start, terms.weight + start,
@@ -93,7 +98,7 @@ cdef void _solve_singular(Batch* batch, size lane, double* drift) noexcept nogil
         for j in range(i + 1):
             gram[i * p + j] = batch.sums[(triangle(i) + j) * LANES + lane]
     fill(null, p, 0)
-    factorise_gram(&batch.fit.design, gram, gram + p * p, batch.scratch, null)
+    factorise_gram(&batch.fit.design, gram, gram + p * p, batch.scratch, null, batch.team)
     exact_direction(&batch.fit.design, null, drift)
     solve(gram + p * p, p, step)
     for i in range(p):
@@ -144,6 +149,8 @@ cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* valu
     cdef const double* estimate = batch.estimate
     kernel.lane_solve(batch.sums, p, batch.fit.design.negligible, batch.factor, batch.steps, dropped)
     for lane in range(n_lanes):
+        if interrupted(batch.team):
+            return
         if dropped[lane]:
             _solve_singular(batch, lane, drift + lane * p)
     if batch.can_leap:
@@ -171,7 +178,7 @@ cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* valu
 
 
 cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const count_t* counts, size n_resamples,
-                  double* values, uint8_t* statuses, double* drift) noexcept nogil:
+                  double* values, uint8_t* statuses, double* drift, Team team) noexcept nogil:
     """Each resample has a row of n counts, and gets a row of k values and, if SINGULAR, one of p for its drift.
 
     Only a t model's scale and shape move.
@@ -179,11 +186,11 @@ cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const co
     cdef size n = fit.design.rows.n, p = fit.design.rows.p, k = p + 2, group, first, n_lanes
     cdef Arena arena = new_arena()
     cdef Batch batch
-    batch.fit, batch.corrected = fit, corrected
+    batch.fit, batch.team, batch.corrected = fit, team, corrected
     batch.moves_scale = last_criterion(&fit.spec).shape >= FIXED_DF
     batch.can_leap = corrected and last_criterion(&fit.spec).loss.kind not in (TUKEY, SQUARED)
     batch.n_extra = count_nuisances(fit) if corrected else 2 * batch.moves_scale
-    batch.lanes = take(&arena, CACHED_ROWS * LANES)
+    batch.lanes = take(&arena, LANE_ROWS * LANES)
     batch.sums = take(&arena, (triangle(p + 1) + 2) * LANES)
     batch.factor = take(&arena, triangle(p + 1) * LANES)
     batch.steps = take(&arena, k * LANES)
@@ -200,5 +207,7 @@ cdef int one_step(const Fit* fit, const Linear* linear, bint corrected, const co
         first = group * LANES
         n_lanes = min(LANES, n_resamples - first)
         _sum_moments(&batch, counts + first * n, n_lanes, first > 0 and n <= BLOCK)
+        if interrupted(team):
+            return release(&arena, INTERRUPTED)
         _finish(&batch, linear, n_lanes, values + first * k, statuses + first, drift + first * p)
     return release(&arena, OK)

@@ -16,7 +16,7 @@ cdef enum:
 cdef struct Solver:
     const Design* design
     Rows rows
-    Team* team
+    Team team
     double* residuals  # of the current coefficients
     double* trial  # of the proposed ones
     double* normal  # the Gram matrix, then its right-hand side
@@ -32,7 +32,7 @@ cdef struct Sums:
     double rho, slope, bend, off
 
 
-cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Team* team,
+cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Team team,
                       Arena* arena) noexcept nogil
 cdef void set_residuals(Solver* solver, const double* beta) noexcept nogil
 cdef double try_residuals(Solver* solver, const double* base, const double* beta, double scale) noexcept nogil

@@ -2,6 +2,7 @@
 
 from .isa cimport BLOCK, PAD, kernel
 from .slabs cimport LARGEST, SUM, cut_slabs, sweep
+from .team cimport interrupted
 from .types cimport SCALE, SHAPE, TAU, align, take
 
 
@@ -15,7 +16,7 @@ cdef struct Pass:
     int matrix
 
 
-cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Team* team,
+cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Team team,
                       Arena* arena) noexcept nogil:
     cdef size p = rows.p
     solver.design, solver.rows, solver.team = design, rows[0], team
@@ -82,7 +83,7 @@ cdef void _normal_equations(void* given, size first, size n, double* normal) noe
     cdef size p = rows.p, stop = first + n, m
     cdef double carry = job.beta[p + SHAPE] if job.criterion.shape == TAU else 0
     cdef bint newton = job.matrix == NEWTON
-    while first < stop:
+    while first < stop and not interrupted(job.solver.team):
         m = min(BLOCK, stop - first)
         if carry != 0:
             kernel.working_weights(

@@ -8,18 +8,19 @@ from libc.string cimport memcpy
 from .design cimport Data, Design, exact_direction
 from .equations cimport Terms, open_terms, row_terms
 from .estimate cimport Fit, fit_data, fit_size, place_fit, refit, report, state_size, user_log_likelihood
-from .isa cimport BLOCK, PAD, kernel, random_bits, size
+from .isa cimport BLOCK, LANES, PAD, kernel, random_bits, size
 from .linearise cimport Linear, covariance_root, linear_size, linearise, place_linear, row_scores, user_gram_root
 from .one_step cimport one_step
 from .passes cimport Solver, open_solver
 from .scale cimport on_plane, rounding_noise
-from .team cimport Crew, Team, crew_for, team_of
+from .team cimport Crew, Team, conclude, crew_for, current_team, interrupted, needs_attending
 from .types cimport (
     EXACT_FIT, NO_MEMORY, OBJECTIVE, OK, Arena, Criterion, Rows, align, check_memory, copy, count_t, load_counts,
     new_arena, pad, pieces, release, take,
 )
 
 from .._engine import Identification, Replicates
+from .._inference.parallel import attend
 
 
 cdef void _read_criterion(given, Criterion* criterion) except *:
@@ -31,7 +32,7 @@ cdef void _read_criterion(given, Criterion* criterion) except *:
 
 
 cdef void read_spec(given, Spec* spec) except *:
-    search, final, spec.scale, spec.df, spec.n_candidates, spec.fewest_rows = given
+    search, final, spec.scale, spec.df, spec.n_candidates, spec.fewest_rows, spec.vets_scale = given
     spec.searches, spec.has_final = search is not None, final is not None
     _read_criterion(search or final, &spec.search)
     _read_criterion(final or search, &spec.final)
@@ -53,6 +54,15 @@ cdef Data view_data(const double[:, :] x, const double[:] y, bint intercept, con
     return data
 
 
+cdef double _pass_cost(size n, size p) noexcept:
+    """Roughly, the multiplications in a pass over the rows and the algebra that follows it."""
+    return (n + 4. * p) * ((p + 3.) * (p + 3) / 2 + 20)
+
+
+cdef double _fit_cost(const Spec* spec, size n, size p) noexcept:
+    return 50 * _pass_cost(n, p) + spec.n_candidates * _pass_cost(256, p)
+
+
 cdef class Regression:
     """Never changes once made, so any number of threads may use it."""
 
@@ -71,16 +81,17 @@ cdef class Regression:
         cdef Data data = view_data(x, y, intercept, counts, precisions)
         cdef bytearray dependent = bytearray(p)
         cdef uint8_t* marks = dependent
-        cdef Crew crew
         read_spec(spec, &self.fit.spec)
+        cdef double cost = _fit_cost(&self.fit.spec, n, p)
+        if needs_attending(cost):
+            attend(self.__init__, x, y, intercept, counts, precisions, spec, seed, workers)
+            return
         self._allocate(n, p)
-        crew = crew_for((50. * n + 256. * self.fit.spec.n_candidates) * (p + 3) * (p + 3) / 2, workers)
-        cdef Team* team = team_of(crew)
+        cdef Crew crew = crew_for(cost, workers)
         with nogil:
-            self.status = fit_data(&self.fit, &data, seed, team, marks)
-        if crew is not None:
-            crew.close()
-        check_memory(self.status)
+            self.status = fit_data(&self.fit, &data, seed, crew.team, marks)
+        crew.close()
+        conclude(crew.team, self.status)
         self.dependent = bytes(dependent)
 
     def __reduce__(self):
@@ -163,6 +174,8 @@ cdef class Regression:
     def refit(self, const count_t[:, ::1] counts, seed, size first):
         cdef const Rows* rows = &self.fit.design.rows
         cdef size b
+        if needs_attending(counts.shape[0] * _fit_cost(&self.fit.spec, rows.n, rows.p)):
+            return attend(self.refit, counts.base, seed, first)
         values, statuses = np.empty((counts.shape[0], rows.p + 2)), np.empty(counts.shape[0], np.uint8)
         drift = np.zeros((counts.shape[0], rows.p))
         cdef double[:, ::1] replicates = values, drifts = drift
@@ -171,18 +184,21 @@ cdef class Regression:
         cdef uint64_t root = seed or 0, key
         cdef Arena arena = new_arena()
         cdef Solver solver
+        cdef Team team = current_team()
         with nogil:
-            open_solver(&solver, &self.fit.design, rows, NULL, &arena)
+            open_solver(&solver, &self.fit.design, rows, team, &arena)
             solver.rows.counts = take(&arena, rows.padded)
             theta = take(&arena, state_size(rows.p) + rows.p)
             for b in range(0 if arena.failed else counts.shape[0]):
+                if interrupted(team):
+                    break
                 load_counts(&solver.rows, &counts[b, 0])
                 key = random_bits(root, first + b)
                 outcomes[b] = refit(
                     &self.fit, &solver, &key if searches else NULL, theta, &replicates[b, 0], &drifts[b, 0]
                 )
                 arena.failed |= outcomes[b] == NO_MEMORY
-        check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
+        conclude(team, release(&arena, NO_MEMORY if arena.failed else OK))
         return Replicates(values, statuses, drift)
 
 
@@ -230,12 +246,16 @@ cdef class Linearised:
     def __init__(self, Regression regression, bint correct_scale):
         cdef size p = regression.fit.design.rows.p
         cdef int status
+        cdef Team team = current_team()
+        if needs_attending(3 * _pass_cost(regression.fit.design.rows.n, p)):
+            attend(self.__init__, regression, correct_scale)
+            return
         self.regression, self.correct_scale = regression, correct_scale
         self.memory = np.empty(linear_size(p))
         place_linear(&self.linear, &self.memory[0], p)
         with nogil:
-            status = linearise(&regression.fit, correct_scale, &self.linear)
-        check_memory(status)
+            status = linearise(&regression.fit, correct_scale, &self.linear, team)
+        conclude(team, status)
 
     def __reduce__(self):
         return Linearised, (self.regression, self.correct_scale)
@@ -259,16 +279,22 @@ cdef class Linearised:
     def root(self, bint adjusted):
         cdef size k = self.regression.fit.design.rows.p + 2
         cdef int status
+        cdef Team team = current_team()
+        if needs_attending(2 * _pass_cost(self.regression.fit.design.rows.n, k)):
+            return attend(self.root, adjusted)
         root = np.empty((k, k))
         cdef double[:, ::1] view = root
         with nogil:
-            status = covariance_root(&self.regression.fit, &self.linear, adjusted, &view[0, 0])
-        check_memory(status)
+            status = covariance_root(&self.regression.fit, &self.linear, adjusted, &view[0, 0], team)
+        conclude(team, status)
         return root
 
     def influence(self, size start, size stop, bint adjusted):
         cdef const Fit* fit = &self.regression.fit
         cdef size k = fit.design.rows.p + 2, origin = start // PAD * PAD, width = pad(stop) - origin, block, first, n
+        cdef Team team = current_team()
+        if needs_attending(3. * width * k * k / 2):
+            return attend(self.influence, start, stop, adjusted)
         table = np.empty((k, width))
         cdef double[:, ::1] view = table
         cdef Arena arena = new_arena()
@@ -276,17 +302,22 @@ cdef class Linearised:
         with nogil:
             scores = take(&arena, k * BLOCK)
             for block in range(pieces(width if open_terms(&terms, &arena) else 0, BLOCK)):
+                if interrupted(team):
+                    break
                 first = block * BLOCK
                 n = min(BLOCK, width - first)
                 row_scores(fit, &self.linear, adjusted, origin + first, n, &terms, scores)
                 kernel.product(self.linear.user_inverse, k, 1, k, k, scores, BLOCK, n, &view[0, first], width)
-        check_memory(release(&arena, NO_MEMORY if arena.failed else OK))
+        conclude(team, release(&arena, NO_MEMORY if arena.failed else OK))
         return table[:, start - origin:stop - origin]
 
     def one_step(self, const count_t[:, ::1] counts, bint corrected):
         cdef const Fit* fit = &self.regression.fit
         cdef size n_resamples = counts.shape[0]
         cdef int status
+        cdef Team team = current_team()
+        if needs_attending(max(n_resamples, LANES) * _pass_cost(fit.design.rows.n, fit.design.rows.p)):
+            return attend(self.one_step, counts.base, corrected)
         values, statuses = np.empty((n_resamples, fit.design.rows.p + 2)), np.empty(n_resamples, np.uint8)
         drift = np.zeros((n_resamples, fit.design.rows.p))
         cdef double[:, ::1] replicates = values, drifts = drift
@@ -294,7 +325,7 @@ cdef class Linearised:
         with nogil:
             status = one_step(
                 fit, &self.linear, corrected, &counts[0, 0], n_resamples, &replicates[0, 0], &outcomes[0],
-                &drifts[0, 0],
+                &drifts[0, 0], team,
             )
-        check_memory(status)
+        conclude(team, status)
         return Replicates(values, statuses, drift)

@@ -25,5 +25,10 @@ cdef inline double scale_target(const Criterion* criterion, double total, size p
     return criterion.level * (total - p * criterion.spends_coefficients)
 
 
+cdef inline double least_df(const Rows* rows) noexcept nogil:
+    """See robustboot._engine.least_df."""
+    return max(0.1, 2 * rows.p / (rows.total - rows.p))
+
+
 cdef inline double normal_quartile() noexcept nogil:
     return 0.6744897501960817

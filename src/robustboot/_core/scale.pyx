@@ -7,6 +7,7 @@ from .design cimport standard_coefficients
 from .isa cimport STUDENT, Loss, kernel
 from .passes cimport Sums, sum_loss
 from .student cimport Constant, log_constant, most_df
+from .team cimport interrupted
 from .types cimport FREE_DF, MEDIAN_SCALE, OBJECTIVE, SCALE, SHAPE, SOLVED_SCALE, TAU
 
 cdef double ROUNDING = 8 * DBL_EPSILON
@@ -78,6 +79,8 @@ cdef double _m_scale(Solver* solver, const Criterion* criterion, const double* b
     if sums.off <= most_off and _count_off_plane(solver, beta, noise) <= most_off:
         return 0
     for _ in range(200):
+        if interrupted(solver.team):
+            break
         change = 2 * (target - sums.rho) / sums.slope  # relative, in 1 / s^2
         if not change > -0.9:
             scale *= leap
@@ -109,7 +112,7 @@ cdef double _median_scale(Solver* solver, const double* beta, double scale, doub
 
 cdef double _next_df(Solver* solver, double scale, double df) noexcept nogil:
     """One Newton step in log df on the likelihood, with the scale profiled out."""
-    cdef double total = solver.rows.total, spent = solver.rows.p
+    cdef double total = solver.rows.total
     cdef Sums sums = sum_loss(solver, Loss(STUDENT, df), scale, 0)
     cdef Constant constant = log_constant(df, 1)
     # With b = u^2 / (df + u^2), the sums of df/2 log(1 + u^2 / df), df b and (df + 1) b (1 - b).
@@ -118,8 +121,7 @@ cdef double _next_df(Solver* solver, double scale, double df) noexcept nogil:
     cdef double slope = total * constant.slope - tail + sums.slope / 2
     cdef double bend = total * constant.bend - tail + far - middle / 2 + (far - middle) ** 2 / (2 * middle)
     cdef double step = max(-1., min(1., slope / max(-bend, 1e-300)))
-    # Much lower, and p rows fitted exactly would make the likelihood unbounded.
-    return max(0.1, 2 * spent / (total - spent), min(most_df(), df * exp(step)))
+    return max(least_df(&solver.rows), min(most_df(), df * exp(step)))
 
 
 cdef void profile(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
@@ -128,6 +130,8 @@ cdef void profile(Solver* solver, const Criterion* criterion, double* theta) noe
     cdef double noise = rounding_noise(solver.design, theta, solver.scratch), change = 1
     cdef Criterion current
     cdef Sums efficient
+    if interrupted(solver.team):
+        return
     if criterion.rule == SOLVED_SCALE:
         for _ in range(50):
             current = at_shape(criterion, rest[SHAPE])

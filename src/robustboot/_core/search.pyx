@@ -17,7 +17,7 @@ from .levels cimport reseat_levels
 from .passes cimport open_solver, set_residuals, try_residuals
 from .starts cimport N_STARTS, deterministic_start
 from .subsets cimport sample_rows, screen_subsets
-from .team cimport Team, share
+from .team cimport Team, alone, interrupted, share
 from .types cimport (
     AFTER_COEFFICIENTS, EXACT_FIT, NO_MEMORY, NOT_CONVERGED, OBJECTIVE, OK, SCALE, Arena, Rows, copy, fill,
     new_arena, release, take,
@@ -42,7 +42,7 @@ cdef struct Tournament:
     const Design* design
     const Criterion* criterion
     Rows pool
-    Team* team
+    Team team
     uint64_t seed
     size n_candidates, n_heats, heat_rows
     double* entrants  # the survivors, then the deterministic starts
@@ -61,7 +61,7 @@ cdef int _qualify(void* job, size task) noexcept nogil:
     cdef Rows rows = tournament.pool
     cdef int status = NO_MEMORY
     if task >= n_heats:
-        status = deterministic_start(tournament.design, &rows, task - n_heats, best)
+        status = deterministic_start(tournament.design, &rows, task - n_heats, best, alone(tournament.team))
     elif (
         rows.n <= tournament.heat_rows
         or sample_rows(&tournament.pool, tournament.heat_rows, random_bits(tournament.seed, 2 + task), &rows,
@@ -114,7 +114,7 @@ cdef size _pick_distinct(Solver* solver, double* thetas, size n, double near, do
     cdef double* lowest
     for k in range(FINALISTS):
         lowest = _lowest(thetas, n, p)
-        if lowest == NULL:
+        if lowest == NULL or interrupted(solver.team):
             return k
         copy(picked + k * width, lowest, width)
         lowest[p + OBJECTIVE] = INFINITY

@@ -16,7 +16,7 @@ cdef enum:
 
 
 cdef struct Slabs:
-    Team* team
+    Team team
     size padded
     double* partial  # each slab's outputs; NULL for one slab
 
@@ -24,7 +24,7 @@ cdef struct Slabs:
 cdef void sweep_many(const Slabs* slabs, Work work, void* job, int combine, size n_out, double* out) noexcept nogil
 
 
-cdef inline Slabs cut_slabs(const Rows* rows, Team* team, Arena* arena) noexcept nogil:
+cdef inline Slabs cut_slabs(const Rows* rows, Team team, Arena* arena) noexcept nogil:
     """With room for a p by p matrix and a vector from each."""
     cdef Slabs slabs = Slabs(team, rows.padded, NULL)
     if rows.n * (rows.p + 1) >= SLAB_ENTRIES:

@@ -9,7 +9,7 @@ from libc.math cimport fabs, ilogb, ldexp, sqrt
 from .columns cimport farthest, locate, lower_median
 from .isa cimport PAD, kernel, size
 from .slabs cimport LARGEST, sweep
-from .team cimport interrupted
+from .team cimport Team, interrupted
 from .types cimport (
     COLLINEAR, INTERRUPTED, NO_MEMORY, NOT_FINITE, OK, Arena, Rows, clear_padding, fill, load_counts, new_arena,
     release, take,
@@ -56,7 +56,7 @@ cdef bint _read(Design* design, const Data* data, const Slabs* slabs) noexcept n
     return not not_finite
 
 
-cdef int _locate_columns(Design* design, bint equal_counts, bint plain) noexcept nogil:
+cdef int _locate_columns(Design* design, bint equal_counts, bint plain, Team team) noexcept nogil:
     cdef Rows* rows = &design.rows
     cdef Arena arena = new_arena()
     cdef size i, j
@@ -67,6 +67,8 @@ cdef int _locate_columns(Design* design, bint equal_counts, bint plain) noexcept
     design.centre[0], design.unit[0], design.continuous[0], design.huge[0] = 0, 1, False, HUGE
     design.any_discrete = design.far_predictor = False
     for j in range(design.intercept, rows.p + 1):
+        if interrupted(team):
+            return release(&arena, INTERRUPTED)
         column = rows.z + j * rows.stride
         found = locate(rows, column, equal_counts, design.intercept, scratch)
         design.centre[j], design.unit[j], design.continuous[j] = found.centre, found.unit, found.continuous
@@ -79,7 +81,7 @@ cdef int _locate_columns(Design* design, bint equal_counts, bint plain) noexcept
     return release(&arena, OK)
 
 
-cdef void _shorten_far_rows(Design* design, const double* factor) noexcept nogil:
+cdef void _shorten_far_rows(Design* design, const double* factor, Team team) noexcept nogil:
     """Standardise, shortening whole any row with a far predictor: clipping would change the planes through it.
 
     The sizes are compared by their exponents, since the quotients may overflow.
@@ -90,6 +92,8 @@ cdef void _shorten_far_rows(Design* design, const double* factor) noexcept nogil
     cdef double root
     cdef double* entry
     for i in range(rows.n):
+        if interrupted(team):
+            return
         root, excess = factor[i] if factor != NULL else 1, 0
         for j in range(rows.p + 1):
             entry = rows.z + j * rows.stride + i
@@ -127,7 +131,7 @@ cdef int _scale(Design* design, const Data* data, const Slabs* slabs) noexcept n
     cdef double* scratch
     cdef double typical = 1
     cdef double[2] most
-    cdef size i
+    cdef size i, j
     if precisions != NULL:
         factor = take(&arena, rows.padded)
         scratch = take(&arena, 2 * (rows.padded + PAD))
@@ -138,15 +142,18 @@ cdef int _scale(Design* design, const Data* data, const Slabs* slabs) noexcept n
         typical = lower_median(rows, factor, scratch)
         kernel.standardise(factor, 0, typical, farthest(), NULL, rows.padded)
     design.scale_unit = design.unit[rows.p] * typical
+    for j in range(rows.p + 1):  # or the padding would pass for far rows
+        fill(rows.z + j * rows.stride + rows.n, rows.padded - rows.n, design.centre[j])
     cdef Job job = Job(design, data, factor)
     sweep(slabs, _scale_slab, &job, LARGEST, 2, most)
     design.clipped = max(most[0], most[1]) > farthest()
+    design.largest_response = min(most[1], farthest())
     design.far_predictor |= most[0] > FAR_PREDICTOR
     if design.clipped:
         _read(design, data, slabs)
-        _shorten_far_rows(design, factor)
+        _shorten_far_rows(design, factor, slabs.team)
     clear_padding(rows)
-    return release(&arena, OK)
+    return release(&arena, INTERRUPTED if interrupted(slabs.team) else OK)
 
 
 cdef size _find_drowning_row(const Design* design) noexcept nogil:
@@ -171,10 +178,11 @@ cdef int standardise(Design* design, const Data* data, const Slabs* slabs, bint 
     design.intercept, design.spread_noise, design.drowning_row = data.intercept, 0, -1
     if not _read(design, data, slabs):
         return NOT_FINITE
-    if interrupted(slabs.team):  # and so some slabs were never read
-        return INTERRUPTED
-    if _locate_columns(design, data.counts == NULL, plain) != OK or _scale(design, data, slabs) != OK:
-        return NO_MEMORY
+    cdef int status = _locate_columns(design, data.counts == NULL, plain, slabs.team)
+    if status == OK:
+        status = _scale(design, data, slabs)
+    if status != OK:
+        return status
     if design.far_predictor and not resistant:
         design.drowning_row = _find_drowning_row(design)
     return COLLINEAR if design.drowning_row >= 0 else OK

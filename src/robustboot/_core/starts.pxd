@@ -1,5 +1,6 @@
 from .design cimport Design
 from .isa cimport size
+from .team cimport Team
 from .types cimport Rows
 
 
@@ -7,4 +8,5 @@ cdef enum:
     N_STARTS = 5
 
 
-cdef int deterministic_start(const Design* design, const Rows* pool, size which, double* theta) noexcept nogil
+cdef int deterministic_start(const Design* design, const Rows* pool, size which, double* theta,
+                             Team team) noexcept nogil

@@ -9,11 +9,12 @@ from libc.math cimport fabs, sqrt
 
 from .dense cimport factorise, whitener
 from .irls cimport reweight
-from .isa cimport HUBER, Loss, kernel
+from .isa cimport BLOCK, HUBER, Loss, kernel
 from .passes cimport Solver, open_solver
+from .team cimport interrupted
 from .types cimport (
     AFTER_COEFFICIENTS, MEDIAN_SCALE, NO_MEMORY, NO_SHAPE, OK, Arena, Criterion, copy, dot, fill, new_arena,
-    release, take,
+    pieces, release, take,
 )
 
 cdef enum:
@@ -41,6 +42,7 @@ cdef struct Cloud:
     double* half  # the counts of the chosen rows
     double* matrix  # three of d by d
     double* selection
+    Team team
 
 
 cdef void _gather(const Design* design, Cloud* cloud) noexcept nogil:
@@ -51,6 +53,8 @@ cdef void _gather(const Design* design, Cloud* cloud) noexcept nogil:
     fill(cloud.lengths, rows.padded, 0)
     cloud.d = 1
     for j in range(p + 1):
+        if interrupted(cloud.team):
+            return
         column = cloud.x + cloud.d * rows.stride
         if design.whitened and j < p:
             kernel.product(design.from_standard + j, 0, p, 1, j + 1, rows.z, rows.stride, rows.padded, column, 0)
@@ -75,17 +79,28 @@ cdef void _keep_nearest(Cloud* cloud) noexcept nogil:
 
 
 cdef const double* _measure_from_half(Cloud* cloud) noexcept nogil:
-    """Mahalanobis distances, up to a constant and a factor, from the chosen rows; returns their whitener."""
-    cdef size d = cloud.d, j
+    """Mahalanobis distances, up to a constant and a factor, from the chosen rows.
+
+    Returns their whitener, or NULL if interrupted.
+    """
+    cdef size d = cloud.d, n = cloud.rows.padded, stride = cloud.rows.stride, block, first, j
     cdef double* factor = cloud.matrix + d * d
     fill(cloud.matrix, d * d, 0)
-    kernel.gram(cloud.x, cloud.rows.stride, d, cloud.half, cloud.rows.padded, cloud.matrix)
+    for block in range(pieces(n, BLOCK)):
+        if interrupted(cloud.team):
+            return NULL
+        first = block * BLOCK
+        kernel.gram(cloud.x + first, stride, d, cloud.half + first, min(BLOCK, n - first), cloud.matrix)
     for j in range(d):
         # If the half lies in a plane, rows off that plane are then far, not undefined.
         cloud.matrix[j * d + j] += 1e-9 * (cloud.matrix[j * d + j] + cloud.matrix[0])
     factorise(cloud.matrix, d, NULL, factor)
     whitener(factor, d, factor + d * d)
-    kernel.squared_norms(factor + d * d, cloud.x, cloud.rows.stride, d, cloud.rows.padded, cloud.distance)
+    for block in range(pieces(n, BLOCK)):
+        if interrupted(cloud.team):
+            return NULL
+        first = block * BLOCK
+        kernel.squared_norms(factor + d * d, cloud.x + first, stride, d, min(BLOCK, n - first), cloud.distance + first)
     return factor + d * d
 
 
@@ -102,6 +117,8 @@ cdef void _project_on_skew(Cloud* cloud) noexcept nogil:
     cdef double* direction = cloud.matrix + d
     cdef double length, median
     for step in range(SKEW_STEPS):
+        if interrupted(cloud.team):
+            return
         for i in range(rows.padded):
             cloud.half[i] = rows.counts[i] * cloud.distance[i] * (cloud.distance[i] if step else 1)
         fill(moment, 2 * d, 0)
@@ -138,16 +155,17 @@ cdef void _choose_half(Cloud* cloud, size which) noexcept nogil:
         _keep_nearest(cloud)
 
 
-cdef int deterministic_start(const Design* design, const Rows* pool, size which, double* theta) noexcept nogil:
+cdef int deterministic_start(const Design* design, const Rows* pool, size which, double* theta,
+                             Team team) noexcept nogil:
     cdef size p = pool.p, n = pool.padded, i
     cdef Arena arena = new_arena()
     cdef Solver solver
     cdef Criterion huber = Criterion(Loss(HUBER, 1), Loss(HUBER, 1), MEDIAN_SCALE, NO_SHAPE, 0, 0, False)
     cdef Cloud cloud = Cloud(
         pool, 0, take(&arena, (p + 2) * pool.stride), take(&arena, n), take(&arena, n), take(&arena, n),
-        take(&arena, 3 * (p + 2) * (p + 2)), NULL,
+        take(&arena, 3 * (p + 2) * (p + 2)), NULL, team,
     )
-    if not open_solver(&solver, design, pool, NULL, &arena):
+    if not open_solver(&solver, design, pool, team, &arena):
         return release(&arena, NO_MEMORY)
     cloud.selection = solver.selection
     _gather(design, &cloud)

@@ -7,10 +7,10 @@ from libc.math cimport INFINITY, fabs
 
 from .isa cimport LANES, kernel, random_bits
 from .scale cimport profile, scale_target
-from .team cimport interrupted
+from .team cimport Team, interrupted
 from .types cimport (
-    AFTER_COEFFICIENTS, INTERRUPTED, NO_MEMORY, OBJECTIVE, OK, SCALE, TAU, clear_padding, copy, fill,
-    new_arena, place_rows, release, rows_size, take, triangle,
+    AFTER_COEFFICIENTS, INTERRUPTED, LANE_ROWS, NO_MEMORY, OBJECTIVE, OK, SCALE, TAU, clear_padding, copy, fill,
+    new_arena, pieces, place_rows, release, rows_size, take, triangle,
 )
 
 
@@ -82,7 +82,7 @@ cdef void _issue_tickets(const Rows* rows, size* tickets) noexcept nogil:
         tickets[k] = i
 
 
-cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Batch* batch) noexcept nogil:
+cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Batch* batch, Team team) noexcept nogil:
     """Draw rows at random, keeping those that raise the rank; after 3 p + 8 draws, go through all in turn."""
     cdef size p = rows.p, n_random = 3 * p + 8, draw, lane, j, i
     cdef uint64_t[LANES] keys
@@ -111,7 +111,7 @@ cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Batch* batch)
         full = True
         for lane in range(LANES):
             full &= rank[lane] == p
-        if full:
+        if full or interrupted(team):
             return
 
 
@@ -126,11 +126,18 @@ cdef void _set_residuals(const Rows* rows, Batch* batch) noexcept nogil:
 cdef void _reweight(Solver* solver, const Criterion* criterion, Batch* batch) noexcept nogil:
     cdef const Rows* rows = &solver.rows
     cdef double[LANES] dropped
+    cdef size part, first
     _set_residuals(rows, batch)
     kernel.lane_weights(criterion.scale_loss, batch.residuals, rows.counts, (rows.total - rows.p) / 2, rows.n)
     fill(batch.moments, triangle(rows.p + 1) * LANES, 0)
-    kernel.lane_moments(rows.z, rows.stride, rows.p, rows.y, NULL, NULL, 0, batch.residuals, rows.n,
-                        batch.moments)
+    for part in range(pieces(rows.n, LANE_ROWS)):
+        if interrupted(solver.team):
+            return
+        first = part * LANE_ROWS
+        kernel.lane_moments(
+            rows.z + first, rows.stride, rows.p, rows.y + first, NULL, NULL, 0, batch.residuals + first * LANES,
+            min(LANE_ROWS, rows.n - first), batch.moments,
+        )
     kernel.lane_solve(batch.moments, rows.p, solver.design.negligible, batch.factor, batch.beta, dropped)
     _set_residuals(rows, batch)
 
@@ -189,10 +196,10 @@ cdef int screen_subsets(Solver* solver, const Criterion* criterion, uint64_t key
     fill(solver.residuals, rows.padded, 0)
     fill(theta, p + AFTER_COEFFICIENTS, 0)
     while first < stop:
+        _fit_subsets(rows, key, first, &batch, solver.team)
+        _reweight(solver, criterion, &batch)
         if interrupted(solver.team):
             return release(&arena, INTERRUPTED)
-        _fit_subsets(rows, key, first, &batch)
-        _reweight(solver, criterion, &batch)
         _find_hopefuls(rows, criterion, worst, batch.residuals, hopeful)
         for lane in range(min(LANES, stop - first)):
             if hopeful[lane]:

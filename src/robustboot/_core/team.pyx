@@ -1,28 +1,53 @@
-"""Lets a long compiled fit use Python's threads and hear Ctrl-C.
+"""Lets a long compiled call use Python's threads, and stop when it is told to.
 
-A fit cuts its work into tasks in a way that depends on the data alone, so the threads change no bit of the
-result. With a NULL team the tasks run in order and the GIL is never taken.
+A call cuts its work into tasks in a way that depends on the data alone, so the threads change no bit of the
+result. Without threads the tasks run in order and the GIL is never taken.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
+import threading
 
-from .types cimport INTERRUPTED, OK
+from .types cimport INTERRUPTED, OK, check_memory
+
+from .._engine import STOP, Stopped
+
+cdef double LONG = 2e8  # multiplications: some tens of milliseconds
+
+
+cdef bint needs_attending(double multiplications) except -1:
+    """Whether a call would leave the main thread deaf to Ctrl-C. It must then repeat itself under `attend`."""
+    return multiplications > LONG and STOP.get() is None and threading.current_thread() is threading.main_thread()
+
+
+cdef Team current_team() except *:
+    cdef bytearray flag = STOP.get()
+    return no_team() if flag is None else Team(<uint8_t*>flag, NULL)
+
+
+cdef int conclude(Team team, int status) except -1:
+    if interrupted(team):
+        raise Stopped
+    return check_memory(status)
 
 
 cdef class Crew:
-    """Owns a team's threads. `close` raises whatever stopped the fit."""
+    """Owns a team's threads. `close` raises whatever kept them from working."""
 
     def __init__(self, int workers):
-        self.team = Team(<void*>self, False, workers > 1)
+        self.team = current_team()
         if workers > 1:
             from concurrent.futures import ThreadPoolExecutor
-            self.pool = ThreadPoolExecutor(workers)
+            self.pool, self.stop = ThreadPoolExecutor(workers), STOP.get() or bytearray(1)
+            self.team = Team(<uint8_t*>self.stop, <void*>self)
 
     def close(self):
         if self.pool is not None:
             self.pool.shutdown()
         if self.error is not None:
             raise self.error
+
+
+cdef Crew crew_for(double multiplications, int workers):
+    return Crew(workers if multiplications > LONG else 1)
 
 
 cdef class _Call:
@@ -36,58 +61,29 @@ cdef class _Call:
         return status
 
 
-cdef Crew crew_for(double multiplications, int workers):
-    """None for a fit of under some tens of milliseconds, which needs neither threads nor to hear Ctrl-C."""
-    return Crew(workers) if multiplications > 2e8 else None
-
-
-cdef Team* team_of(Crew crew) noexcept:
-    return NULL if crew is None else &crew.team
-
-
-cdef int _stop(Crew crew, error) noexcept:
-    crew.team.stopped = True
-    crew.error = error
-    return INTERRUPTED
-
-
 # Cython takes the GIL on leaving any function that has a `with gil` block, even if the block was not reached.
 # So whatever needs the GIL is a function of its own.
-cdef bint _hears_signal(Team* team) noexcept with gil:
-    try:
-        PyErr_CheckSignals()
-    except BaseException as error:
-        _stop(<Crew>team.owner, error)
-    return team.stopped
-
-
-cdef bint interrupted(Team* team) noexcept nogil:
-    return team != NULL and _hears_signal(team)
-
-
-cdef int _share_among_threads(Team* team, Task task, void* job, size n_tasks) noexcept with gil:
-    cdef Crew crew = <Crew>team.owner
+cdef int _share_among_threads(Team team, Task task, void* job, size n_tasks) noexcept with gil:
+    cdef Crew crew = <Crew>team.crew
     cdef _Call call = _Call()
     call.task, call.job = task, job
     try:
         return max(crew.pool.map(call, range(n_tasks)))
     except BaseException as error:
-        _stop(crew, error)
+        crew.error, crew.stop[0] = error, True
         # The tasks write to this caller's memory, so they must end before it goes on.
         crew.pool.shutdown(cancel_futures=True)
         return INTERRUPTED
 
 
-cdef int share(Team* team, Task task, void* job, size n_tasks) noexcept nogil:
+cdef int share(Team team, Task task, void* job, size n_tasks) noexcept nogil:
     """Run task(job, 0), ..., task(job, n_tasks - 1), and return the worst status. Tasks may not share."""
     cdef size index
     cdef int status = OK
-    if interrupted(team):
-        return INTERRUPTED
-    if team != NULL and team.has_threads and n_tasks > 1:
-        return _share_among_threads(team, task, job, n_tasks)
-    for index in range(n_tasks):
-        status = max(status, task(job, index))
-        if interrupted(team):
-            return INTERRUPTED
-    return status
+    if team.crew != NULL and n_tasks > 1 and not interrupted(team):
+        status = _share_among_threads(team, task, job, n_tasks)
+    else:
+        for index in range(n_tasks):
+            if not interrupted(team):
+                status = max(status, task(job, index))
+    return INTERRUPTED if interrupted(team) else status

@@ -16,6 +16,7 @@ cdef enum:
     COLLINEAR
     TOO_FEW_ROWS
     NOT_FINITE
+    UNUSABLE_SCALE
     NO_MEMORY
     INTERRUPTED
 
@@ -37,6 +38,9 @@ cdef enum:
     SHAPE  # tau's mixing weight, or the degrees of freedom
     OBJECTIVE
     AFTER_COEFFICIENTS
+
+cdef enum:
+    LANE_ROWS = 128  # rows whose lanes stay in the first-level cache
 
 
 # A resample's counts: bytes where they are small whole numbers.
@@ -69,6 +73,7 @@ cdef struct Spec:
     bint searches, has_final
     double scale, df
     size n_candidates, fewest_rows
+    bint vets_scale
 
 
 # Scratch is a chain of allocations, so that one call frees it and a sanitizer sees each array's bounds.

@@ -11,7 +11,7 @@ from .dense cimport factorise, symmetrise, whitener
 from .design cimport exact_direction
 from .isa cimport BLOCK, PAD, kernel, size
 from .slabs cimport SUM, sweep
-from .team cimport interrupted
+from .team cimport Team, interrupted
 from .types cimport (
     COLLINEAR, INTERRUPTED, NO_MEMORY, OK, Arena, Rows, align, dot, fill, new_arena, pieces, release, take,
 )
@@ -25,6 +25,7 @@ cdef struct Job:
     bint resistant
     const double* weight  # the rows' weights in the metric; NULL while the columns still give them
     const double* whitener
+    Team team
 
 
 cdef void _weigh(const Job* job, size first, size n, double* weight) noexcept nogil:
@@ -53,6 +54,8 @@ cdef void _add_to_metric(void* given, size start, size n_rows, double* metric) n
     cdef double[BLOCK + PAD] buffer
     cdef size block, first, n
     for block in range(pieces(n_rows, BLOCK)):
+        if interrupted(job.team):
+            return
         first, n = start + block * BLOCK, min(BLOCK, n_rows - block * BLOCK)
         kernel.gram(job.rows.z + first, job.rows.stride, job.rows.p, _weights(job, first, n, align(buffer)), n, metric)
 
@@ -64,6 +67,8 @@ cdef void _set_leverage(void* given, size start, size n_rows, double* unused) no
     cdef const double* weight
     cdef size block, first, n, i
     for block in range(pieces(n_rows, BLOCK)):
+        if interrupted(job.team):
+            return
         first, n = start + block * BLOCK, min(BLOCK, n_rows - block * BLOCK)
         weight = _weights(job, first, n, align(buffer))
         kernel.squared_norms(job.whitener, rows.z + first, rows.stride, rows.p, n, rows.leverage + first)
@@ -71,7 +76,7 @@ cdef void _set_leverage(void* given, size start, size n_rows, double* unused) no
             rows.leverage[first + i] *= weight[i] / max(rows.counts[first + i], 1e-300)
 
 
-cdef int _orthogonalise(Design* design, const double* weight, uint8_t* dependent) noexcept nogil:
+cdef int _orthogonalise(Design* design, const double* weight, uint8_t* dependent, Team team) noexcept nogil:
     """Gram-Schmidt in place, twice over for each column."""
     cdef Rows* rows = &design.rows
     cdef Arena arena = new_arena()
@@ -85,6 +90,8 @@ cdef int _orthogonalise(Design* design, const double* weight, uint8_t* dependent
     for j in range(p):
         column = rows.z + j * rows.stride
         for turn in range(3):
+            if interrupted(team):
+                return release(&arena, INTERRUPTED)
             for i in range(rows.padded):
                 pull[i] = weight[i] * column[i]
             if turn == 2:
@@ -144,7 +151,7 @@ cdef int whiten(Design* design, const Slabs* slabs, bint resistant, uint8_t* dep
     cdef double* factor = take(&arena, 2 * p * p)
     if arena.failed:
         return NO_MEMORY
-    cdef Job job = Job(rows, resistant, NULL, factor + p * p)
+    cdef Job job = Job(rows, resistant, NULL, factor + p * p, slabs.team)
     design.whitened = False
     fill(design.to_standard, 2 * p * p, 0)
     for j in range(p):
@@ -154,7 +161,7 @@ cdef int whiten(Design* design, const Slabs* slabs, bint resistant, uint8_t* dep
         if arena.failed or interrupted(slabs.team):
             return release(&arena, NO_MEMORY if arena.failed else INTERRUPTED)
         _weigh(&job, 0, rows.padded, weight)
-        status = _orthogonalise(design, weight, dependent)
+        status = _orthogonalise(design, weight, dependent, slabs.team)
         if status != OK:
             return release(&arena, status)
         _measure(design, slabs, &job, factor)

@@ -2,6 +2,7 @@ from libc.stdint cimport uint8_t, uint64_t
 
 from .design cimport Data
 from .isa cimport size
+from .team cimport Team
 from .types cimport Spec
 
 
@@ -24,6 +25,7 @@ cdef struct Job:
     double* errors
     double* fourths  # sums of the fourth powers of the influence values, in standard errors
     double* replicates
+    Team team
 
 
 cdef int run_job(const Job* job, const Data* data) noexcept nogil

@@ -9,9 +9,10 @@ from .isa cimport BLOCK, LANES, kernel, random_bits
 from .linearise cimport Linear, covariance_root, linear_size, linearise, place_linear, row_scores
 from .one_step cimport one_step
 from .passes cimport Solver, open_solver
+from .team cimport interrupted
 from .types cimport (
-    EXACT_FIT, NO_MEMORY, OK, SCALE, SINGULAR, TOO_FEW_ROWS, Arena, Rows, copy, fill, load_counts, new_arena,
-    pieces, release, take,
+    EXACT_FIT, INTERRUPTED, NO_MEMORY, OK, SCALE, SINGULAR, TOO_FEW_ROWS, Arena, Rows, copy, fill, load_counts,
+    new_arena, pieces, release, take,
 )
 
 
@@ -22,8 +23,9 @@ cdef int _measure_errors(const Job* job, const Fit* fit, const Linear* linear, A
     cdef double* root = take(arena, k * k)
     cdef double* scores = take(arena, (k + 1) * BLOCK)
     cdef double* influence = scores + k * BLOCK
-    if not open_terms(&terms, arena) or covariance_root(fit, linear, True, root) != OK:
-        return NO_MEMORY
+    cdef int status = covariance_root(fit, linear, True, root, job.team) if open_terms(&terms, arena) else NO_MEMORY
+    if status != OK:
+        return status
     for j in range(job.n_values):
         job.errors[j] = NAN if linear.undetermined[j] or job.values[j] == INFINITY else 0
         for i in range(k):
@@ -32,6 +34,8 @@ cdef int _measure_errors(const Job* job, const Fit* fit, const Linear* linear, A
         return OK
     fill(job.fourths, job.n_values, 0)
     for block in range(pieces(rows.padded, BLOCK)):
+        if interrupted(job.team):
+            return INTERRUPTED
         first = block * BLOCK
         n = min(BLOCK, rows.padded - first)
         row_scores(fit, linear, True, first, n, &terms, scores)
@@ -48,6 +52,7 @@ cdef int _bootstrap(const Job* job, const Fit* fit, const Linear* linear, Arena*
     cdef size group, first, m, b, j
     cdef uint64_t key
     cdef bint lost
+    cdef int status
     cdef Solver solver
     batch = min(batch, job.n_resamples)
     cdef uint8_t* counts = <uint8_t*>take(arena, pieces(batch * n, 8))
@@ -55,7 +60,7 @@ cdef int _bootstrap(const Job* job, const Fit* fit, const Linear* linear, Arena*
     cdef double* values = take(arena, batch * k)
     cdef double* drift = take(arena, batch * p)
     cdef double* theta = take(arena, state_size(p) + p)
-    open_solver(&solver, &fit.design, &fit.design.rows, NULL, arena)
+    open_solver(&solver, &fit.design, &fit.design.rows, job.team, arena)
     solver.rows.counts = take(arena, solver.rows.padded)
     if arena.failed:
         return NO_MEMORY
@@ -64,6 +69,8 @@ cdef int _bootstrap(const Job* job, const Fit* fit, const Linear* linear, Arena*
         m = min(batch, job.n_resamples - first)
         memset(counts, 0, m * n)
         for b in range(m):
+            if interrupted(job.team):
+                return INTERRUPTED
             kernel.draw_counts(random_bits(job.bootstrap_seed, first + b), 0, n, counts + b * n)
             if job.method == WARM or job.method == FULL:
                 load_counts(&solver.rows, counts + b * n)
@@ -74,8 +81,11 @@ cdef int _bootstrap(const Job* job, const Fit* fit, const Linear* linear, Arena*
                 if statuses[b] == NO_MEMORY:
                     return NO_MEMORY
         if job.method == FRB or job.method == FIXED:
-            if one_step(fit, linear, job.method == FRB, <const uint8_t*>counts, m, values, statuses, drift) != OK:
-                return NO_MEMORY
+            status = one_step(
+                fit, linear, job.method == FRB, <const uint8_t*>counts, m, values, statuses, drift, job.team
+            )
+            if status != OK:
+                return status
         for b in range(m):
             for j in range(job.n_values):
                 lost = linear.undetermined[j] or (statuses[b] == SINGULAR and j < p and drift[b * p + j] != 0)
@@ -110,7 +120,7 @@ cdef int run_job(const Job* job, const Data* data) noexcept nogil:
         return release(&arena, NO_MEMORY)
     fit.spec = job.spec[0]
     place_fit(&fit, memory, data.n, p)
-    status = fit_data(&fit, data, job.fit_seed, NULL, dependent)
+    status = fit_data(&fit, data, job.fit_seed, job.team, dependent)
     if status > EXACT_FIT:
         return release(&arena, status)
     report(&fit, fit.theta, values)
@@ -120,7 +130,7 @@ cdef int run_job(const Job* job, const Data* data) noexcept nogil:
     if status == EXACT_FIT or (job.errors == NULL and job.n_resamples == 0):
         return release(&arena, status)
     place_linear(&linear, linear_memory, p)
-    outcome = linearise(&fit, True, &linear)
+    outcome = linearise(&fit, True, &linear, job.team)
     if outcome == OK and job.errors != NULL:
         outcome = _measure_errors(job, &fit, &linear, &arena)
     if outcome == OK and job.n_resamples > 0:

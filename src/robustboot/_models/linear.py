@@ -8,7 +8,7 @@ from typing import ClassVar, TypeVar, cast
 
 import numpy as np
 
-from .._engine import Engine, Flags, Floats, RegressionSolution, Shape, Status
+from .._engine import Engine, Flags, Floats, RegressionSolution, Shape, Status, df_at_floor
 from .._errors import ExactFitError, FitError
 from .._inference.intervals import Links
 from .._input.design import INTERCEPT, Design, Recipe
@@ -18,7 +18,7 @@ from .._results import lazy
 from .aliasing import AliasedSolution, Aliases, find_aliases
 from .fit import Fit, describe_df
 from .losses import WeightFunction, normal_mean, rejection_point
-from .specs import Model, multiplications
+from .specs import Model, multiplications, proposal_2_share
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,23 +139,39 @@ class LinearFit(Fit):
         commonest = float(np.median(response[(self.weights > 0) & (counts > 0)]))
         size = np.abs(response - commonest)
         n_tied = counts @ (size <= 1e-12 * np.quantile(size, 0.95) + 1e-15 * abs(commonest))
-        if not (counts @ (self.weights == 0)):
+        n_off = counts @ (self.weights == 0)
+        if not n_off:
             return "Check that the response is not constant, or computed from the predictors"
+        remedy = 'an M-estimate with loss="squared", or with a number for scale'
+        if n_off > proposal_2_share() * (self.n_rows - self._n_spent):
+            remedy = 'an M-estimate with scale="huber" or loss="squared"'
         if n_tied > self._n_spent and 2 * n_tied >= counts @ self.weights:
             return (
                 f"{self._response} is tied at {commonest:.6g} in {n_tied:.0f} rows, and the fit ignores the rows off "
-                'it. For a mostly tied or a 0/1 response use an M-estimate with scale="huber" or loss="squared", or '
-                "a generalised linear model"
+                f"it. For a mostly tied or a 0/1 response use a generalised linear model, or {remedy}"
             )
         return (
             "The fit ignores the other rows. If they are no outliers, as with few rows or a coarsely rounded "
-            'response, use an M-estimate with scale="huber" or loss="squared"'
+            f"response, use {remedy}"
         )
+
+    @property
+    def _df_at_floor(self) -> bool:
+        return not self.exact_fit and df_at_floor(self._model.spec, self._estimate[-1], self.n_rows, self._n_spent)
+
+    def _notes(self) -> list[str]:
+        notes = super()._notes()
+        if self._df_at_floor:
+            notes.append(
+                f"The estimate of df stopped at its floor of {self.df:.4g}, with the likelihood still rising, so the "
+                "fit may rest on a few rows. The errors treat df as known. Consider giving df."
+            )
+        return notes
 
     def _facts(self) -> dict[str, str]:
         facts = {"scale": f"{self.scale:.5g}"}
         if self._model.name == "Student t":
-            facts["df"] = describe_df(self.df)
+            facts["df"] = describe_df(self.df) + " (its floor)" * self._df_at_floor
             facts["log likelihood"] = f"{self.log_likelihood:.8g}"
         return facts
 
@@ -173,6 +189,8 @@ class LinearFit(Fit):
 @dataclass(frozen=True, eq=False, repr=False)
 class LocationFit(LinearFit):
     """A location. Under a t model, `params` also holds the scale, and the degrees of freedom if estimated."""
+
+    _why_undetermined: ClassVar[str] = "it is at a bound, only tied rows decide it, or the fit rejected every row"
 
     @property
     def location(self) -> float:
@@ -220,6 +238,14 @@ def _drowned(solution: RegressionSolution, rows: Rows) -> FitError:
     )
 
 
+def _unusable_scale(model: Model, response: str) -> FitError:
+    return FitError(
+        f"scale={model.spec.scale:g} is far too small or too large for {response}; give about the size of a typical "
+        'residual, or use scale="mad"',
+        Status.UNUSABLE_SCALE,
+    )
+
+
 def _too_few_rows(p: int, rows: Rows, model: Model) -> FitError:
     dropped = "" if rows.kept is None else f", after {rows.n_given - rows.n_kept} incomplete ones were dropped"
     coefficients = f"{p} coefficients" if p > 1 else f"{p} coefficient"
@@ -243,6 +269,8 @@ def _solve_full_rank(
         raise _drowned(solution, rows)
     if solution.status == Status.COLLINEAR:
         raise _collinear(solution, names)
+    if solution.status == Status.UNUSABLE_SCALE:
+        raise _unusable_scale(model, design.response)
     return solution
 
 

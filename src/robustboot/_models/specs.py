@@ -139,7 +139,7 @@ def tau_model(
 
 
 def _started(engine: Engine, p: int, robust_start: bool, n_candidates: int | None) -> Spec:
-    """From an S-estimate, or else from the median of the response."""
+    """From an S-estimate, or else from least squares; a location, from the median."""
     # These estimators have no high breakdown point for a wider search to protect.
     spec = _searched(engine, p, "tukey", 0.5, FEWEST_CANDIDATES if n_candidates is None else n_candidates)[2]
     return spec if robust_start else spec._replace(search=None, n_candidates=0)
@@ -150,6 +150,12 @@ def _proposal_2(loss: Loss) -> Criterion:
     tails = math.erfc(k / math.sqrt(2))
     mean_square = 1 + (k * k - 1) * tails - k * math.sqrt(2 / math.pi) * math.exp(-k * k / 2)
     return Criterion(loss, Loss(LossKind.TRUNCATED, k), ScaleRule.SOLVED, Shape.NONE, mean_square / 2, k * k / 2, True)
+
+
+def proposal_2_share() -> float:
+    """With more than this share of the n - p residuals off a plane, scale="huber" cannot collapse on it."""
+    criterion = _proposal_2(Loss(LossKind.HUBER, 1))
+    return criterion.level / criterion.ceiling
 
 
 @_remembered
@@ -171,14 +177,13 @@ def m_model(
     if (loss, scale) == ("squared", "huber"):
         raise ValueError('scale="huber" does not apply to least squares, whose scale is the root mean square')
     if not isinstance(scale, str):
-        spec = spec._replace(scale=between("scale", scale, 0))
+        spec = spec._replace(scale=between("scale", scale, 0), vets_scale=True)
     elif loss == "squared":
         final = final._replace(rule=ScaleRule.SOLVED, level=0.5, ceiling=1e300, spends_coefficients=True)
     elif scale == "huber":
         final = _proposal_2(function._loss)
     else:
-        # With fewer rows, the p that any plane can pass through make up half, and the median residual is zero.
-        final, spec = final._replace(rule=ScaleRule.MEDIAN), spec._replace(fewest_rows=2 * p + 1)
+        final = final._replace(rule=ScaleRule.MEDIAN)
     settings = "least squares" if loss == "squared" else f"{loss}, tuning {function.tuning:.6g}, scale {scale}"
     return Model("M", spec._replace(final=final), function, settings)
 
@@ -196,7 +201,8 @@ def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidat
     final = Criterion(function._loss, Loss(LossKind.GEMAN, start), ScaleRule.SOLVED, shape)
     # The likelihood is unbounded once the p rows that any plane can pass through are df / (df + 1) of all.
     fewest = 2 * p + 1 if df is None else p + math.floor(p / start) + 1
-    spec = _started(engine, p, not location, n_candidates)._replace(final=final, df=start, fewest_rows=fewest)
+    searches = not location and start < NORMAL_DF  # the normal likelihood has one maximum
+    spec = _started(engine, p, searches, n_candidates)._replace(final=final, df=start, fewest_rows=fewest)
     return Model("Student t", spec, function, "df estimated" if df is None else f"df {df:g}")
 
 

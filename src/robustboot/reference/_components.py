@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import LEAST_FREE_DF, Covariance, Floats, MixtureSpec
+from .._engine import LEAST_FREE_DF, Covariance, Floats, MixtureSpec, check_stop
 from ._student import MOST_DF, df_curvature, df_information, df_score, log_density
 
 
@@ -63,6 +63,7 @@ def _next_df(df: float, distance: Floats, d: int, shares: Floats) -> float:
 
 def em_step(x: Floats, counts: Floats, old: Components, spec: MixtureSpec) -> tuple[Components, bool, float]:
     """g(theta; c), whether a component has collapsed, and the log likelihood before the step."""
+    check_stop()
     d = x.shape[1]
     density, probabilities, distances = memberships(x, *old)
     shares = counts * probabilities.T

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import Flags, Floats
+from .._engine import Flags, Floats, check_stop
 from ._random import uniforms
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -32,26 +32,33 @@ def lower_median(values: Floats, counts: Floats) -> float:
     return quantile(values, counts, counts.sum() / 2 * (1 - 1e-9))
 
 
-def _centre_and_spread(column: Floats, counts: Floats, centred: bool, sample: bool) -> tuple[float, float]:
-    """The median and the median absolute deviation: of 255 rows, if that leaves no doubt."""
-    if sample and len(column) > 255:
-        some = column[(np.arange(255) * 0.6180339887498949 % 1 * len(column)).astype(int)]
-        centre, spread = _centre_and_spread(some, np.ones(255), centred, False)
-        sizes = np.abs(some - centre)
-        if max(np.mean(sizes <= spread / 100), np.mean(sizes > spread * 100)) <= 0.3:
-            return centre, spread
+def _centre_and_spread(column: Floats, counts: Floats, centred: bool) -> tuple[float, float]:
     centre = lower_median(column, counts) if centred else 0.0
     return centre, lower_median(np.abs(column - centre), counts)
 
 
+def _from_sample(column: Floats, centred: bool) -> tuple[float, float] | None:
+    """The median and the median absolute deviation of 255 rows, if they leave no doubt and suit all the rows."""
+    some = column[(np.arange(255) * 0.6180339887498949 % 1 * len(column)).astype(int)]
+    centre, spread = _centre_and_spread(some, np.ones(255), centred)
+    sizes, reach = np.abs(some - centre), spread if centred else spread / 100
+    below = [np.mean(column < centre - reach), np.mean(column < centre), np.mean(column <= centre + reach)]
+    fullest = np.diff([0, *below, 1]).max() if centred else below[2] - below[0]
+    doubtful = max(np.mean(sizes <= spread / 100), np.mean(sizes > spread * 100)) > 0.3
+    return None if doubtful or fullest >= 0.5 else (centre, spread)
+
+
 def locate(column: Floats, counts: Floats | None, centred: bool) -> tuple[float, float, bool]:
-    """A centre, a positive unit, and whether the median absolute deviation could serve as that unit."""
+    """A centre and a positive unit to precondition by, and whether no one value (or zero) fills half the rows."""
+    if counts is None and len(column) > 255 and (sampled := _from_sample(column, centred)):
+        return sampled[0], max(sampled[1], SMALLEST), True
     c = np.ones(len(column)) if counts is None else counts
-    centre, spread = _centre_and_spread(column, c, centred, counts is None)
+    centre, spread = _centre_and_spread(column, c, centred)
     sizes = np.abs(column - centre)
     if spread == 0 and (away := c * (sizes > 0)).any():
         return centre, max(quantile(sizes, away, away.sum() / 4 * (1 - 1e-9)), SMALLEST), False
-    return centre, max(spread or abs(centre) or 1.0, SMALLEST), spread > 0
+    top_fills_half = centred and c @ (column == column[c > 0].max()) >= c.sum() / 2
+    return centre, max(spread or abs(centre) or 1.0, SMALLEST), spread > 0 and not top_fills_half
 
 
 def _standardise(centred: Floats, unit: Floats, factor: Floats) -> tuple[Floats, bool]:
@@ -99,6 +106,7 @@ class Design:
         typical = lower_median(roots, c)
         self.scale_unit = float(self.unit[p] * typical)
         table, self.clipped = _standardise(table - self.centre, self.unit, roots / typical)
+        self.largest_response = float(np.abs(table[:, p]).max())
         self.far_predictor |= bool(np.abs(table[:, :p]).max() > 1e4)
         # To pass near a row that is huge in two columns, their terms must cancel to more digits than there are.
         drowning = (np.sum(np.abs(table) > huge, axis=1) > 1) & (c > 0)
@@ -138,7 +146,7 @@ class Design:
         least = 1e-7 * np.abs(standard).max()
         change = np.where(np.abs(standard) > least, standard, 0)
         change[0] -= change @ (self.centre / self.unit)[:-1]
-        return np.where(np.abs(change) > least, change, 0) * (self.unit[-1] / self.unit[:-1])
+        return np.asarray(np.where(np.abs(change) > least, change, 0) * (self.unit[-1] / self.unit[:-1]))
 
     def drift(self, null: Floats) -> Floats:
         """An irregular mixture of these columns: whatever changes along any of them changes along it."""
@@ -158,6 +166,7 @@ class Design:
 
     def decompose(self, x: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """B with B' X'WX B = I, and the null space of X'WX; the two are orthogonal in the design's metric."""
+        check_stop()
         weighted = x * np.sqrt(weights)[:, None]
         lengths = np.maximum(np.linalg.norm(weighted, axis=0), 1e-5 * np.sqrt(np.diag(self.metric)))
         _, singular, vt = np.linalg.svd(np.vstack([weighted / lengths, np.zeros((self.p, self.p))]), False)

@@ -130,12 +130,20 @@ def _rough_runs(rows: Rows, spec: MixtureSpec, seed: int) -> list[Run]:
     return runs
 
 
+def _lone_start(rows: Rows, spec: MixtureSpec) -> Components:
+    """From one degree of freedom up there is one maximum, and any start will do. Else, these very rows' medians."""
+    centres, spreads, half = np.zeros(rows.x.shape[1]), np.ones(rows.x.shape[1]), rows.counts.sum() / 2
+    if spec.free_df or 0 < spec.df < 1:
+        centres = np.array([quantile(column, rows.counts, half) for column in rows.x.T])
+        spreads = np.array([quantile(sizes, rows.counts, half) for sizes in np.abs(rows.x - centres).T])
+    variances = np.where(spreads > 1e-9, spreads**2, 1)
+    return Components(np.ones(1), centres[None], np.diag(variances)[None], np.array([spec.df or np.inf]))
+
+
 def best_of_starts(rows: Rows, spec: MixtureSpec, seed: int) -> Run:
     """The highest likelihood, but a collapsed solution only if there is no other."""
-    if spec.n_components == 1:  # one maximum, and the data are already centred and scaled by medians
-        d = rows.x.shape[1]
-        unit = Components(np.ones(1), np.zeros((1, d)), np.eye(d)[None], np.array([spec.df or np.inf]))
-        return converge(rows, spec, unit, 1e-11, spec.max_iter)
+    if spec.n_components == 1:
+        return converge(rows, spec, _lone_start(rows, spec), 1e-11, spec.max_iter)
     size = len(unconstrain(spec, _start(Rows(*(column[rows.counts > 0][:1] for column in rows)), spec, 2, 0)))
     pool = sample(rows, max(4096, 20 * size), child_key(seed, 0))
     if spec.n_starts == 1:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import Criterion, Floats, Loss, LossKind, ScaleRule, Shape, Status
+from .._engine import Criterion, Floats, Loss, LossKind, ScaleRule, Shape, Status, check_stop, least_df
 from ._design import Design, Rows, quantile
 from ._losses import rho, weight
 from ._student import climb_df, df_score
@@ -63,12 +63,12 @@ def _df(design: Design, rows: Rows, criterion: Criterion, state: State, r: Float
         scale = _scale(design, rows, criterion, state._replace(shape=df), r)
         return float(rows.counts @ df_score(df, (r / scale).clip(-1e140, 1e140) ** 2, 1)) if scale else -1.0
 
-    # Much lower, and p rows fitted exactly would make the likelihood unbounded.
-    return climb_df(score, state.shape, max(0.1, 2 * design.p / (rows.counts.sum() - design.p)))
+    return climb_df(score, state.shape, least_df(rows.counts.sum(), design.p))
 
 
 def profile(design: Design, rows: Rows, criterion: Criterion, state: State, r: Floats | None = None) -> State:
     """The scale, shape and objective that go with the state's coefficients."""
+    check_stop()
     r = rows.y - rows.x @ state.beta if r is None else r
     if criterion.shape == Shape.FREE_DF:
         state = state._replace(shape=_df(design, rows, criterion, state, r))
@@ -125,8 +125,11 @@ def converge(
 ) -> tuple[State, Status, int]:
     r = rows.y - rows.x @ state.beta
     state = profile(design, rows, criterion, state, r)
-    move, swing, damping = math.inf, 0.0, 1.0
+    move, swing, damping, fresh_scale = math.inf, 0.0, 1.0, 0.0
     for n_iter in range(20_000):
+        # With ties at exactly df / (df + 1) of the rows, a t likelihood flattens out as the scale vanishes.
+        if move < tolerance and criterion.shape >= Shape.FIXED_DF and 0 < state.scale < 1e-4:
+            state = _plane(design, rows, criterion, state) or state
         if state.scale == 0 or move < tolerance:
             return state, Status.OK if state.scale else Status.EXACT_FIT, n_iter
         if criterion.shape == Shape.TAU and state.shape > 1e6 and (exact := _plane(design, rows, criterion, state)):
@@ -135,8 +138,12 @@ def converge(
             step = _fair_newton_step(design, rows, criterion, state, r)
         else:
             step = _step(design, rows, criterion, state, r)
-        # Late steps update the residuals, so that fresh rounding errors cannot keep them moving.
-        new_r = r - rows.x @ step if move < 1e-3 or n_iter > 300 else rows.y - rows.x @ (state.beta + step)
+        # Late steps update the residuals, so that fresh rounding errors cannot keep them moving. But the
+        # rounding that they held at a much larger scale would stop a collapse short of zero.
+        if (move < 1e-3 or n_iter > 300) and state.scale > fresh_scale / 16:
+            new_r = r - rows.x @ step
+        else:
+            new_r, fresh_scale = rows.y - rows.x @ (state.beta + step), state.scale
         new = profile(design, rows, criterion, state._replace(beta=state.beta + step), new_r)
         if criterion.rule == ScaleRule.MEDIAN and new.scale > 0:  # which can swing to and fro for ever
             if n_iter > 30:

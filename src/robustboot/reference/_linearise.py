@@ -30,8 +30,9 @@ class Linearised:
         self.x, self.counts = design.rows.x, design.rows.counts
         self.r, self.w = fit.residuals(state), fit.weights()
         self.is_t = fit.criterion.shape >= Shape.FIXED_DF
+        at_floor = fit.at_floor(design.rows, state)
         self.has_shape = fit.criterion.shape == Shape.TAU or (
-            fit.criterion.shape == Shape.FREE_DF and state.shape < NORMAL_DF
+            fit.criterion.shape == Shape.FREE_DF and state.shape < NORMAL_DF and not at_floor
         )
         self.terms = self._terms(0, 0, 0, smooth=False)
         self.gram = (self.x.T * (self.counts * self.w)) @ self.x
@@ -63,7 +64,7 @@ class Linearised:
         self.inflation = np.where(leverage > ALONE, 1, lifted**power) * self._sharpness()
         self._identification = self._identify(basis, rejected, null, leverage > ALONE)
         lost = Estimability(self._identification).lacks_error(np.eye(design.p))
-        self.undetermined = np.array([*lost, False, False])
+        self.undetermined = np.array([*lost, False, at_floor])
 
     def _sharpness(self) -> float:
         """How much sharper an S objective is at its minimum than across the bowl around it."""

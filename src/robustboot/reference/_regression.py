@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from .._engine import Counts, Criterion, Floats, Loss, LossKind, Replicates, ScaleRule, Shape, Spec, Status
-from ._design import EPSILON, Design, Rows
+from .._engine import Counts, Criterion, Floats, Loss, LossKind, Replicates, ScaleRule, Shape, Spec, Status, df_at_floor
+from ._design import EPSILON, Design, Rows, quantile
 from ._iterate import State, converge, latent_weights, reweight
 from ._linearise import Linearised
 from ._random import child_key
 from ._search import search
 from ._student import MOST_DF, NORMAL_DF, log_density
+
+FAR_RESPONSE = 1e6  # in spreads from the median
+SCALE_REACH = 1e6  # how many times too small or too large a given scale may be
 
 
 class Regression:
@@ -41,7 +44,13 @@ class Regression:
         if self.design.dependent.any() or self.drowning_row >= 0:
             return
         rows = self.design.rows
-        self.state, self.searched, self.status, self.n_iter, self.evidence = self._estimate(rows, seed)
+        self.status = Status.UNUSABLE_SCALE
+        if spec.vets_scale and not self._scale_suits(np.zeros(self.design.p)):
+            return
+        self.state, self.searched, status, self.n_iter, self.evidence = self._estimate(rows, seed)
+        if spec.vets_scale and not (self._scale_suits(self.state.beta) and self._scale_holds_rows()):
+            return
+        self.status = status
         if self.status != Status.EXACT_FIT and self._scale_is_rounding():
             self.status, self.design.spread_noise = Status.EXACT_FIT, self.state.scale
         if self.status == Status.EXACT_FIT:
@@ -56,8 +65,20 @@ class Regression:
         elif criterion.shape >= Shape.FIXED_DF and spec.search and self.design.far_predictor:
             # The maximum that follows a far row needs a design that gives that row full weight.
             other = Regression(x, y, intercept, counts, precisions, spec._replace(search=None), seed, workers)
-            if other.status == Status.OK and other.log_likelihood > self.log_likelihood - 1e-6:
+            merit = self._merit(rows, self.state) if self.state.scale else math.inf
+            if other.status == Status.OK and other._merit(other.design.rows, other.state) > merit - 1e-6:
                 vars(self).update(vars(other), evidence=self.evidence, n_iter=self.n_iter)
+
+    def _scale_suits(self, beta: Floats) -> bool:
+        """Whether a given scale is clear of the rounding in these residuals, and in reach of the response."""
+        scale = self.spec.scale / self.design.scale_unit
+        return 16 * self.design.noise(beta) < scale < SCALE_REACH * max(self.design.largest_response, 1)
+
+    def _scale_holds_rows(self) -> bool:
+        """Whether a given scale leaves some row a weight, and is in reach of most residuals beyond the p least."""
+        counts, u = self.design.rows.counts, np.abs(self.residuals(self.state)) / self.state.scale
+        has_weight = counts @ (u <= 1) > 0 or counts @ (self.weights() * u * u) > 1e-9
+        return bool(has_weight and counts @ (u > SCALE_REACH) <= (counts.sum() - self.design.p) / 2)
 
     def _scale_is_rounding(self) -> bool:
         """Whether a tiny scale is within the rounding of the largest rows that the fit follows."""
@@ -84,22 +105,54 @@ class Regression:
         u = ((rows.y - rows.x @ state.beta) / state.scale).clip(-1e140, 1e140)
         return float(rows.counts @ (log_density(state.shape, u * u, 1) - math.log(state.scale)))
 
+    def _median(self, rows: Rows) -> State:
+        beta, ones = np.zeros(self.design.p), rows.x[:, 0]
+        if self.design.intercept:
+            response = np.divide(rows.y, ones, out=np.zeros(len(ones)), where=ones != 0)
+            beta[0] = quantile(response, rows.counts, rows.counts.sum() / 2)
+        return State(beta)
+
+    def _least_squares(self, rows: Rows) -> State:
+        """A far response pulls no harder than one at FAR_RESPONSE."""
+        weights = rows.counts * (FAR_RESPONSE / np.maximum(np.abs(rows.y), FAR_RESPONSE))
+        return State(self.design.least_squares(rows.x, rows.y, weights))
+
+    def at_floor(self, rows: Rows, state: State) -> bool:
+        return df_at_floor(self.spec, state.shape, rows.counts.sum(), self.design.p)
+
+    def _merit(self, rows: Rows, state: State) -> float:
+        """To choose between two starts. A t fit at the floor of df may be only a spike on p rows."""
+        if state.scale == 0:
+            return -math.inf
+        if self.criterion.shape < Shape.FIXED_DF:
+            return 0.0
+        unit = rows.counts.sum() * math.log(self.design.scale_unit)
+        return float(self._log_likelihood(rows, state) - unit - self.design.p * self.at_floor(rows, state))
+
     def _estimate(self, rows: Rows, seed: int) -> tuple[State, State, Status, int, tuple[int, float]]:
-        spec, median = self.spec, State(np.zeros(self.design.p))
+        spec, design = self.spec, self.design
+        # Only least squares moves with the data when a plane is added to them, but a location needs no more than
+        # a shift, and far responses would cost it digits and many steps.
+        from_median = (design.intercept and design.p == 1) or design.largest_response > FAR_RESPONSE
+        unsearched = self._median if from_median else self._least_squares
         if spec.search is None:
-            state, status, n_iter = self._finish_from(rows, median)
-            return state, state, status, n_iter, (0, math.inf)
-        found, searched, n_iter, evidence = search(self.design, rows, spec.search, spec.n_candidates, seed)
+            found, searched, n_iter, evidence = unsearched(rows), Status.OK, 0, (0, math.inf)
+        else:
+            found, searched, n_iter, evidence = search(design, rows, spec.search, spec.n_candidates, seed)
         if spec.final is None:
             return found, found, searched, n_iter, evidence
         state, status, steps = self._finish_from(rows, found)
-        if self.is_mm:
-            status = max(status, searched)
-        elif spec.final.shape >= Shape.FIXED_DF and state.scale > 0 and not self.design.far_predictor:
-            other, outcome, _ = self._finish_from(rows, median)
-            if other.scale > 0 and self._log_likelihood(rows, other) > self._log_likelihood(rows, state) + 1e-6:
+        if spec.search is not None:
+            again = spec.final.shape >= Shape.FIXED_DF and state.scale > 0 and not design.far_predictor
+        else:
+            # Ties at the median hold an iteration there, even if a convex loss has a solution with a positive scale.
+            convex = spec.final.loss.kind in (LossKind.HUBER, LossKind.FAIR)
+            again = from_median and (convex if state.scale == 0 else self.at_floor(rows, state))
+        if again:
+            other, outcome, _ = self._finish_from(rows, (unsearched if spec.search else self._least_squares)(rows))
+            if self._merit(rows, other) > self._merit(rows, state) + 1e-6:
                 state, status = other, outcome
-        return state, found, status, n_iter + steps, evidence
+        return state, found, max(status, searched) if self.is_mm else status, n_iter + steps, evidence
 
     def report(self, state: State) -> Floats:
         coefficients = self.design.to_user @ state.beta
