@@ -131,7 +131,7 @@ def test_a_lost_level_spoils_only_its_own_coefficient(method):
 
 def test_resamples_that_are_mostly_one_value_fail_as_exact_fits(api):
     tied = np.arange(21) < 9
-    boot = api.m_location(np.where(tied, 1.5, Y[:21])).bootstrap(40, method="full", rng=0)
+    boot = api.m_location(np.where(tied, 1.5, Y[:21]), loss="tukey").bootstrap(40, method="full", rng=0)
     exact = counts_of(boot)[:, tied].sum(axis=1) > 10
     assert boot.failures == {"exact_fit": exact.sum()}
     assert_array_equal(np.isnan(boot.replicates[:, 0]), exact)

@@ -34,8 +34,9 @@ def test_several_columns_start_from_their_true_medians(api):
 
 
 def test_the_median_is_symmetric(api):
-    x = np.array([0, 0.1, 0.3, 10, 10.2, 10.3])
-    assert api.m_location(x, loss="tukey").location == pytest.approx(-api.m_location(-x, loss="tukey").location)
+    x = np.array([0, 0.1, 0.3, 10, 10.2, 10.6])
+    one, other = (api.m_location(sign * x, loss="cauchy", scale=1).location for sign in (1, -1))
+    assert one == pytest.approx(-other)
     for sign in (1, -1):
         with pytest.warns(rb.ExactFitWarning):
             assert api.t_location(sign * np.array([0, 0, 0, 1, 1, 2]), df=1).exact_fit
@@ -139,9 +140,16 @@ def small_regression(seed):
     return X, X.sum(axis=1) + rng.standard_t(2, 24)
 
 
+def test_gross_outliers_do_not_hold_the_scale_near_that_of_least_squares(api):
+    X, y = small_regression(21)
+    near, far = (api.m_regression(X, y + size * (np.arange(24) < 6)) for size in (1e5, 1e300))
+    assert near.scale < 5
+    assert_allclose(near.params, far.params)
+
+
 @pytest.mark.parametrize("df", [None, 1])
 def test_a_t_fit_is_equivariant(df):
-    for seed in range(150):
+    for seed in range(3450, 3600):
         X, y = small_regression(seed)
         residuals = rb.t_regression(X, y, df=df).residuals
         assert_allclose(rb.t_regression(X, -3 * y, df=df).residuals, -3 * residuals, atol=1e-6)

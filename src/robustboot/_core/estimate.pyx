@@ -1,6 +1,6 @@
 """Every regression estimator, for counted rows: a search, a final iteration, or one after the other."""
 
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, NAN, log10, sqrt
 
 from .design cimport design_size, exact_direction, factorise_gram, place_design, user_direction
 from .irls cimport converge, is_smooth, plain_step, reweight
@@ -12,8 +12,8 @@ from .slabs cimport Slabs, cut_slabs
 from .standardise cimport standardise
 from .student cimport most_df, normal_df
 from .types cimport (
-    EXACT_FIT, FIXED_DF, FREE_DF, NO_MEMORY, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, SINGULAR, TOO_FEW_ROWS,
-    UNUSABLE_SCALE, Arena, copy, fill, new_arena, release, take,
+    EXACT_FIT, FIXED_DF, FREE_DF, MEDIAN_SCALE, NO_MEMORY, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE, SINGULAR,
+    TOO_FEW_ROWS, UNUSABLE_SCALE, Arena, copy, fill, new_arena, release, take,
 )
 from .whiten cimport whiten
 
@@ -23,6 +23,7 @@ cdef double WARM_TOLERANCE = 1e-9
 cdef double BROKEN_SCALE = 1e50  # so many rows are far that they set the scale, and must not be clipped
 cdef double TINY_SCALE = 1e-9  # of the response's spread: below it, the scale may be rounding error
 cdef double FAR_RESPONSE = 1e6  # in spreads from the median
+cdef double SUSPECT_SCALE = 3  # in the same: twice what a flat fit at the median would have
 cdef double SCALE_REACH = 1e6  # how many times too small or too large a given scale may be
 
 
@@ -86,8 +87,8 @@ cdef inline bint _starts_at_median(const Design* design) noexcept nogil:
     return (design.intercept and design.rows.p == 1) or design.largest_response > FAR_RESPONSE
 
 
-cdef void _start_unsearched(Solver* solver, double* theta) noexcept nogil:
-    if _starts_at_median(solver.design):
+cdef void _start(Solver* solver, bint at_median, double* theta) noexcept nogil:
+    if at_median:
         _start_at_median(solver, theta)
     else:
         _start_at_least_squares(solver, theta)
@@ -106,7 +107,7 @@ cdef double _merit(const Spec* spec, Solver* solver, const double* theta, int st
     if status > NOT_CONVERGED:
         return -INFINITY
     if spec.final.shape < FIXED_DF:
-        return 0
+        return -log10(theta[solver.rows.p + SCALE])
     return t_log_likelihood(solver, theta) - _handicap(spec, &solver.rows, theta)
 
 
@@ -117,7 +118,11 @@ cdef bint _needs_second_start(const Spec* spec, const Solver* solver, const doub
         # predictor needs another design: see _follow_far_rows.
         return spec.final.shape >= FIXED_DF and status <= NOT_CONVERGED and not solver.design.far_predictor
     if not _starts_at_median(solver.design):
-        return False
+        # Gross outliers can hold a median scale at a fixed point near least squares, far above the proper one.
+        return (
+            spec.final.rule == MEDIAN_SCALE and status <= NOT_CONVERGED
+            and theta[solver.rows.p + SCALE] > SUSPECT_SCALE
+        )
     # Ties at the median hold an iteration there, even if a convex loss has a solution with a positive scale.
     if status == EXACT_FIT:
         return spec.final.loss.kind == HUBER or spec.final.loss.kind == FAIR
@@ -129,7 +134,8 @@ cdef int _estimate(const Spec* spec, Solver* solver, uint64_t seed, double* thet
     cdef size p = solver.rows.p
     cdef double* other = theta + p + AFTER_COEFFICIENTS  # the search's state, and then a second start's
     cdef int status, searched = OK, outcome
-    cdef double merit
+    cdef bint at_median = _starts_at_median(solver.design)
+    cdef double to_beat
     evidence[0] = Evidence(0, 0, INFINITY)
     fill(other, p + AFTER_COEFFICIENTS, 0)
     if spec.searches:
@@ -138,20 +144,18 @@ cdef int _estimate(const Spec* spec, Solver* solver, uint64_t seed, double* thet
         if not spec.has_final or searched > EXACT_FIT:
             return searched
     else:
-        _start_unsearched(solver, theta)
+        _start(solver, at_median, theta)
     status = _finish_from(spec, solver, theta, &evidence.n_iter)
     if inherits_scale(spec):
         return max(searched, status)
     if not _needs_second_start(spec, solver, theta, status):
         return status
 
-    merit = _merit(spec, solver, theta, status)
-    if spec.searches:
-        _start_unsearched(solver, other)
-    else:
-        _start_at_least_squares(solver, other)
+    # The second start must reach a higher likelihood, or a tenth of the scale.
+    to_beat = _merit(spec, solver, theta, status) + (1e-6 if spec.final.shape >= FIXED_DF else 1)
+    _start(solver, at_median if spec.searches else not at_median, other)
     outcome = _finish_from(spec, solver, other, &evidence.n_iter)
-    if _merit(spec, solver, other, outcome) > merit + 1e-6:
+    if _merit(spec, solver, other, outcome) > to_beat:
         copy(theta, other, p + AFTER_COEFFICIENTS)
         return outcome
     return status

@@ -13,6 +13,7 @@ from ._search import search
 from ._student import MOST_DF, NORMAL_DF, log_density
 
 FAR_RESPONSE = 1e6  # in spreads from the median
+SUSPECT_SCALE = 3  # in the same: twice what a flat fit at the median would have
 SCALE_REACH = 1e6  # how many times too small or too large a given scale may be
 
 
@@ -125,7 +126,7 @@ class Regression:
         if state.scale == 0:
             return -math.inf
         if self.criterion.shape < Shape.FIXED_DF:
-            return 0.0
+            return -math.log10(state.scale)
         unit = rows.counts.sum() * math.log(self.design.scale_unit)
         return float(self._log_likelihood(rows, state) - unit - self.design.p * self.at_floor(rows, state))
 
@@ -134,9 +135,9 @@ class Regression:
         # Only least squares moves with the data when a plane is added to them, but a location needs no more than
         # a shift, and far responses would cost it digits and many steps.
         from_median = (design.intercept and design.p == 1) or design.largest_response > FAR_RESPONSE
-        unsearched = self._median if from_median else self._least_squares
+        usual, spare = (self._median, self._least_squares) if from_median else (self._least_squares, self._median)
         if spec.search is None:
-            found, searched, n_iter, evidence = unsearched(rows), Status.OK, 0, (0, math.inf)
+            found, searched, n_iter, evidence = usual(rows), Status.OK, 0, (0, math.inf)
         else:
             found, searched, n_iter, evidence = search(design, rows, spec.search, spec.n_candidates, seed)
         if spec.final is None:
@@ -144,13 +145,18 @@ class Regression:
         state, status, steps = self._finish_from(rows, found)
         if spec.search is not None:
             again = spec.final.shape >= Shape.FIXED_DF and state.scale > 0 and not design.far_predictor
-        else:
+        elif from_median:
             # Ties at the median hold an iteration there, even if a convex loss has a solution with a positive scale.
             convex = spec.final.loss.kind in (LossKind.HUBER, LossKind.FAIR)
-            again = from_median and (convex if state.scale == 0 else self.at_floor(rows, state))
+            again = convex if state.scale == 0 else self.at_floor(rows, state)
+        else:
+            # Gross outliers can hold a median scale at a fixed point near least squares, far above the proper one.
+            again = spec.final.rule == ScaleRule.MEDIAN and state.scale > SUSPECT_SCALE
         if again:
-            other, outcome, _ = self._finish_from(rows, (unsearched if spec.search else self._least_squares)(rows))
-            if self._merit(rows, other) > self._merit(rows, state) + 1e-6:
+            other, outcome, _ = self._finish_from(rows, (usual if spec.search else spare)(rows))
+            # It must reach a higher likelihood, or a tenth of the scale.
+            margin = 1e-6 if spec.final.shape >= Shape.FIXED_DF else 1
+            if self._merit(rows, other) > self._merit(rows, state) + margin:
                 state, status = other, outcome
         return state, found, max(status, searched) if self.is_mm else status, n_iter + steps, evidence
 
