@@ -60,6 +60,8 @@ typedef ptrdiff_t rb_size;
                         rb_size n, double *r)) \
     X(double, largest_move, (const double *before, const double *after, const double *counts, \
                              double scale, rb_size n)) \
+    X(void, count_beyond, (const double *values, const double *counts, rb_size n, double low, double middle, \
+                           double high, double *found)) \
     X(void, project, (const double *z, rb_size stride, rb_size p, const double *pull, rb_size n, \
                       double *sums)) \
     X(void, gram, (const double *z, rb_size stride, rb_size p, const double *weight, rb_size n, \
@@ -74,7 +76,7 @@ typedef ptrdiff_t rb_size;
                            const double *lanes, rb_size n, double *sums)) \
     /* lanes.c */ \
     X(void, lane_solve, (const double *moments, rb_size p, const double *negligible, double *factor, \
-                         double *solution, double *dropped)) \
+                         double *solution, double *dropped, const uint8_t *stop)) \
     X(void, lane_absorb, (const double *row, rb_size p, double *projector, double *direction, \
                           double *beta, double *rank)) \
     X(void, lane_counts, (const uint8_t *counts, rb_size stride, rb_size n_lanes, rb_size n, \

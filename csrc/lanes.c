@@ -9,11 +9,12 @@ enum { TOGETHER = 4 };
 INLINE rb_size triangle(rb_size row) { return row * (row + 1) / 2; }
 
 INLINE void solve(const double *moments, rb_size p, const double *negligible, double *factor,
-                  double *solution, double *dropped)
+                  double *solution, double *dropped, const volatile uint8_t *stop)
 {
     vec lost[TOGETHER] = {{0}}, sum[TOGETHER];
     /* `solution` first holds the row of L D being worked on; the diagonal of `factor` holds 1 / D. */
     for (rb_size j = 0; j <= p; j++) {
+        if (stop && *stop) return;
         for (rb_size k = 0; k <= smaller(j, p - 1); k++) {
             EACH_VECTOR sum[v] = load(AT(moments, triangle(j) + k));
             for (rb_size m = 0; m < k; m++)
@@ -42,12 +43,13 @@ INLINE void solve(const double *moments, rb_size p, const double *negligible, do
 }
 
 /* solution = G^-1 b by G = L D L', where `moments` is the triangle of [[G], [b', .]] and `factor` is scratch
- * of the same size. A column whose pivot vanishes gets coefficient zero, and is counted in `dropped`. */
+ * of the same size. A column whose pivot vanishes gets coefficient zero, and is counted in `dropped`.
+ * This takes seconds for a large p, so it gives up once `stop`, which may be NULL, is set. */
 void KERNEL(lane_solve)(const double *moments, rb_size p, const double *negligible, double *factor,
-                        double *solution, double *dropped)
+                        double *solution, double *dropped, const uint8_t *stop)
 {
     for (int lane = 0; lane < RB_LANES; lane += TOGETHER * WIDTH)
-        solve(moments + lane, p, negligible, factor + lane, solution + lane, dropped + lane);
+        solve(moments + lane, p, negligible, factor + lane, solution + lane, dropped + lane, stop);
 }
 
 INLINE void absorb(const double *row, rb_size p, double *projector, double *direction, double *beta,

@@ -78,6 +78,22 @@ double KERNEL(largest_move)(const double *before, const double *after, const dou
     return largest(most);
 }
 
+/* How many of the values lie under `low`, under `middle`, and over `high`. */
+void KERNEL(count_beyond)(const double *values, const double *counts, rb_size n, double low, double middle,
+                          double high, double *found)
+{
+    vec under_low = {0}, under_middle = {0}, over_high = {0};
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec x = load(values + i), c = load(counts + i);
+        under_low = add_if_above(under_low, splat(low), x, c);
+        under_middle = add_if_above(under_middle, splat(middle), x, c);
+        over_high = add_if_above(over_high, x, splat(high), c);
+    }
+    found[0] = total(under_low);
+    found[1] = total(under_middle);
+    found[2] = total(over_high);
+}
+
 enum { TALL = 4, WIDE = WIDTH == 8 ? 4 : 2 };
 
 /* sums[a][b] += left_a . right_b, over a tile that stays in registers; only b <= a + diagonal */

@@ -118,6 +118,7 @@ class Spec(NamedTuple):
     n_candidates: int
     fewest_rows: int
     vets_scale: bool = False  # whether to refuse a given scale that is out of all proportion to the data
+    from_median: bool = False  # for a redescending loss without a search: start there, and resist far rows
 
 
 class Covariance(IntEnum):

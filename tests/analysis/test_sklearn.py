@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import sklearn
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
@@ -23,22 +22,16 @@ REGRESSORS = {
 }
 
 
-def expected_failures(kind):
-    failures = {"check_sample_weight_equivalence_on_dense_data": "it has more columns than rows; tested below instead"}
-    if kind is MRegressor:
-        failures["check_regressors_no_decision_function"] = "its 10 rows are too few for a MAD after 5 coefficients"
-        if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 8):
-            failures["check_n_features_in_after_fitting"] = "it has the same 10 rows in these releases"
-    return failures
+EXPECTED_FAILURES = {"check_sample_weight_equivalence_on_dense_data": "it has more columns than rows; tested below"}
 
 
 @pytest.mark.filterwarnings("ignore::robustboot.ConvergenceWarning")  # some checks fit a handful of tied values
 @pytest.mark.parametrize("kind", [*REGRESSORS, RobustMixture])
 @pytest.mark.filterwarnings("ignore::robustboot.ExactFitWarning")
 def test_scikit_learns_own_checks_pass(kind):
-    results = check_estimator(kind(), expected_failed_checks=expected_failures(kind), on_skip=None)
+    results = check_estimator(kind(), expected_failed_checks=EXPECTED_FAILURES, on_skip=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "xfail"}
-    assert failed.keys() == expected_failures(kind).keys()
+    assert failed.keys() == EXPECTED_FAILURES.keys()
     assert all(error.status == rb.Status.TOO_FEW_ROWS for error in failed.values())
 
 

@@ -76,6 +76,23 @@ def test_a_main_effect_does_not_depend_on_the_origin_of_a_covariate():
     assert_allclose(far["p-value"], near["p-value"], rtol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["wald", "deviance"])
+@pytest.mark.parametrize("offset", [2000, 2.46e6, 1.7e9])
+def test_an_offset_changes_no_test_of_slopes_within_levels(offset, kind):
+    data = rare_reference(20).assign(x=lambda data: np.round(8 * data.x))
+    for formula, term in (("y ~ g / x", "g:x"), ("y ~ g * x", "x")):
+        near, far = (rb.mm_regression(formula, data.assign(x=data.x + shift)) for shift in (0, offset))
+        assert_allclose(far.test(term, kind=kind), near.test(term, kind=kind), rtol=1e-3)
+    bands = [fit.bootstrap(99, rng=0, clusters=np.arange(80) // 2).predict(None) for fit in (near, far)]
+    assert_allclose(*bands, atol=1e-3)
+
+
+def test_a_deviance_test_of_a_large_effect_does_not_depend_on_the_order_of_the_rows():
+    data = rare_reference(20).assign(y=lambda data: data.y + 6 * data.g.map({"a": 0, "b": 1, "c": 2, "d": 3}))
+    orders = [data.sample(frac=1, random_state=seed) for seed in range(12)]
+    assert np.ptp([rb.mm_regression("y ~ g + x", rows).test("g", kind="deviance").statistic for rows in orders]) < 1e-6
+
+
 def test_cells_of_one_row_leave_the_main_effects_their_tests():
     table = rb.m_regression(FACTORIAL["quine"]["formula"], factorial("quine")[1]).anova()
     assert np.isfinite(table["p-value"][:4]).all()
@@ -116,7 +133,7 @@ def test_every_analysis_takes_aliased_terms():
     assert set(fit.diagnostics()["verdict"]) <= {"regular", "vertical outlier"}
     assert fit.select_terms([["N"], ["block", "N", "P", "K"]], n_resamples=20)["coefficients"].sum() == 11
     assert fit.test(rb.m_regression("yield ~ block + N + P + K", data)).df == 3
-    assert rb.validate(rb.m_regression, expected["formula"], data, methods=["frb"]).trusted
+    assert rb.validate(rb.m_regression, expected["formula"], data, methods=["frb"], tolerance=1e-4).trusted
     boot = fit.bootstrap(99, rng=0)
     assert np.isnan(boot.transform(lambda params: params[-1]).estimate).all()
     assert "Aliased" in str(boot.summary())
@@ -152,10 +169,10 @@ def intervals_under(coding, data, estimator=rb.mm_regression, **resampling):
 
 
 @pytest.mark.parametrize("coding", CODINGS[1:])
-@pytest.mark.parametrize("case", ["one row", "two rows", "rejected", "tied", "one cluster"])
+@pytest.mark.parametrize("case", ["one row", "two rows", "tied", "one cluster"])
 def test_only_what_a_rare_reference_level_decides_is_lost(case, coding):
     data, resampling = rare_reference({"one row": 1, "one cluster": 3}.get(case, 2)), {}
-    if (gap := {"two rows": 0.5, "rejected": 1000, "tied": 0}.get(case)) is not None:
+    if (gap := {"two rows": 0.5, "tied": 0}.get(case)) is not None:
         data.loc[:1, ["x", "y"]] = [[0, 1], [0, 1 + gap]]
     if case == "one cluster":
         resampling = {"clusters": np.arange(len(data)) // 3}
@@ -165,8 +182,15 @@ def test_only_what_a_rare_reference_level_decides_is_lost(case, coding):
     assert np.isfinite(first[0][large]).all()
     assert all(np.isfinite(values).all() for values in (first[1][large], *first[2:]))
     for ours, theirs in zip(intervals_under(coding, data, **resampling), first, strict=True):
-        rows = large if case == "rejected" and len(ours) > 1 else np.s_[:]  # either of the two rows may be kept
-        assert_allclose(ours[rows], theirs[rows], rtol=1e-5)
+        assert_allclose(ours, theirs, rtol=1e-5)
+
+
+@pytest.mark.parametrize("coding", CODINGS[:4])
+def test_a_reference_level_that_the_loss_leaves_open_spoils_only_itself(api, coding):
+    data = rare_reference(2)
+    data.loc[0, "y"] += 1000  # Huber's loss is flat between the level's two rows
+    limits = api.m_regression(f"y ~ {coding} + x", data).predict(data, interval="confidence")
+    assert_array_equal(np.isnan(limits[:, 1]), data.g == "a")
 
 
 def test_the_reference_engine_loses_the_same_intervals():

@@ -73,5 +73,7 @@ def test_a_group_that_cannot_be_coded_stops_no_other():
     fits = rb.fit_groups(rb.m_regression, "y ~ scale(x) + g", data, groups="site", workers=2, progress=False)
     assert fits.summary()["status"].tolist() == ["ok", "too_few_rows", "ok", "ok"]
     assert "1 of the groups lack a level" in fits.summary().notes[0]
+    named = rb.fit_groups(rb.m_regression, "y ~ C(g, contr.treatment('a'))", data, groups="site")
+    assert named.summary()["status"].tolist() == ["too_few_rows", "ok", "ok", "ok"]
     with pytest.raises(ValueError, match="'nothing' is not defined"):
         rb.fit_groups(rb.m_regression, "y ~ nothing(x)", data, groups="site")

@@ -107,6 +107,13 @@ static void check_elementwise(rb_size n)
     FOR(i, n) EXPECT(out[i], pow(1 + fabs(y[i]), counts[i]));
     FOR(i, n) move = fmax(move, (counts[i] > 0) * fabs(y[i] - z[i]) / (0.5 + fmin(fabs(y[i]), fabs(z[i]))));
     EXPECT(kernel->largest_move(y, z, counts, 0.5, n), move);
+    double found[3], under_low = 0, under_middle = 0, over_high = 0;
+    FOR(i, n) under_low += counts[i] * (y[i] < -0.2), under_middle += counts[i] * (y[i] < 0.1);
+    FOR(i, n) over_high += counts[i] * (y[i] > 0.4);
+    kernel->count_beyond(y, counts, n, -0.2, 0.1, 0.4, found);
+    EXPECT(found[0], under_low);
+    EXPECT(found[1], under_middle);
+    EXPECT(found[2], over_high);
 }
 
 static void check_rows(rb_size n, rb_size p)
@@ -166,7 +173,7 @@ static void check_least_squares(rb_size n, rb_size p)
     FOR(i, n * RB_LANES) out[i] = uniform();
     memset(moments, 0, sizeof moments);
     kernel->lane_moments(z, N, p, y, counts, y, 1, out, n, moments);
-    kernel->lane_solve(moments, p, negligible, factor, beta, dropped);
+    kernel->lane_solve(moments, p, negligible, factor, beta, dropped, NULL);
     FOR(l, RB_LANES) {
         rb_size m = 0;
         double extra = 0;

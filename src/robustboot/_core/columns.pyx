@@ -39,12 +39,11 @@ cdef bint _suits_all_rows(const Rows* rows, const double* column, bint centred, 
     The sample then lies where the rows do, and has not missed a value that fills half of them.
     """
     cdef double reach = found.unit if centred else found.unit / 100, half = rows.n / 2.
-    cdef double low = found.centre - reach, middle = found.centre, high = found.centre + reach
-    cdef size n_low = 0, n_under = 0, n_high = 0, i
-    for i in range(rows.n):
-        n_low += column[i] < low
-        n_under += column[i] < middle
-        n_high += column[i] > high
+    cdef double[3] n_beyond
+    kernel.count_beyond(
+        column, rows.counts, rows.padded, found.centre - reach, found.centre, found.centre + reach, n_beyond
+    )
+    cdef double n_low = n_beyond[0], n_under = n_beyond[1], n_high = n_beyond[2]
     if not centred:
         return rows.n - n_low - n_high < half
     return max(n_low, n_under - n_low, rows.n - n_under - n_high, n_high) < half

@@ -65,8 +65,8 @@ cdef void _start_at_median(Solver* solver, double* theta) noexcept nogil:
     cdef size i
     fill(theta, rows.p + AFTER_COEFFICIENTS, 0)
     if solver.design.intercept:
-        for i in range(rows.padded):
-            solver.trial[i] = rows.y[i] / rows.z[i] if rows.z[i] != 0 else 0
+        for i in range(rows.padded):  # without a branch, so that it is vectorised
+            solver.trial[i] = rows.y[i] / (rows.z[i] + 1e-300)
         theta[0] = kernel.quantile(solver.trial, rows.counts, rows.padded, rows.total / 2, 0, solver.selection)
 
 
@@ -81,10 +81,10 @@ cdef void _start_at_least_squares(Solver* solver, double* theta) noexcept nogil:
     theta[p + SCALE] = 0
 
 
-cdef inline bint _starts_at_median(const Design* design) noexcept nogil:
+cdef inline bint _starts_at_median(const Spec* spec, const Design* design) noexcept nogil:
     """Only least squares moves with the data when a plane is added to them, but a location needs no more than a
     shift, and far responses would cost it digits and many steps."""
-    return (design.intercept and design.rows.p == 1) or design.largest_response > FAR_RESPONSE
+    return spec.from_median or (design.intercept and design.rows.p == 1) or design.largest_response > FAR_RESPONSE
 
 
 cdef void _start(Solver* solver, bint at_median, double* theta) noexcept nogil:
@@ -117,7 +117,7 @@ cdef bint _needs_second_start(const Spec* spec, const Solver* solver, const doub
         # A t likelihood can have a higher maximum that accommodates the outliers. One that follows a far
         # predictor needs another design: see _follow_far_rows.
         return spec.final.shape >= FIXED_DF and status <= NOT_CONVERGED and not solver.design.far_predictor
-    if not _starts_at_median(solver.design):
+    if not _starts_at_median(spec, solver.design):
         # Gross outliers can hold a median scale at a fixed point near least squares, far above the proper one.
         return (
             spec.final.rule == MEDIAN_SCALE and status <= NOT_CONVERGED
@@ -134,7 +134,7 @@ cdef int _estimate(const Spec* spec, Solver* solver, uint64_t seed, double* thet
     cdef size p = solver.rows.p
     cdef double* other = theta + p + AFTER_COEFFICIENTS  # the search's state, and then a second start's
     cdef int status, searched = OK, outcome
-    cdef bint at_median = _starts_at_median(solver.design)
+    cdef bint at_median = _starts_at_median(spec, solver.design)
     cdef double to_beat
     evidence[0] = Evidence(0, 0, INFINITY)
     fill(other, p + AFTER_COEFFICIENTS, 0)
@@ -222,12 +222,13 @@ cdef int _fit_once(Fit* fit, const Data* data, uint64_t seed, Team team, uint8_t
     cdef Arena arena = new_arena()
     cdef Solver solver
     cdef int status
+    cdef bint resistant = fit.spec.searches or fit.spec.from_median
     if _count_rows(data) < fit.spec.fewest_rows:
         return TOO_FEW_ROWS
     cdef Slabs slabs = cut_slabs(&fit.design.rows, team, &arena)
-    status = NO_MEMORY if arena.failed else standardise(&fit.design, data, &slabs, fit.spec.searches, plain)
+    status = NO_MEMORY if arena.failed else standardise(&fit.design, data, &slabs, resistant, plain)
     if status == OK:
-        status = whiten(&fit.design, &slabs, fit.spec.searches, dependent)
+        status = whiten(&fit.design, &slabs, resistant, dependent)
     if status != OK:
         return release(&arena, status)
     if not open_solver(&solver, &fit.design, &fit.design.rows, team, &arena):

@@ -39,6 +39,7 @@ cdef extern from "kernels.h" nogil:
         void raise_one_plus(double*, const double*, size) noexcept nogil
         void residuals(const double*, size, size, const double*, const double*, size, double*) noexcept nogil
         double largest_move(const double*, const double*, const double*, double, size) noexcept nogil
+        void count_beyond(const double*, const double*, size, double, double, double, double*) noexcept nogil
         void project(const double*, size, size, const double*, size, double*) noexcept nogil
         void gram(const double*, size, size, const double*, size, double*) noexcept nogil
         void product(const double*, size, size, size, size, const double*, size, size, double*,
@@ -46,7 +47,7 @@ cdef extern from "kernels.h" nogil:
         void squared_norms(const double*, const double*, size, size, size, double*) noexcept nogil
         void lane_moments(const double*, size, size, const double*, const double*, const double*, size,
                           const double*, size, double*) noexcept nogil
-        void lane_solve(const double*, size, const double*, double*, double*, double*) noexcept nogil
+        void lane_solve(const double*, size, const double*, double*, double*, double*, const uint8_t*) noexcept nogil
         void lane_absorb(const double*, size, double*, double*, double*, double*) noexcept nogil
         void lane_counts(const uint8_t*, size, size, size, double*) noexcept nogil
         double quantile(const double*, const double*, size, double, double, double*) noexcept nogil

@@ -325,6 +325,7 @@ cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, do
     cdef double* scores = take(&arena, k * BLOCK)
     cdef double* meat = take(&arena, k * k)
     cdef double* work = take(&arena, k * k)
+    cdef double* rounding = take(&arena, k)
     if not open_terms(&terms, &arena):
         return release(&arena, NO_MEMORY)
     fill(meat, k * k, 0)
@@ -343,12 +344,16 @@ cdef int covariance_root(const Fit* fit, const Linear* linear, bint adjusted, do
         if interrupted(team):
             return release(&arena, INTERRUPTED)
         multiply(linear.inverse + i * k, meat, 1, k, k, work + i * k)
+        # Tied rows make a variance zero, and its rounding must not become a pivot.
+        rounding[i] = 0
+        for j in range(k):
+            rounding[i] += 1e-14 * linear.inverse[i * k + j] ** 2 * meat[j * k + j]
     for i in range(k):
         if interrupted(team):
             return release(&arena, INTERRUPTED)
         for j in range(i + 1):
             meat[i * k + j] = dot(work + i * k, linear.inverse + j * k, k)
-    factorise(meat, k, NULL, work)
+    factorise(meat, k, rounding, work)
     square_root(work, k, meat)
     _to_user_units(fit, meat, work, root, team)
     return release(&arena, OK)

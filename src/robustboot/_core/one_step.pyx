@@ -147,7 +147,7 @@ cdef void _finish(Batch* batch, const Linear* linear, size n_lanes, double* valu
     cdef double[LANES] dropped
     cdef bint[LANES] leapt
     cdef const double* estimate = batch.estimate
-    kernel.lane_solve(batch.sums, p, batch.fit.design.negligible, batch.factor, batch.steps, dropped)
+    kernel.lane_solve(batch.sums, p, batch.fit.design.negligible, batch.factor, batch.steps, dropped, batch.team.stop)
     for lane in range(n_lanes):
         if interrupted(batch.team):
             return

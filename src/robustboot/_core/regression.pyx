@@ -32,7 +32,7 @@ cdef void _read_criterion(given, Criterion* criterion) except *:
 
 
 cdef void read_spec(given, Spec* spec) except *:
-    search, final, spec.scale, spec.df, spec.n_candidates, spec.fewest_rows, spec.vets_scale = given
+    search, final, spec.scale, spec.df, spec.n_candidates, spec.fewest_rows, spec.vets_scale, spec.from_median = given
     spec.searches, spec.has_final = search is not None, final is not None
     _read_criterion(search or final, &spec.search)
     _read_criterion(final or search, &spec.final)
@@ -164,7 +164,9 @@ cdef class Regression:
         units = np.asarray(<double[:p + 1]>design.unit) * (design.scale_unit / design.unit[p])
         stored = np.asarray(<double[:p + 1, :design.rows.stride]>design.rows.z)[:, :design.rows.n].copy()
         if design.whitened:
-            stored[:p] = np.asarray(<double[:p, :p]>design.from_standard).T @ stored[:p]
+            mixing = np.asarray(<double[:p, :p]>design.from_standard).T
+            rounding, stored[:p] = 1e-14 * np.abs(mixing) @ np.abs(stored[:p]), mixing @ stored[:p]
+            stored[:p][np.abs(stored[:p]) <= rounding] = 0  # so that a dummy's zeros come back as zeros
         stored *= units[:, None]
         return stored.T, np.array(<double[:p + 1]>design.centre)
 

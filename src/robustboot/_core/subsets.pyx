@@ -138,7 +138,9 @@ cdef void _reweight(Solver* solver, const Criterion* criterion, Batch* batch) no
             rows.z + first, rows.stride, rows.p, rows.y + first, NULL, NULL, 0, batch.residuals + first * LANES,
             min(LANE_ROWS, rows.n - first), batch.moments,
         )
-    kernel.lane_solve(batch.moments, rows.p, solver.design.negligible, batch.factor, batch.beta, dropped)
+    kernel.lane_solve(
+        batch.moments, rows.p, solver.design.negligible, batch.factor, batch.beta, dropped, solver.team.stop
+    )
     _set_residuals(rows, batch)
 
 

@@ -73,7 +73,7 @@ cdef struct Spec:
     bint searches, has_final
     double scale, df
     size n_candidates, fewest_rows
-    bint vets_scale
+    bint vets_scale, from_median
 
 
 # Scratch is a chain of allocations, so that one call frees it and a sanitizer sees each array's bounds.

@@ -3,6 +3,7 @@
 Each is judged by its share of the weighted rows' information, which no coding of the design changes.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -26,16 +27,22 @@ class Estimability(NamedTuple):
 
     identification: Identification
 
-    def whiten(self, changes: Floats) -> Floats:
-        """Changes in the coefficients, in columns, in coordinates where the weighted design is orthonormal."""
+    def whitener(self, scale: float = 1) -> Callable[[Floats], Floats]:
+        """From changes in the coefficients, in columns, to coordinates where the weighted design is orthonormal.
+
+        It solves, since an inverse would lose twice the digits that a column's offset costs.
+        """
+        from scipy.linalg import lu_factor, lu_solve
+
         root = self.identification.root
         sizes = np.abs(root).max(axis=1, keepdims=True)
-        return np.asarray(np.linalg.solve(root / sizes, changes / sizes), np.float64)
+        factors = lu_factor(root / sizes, check_finite=False)
+        return lambda changes: np.asarray(lu_solve(factors, changes / sizes / scale, check_finite=False))
 
     def moves(self, contrasts: Floats, directions: Floats) -> Flags:
         """Whether each combination changes along each of these rows, as (directions, combinations)."""
         lengths = np.hypot.reduce(contrasts @ self.identification.root, axis=1)
-        noise = SOME_COSINE * np.outer(np.hypot.reduce(self.whiten(directions.T), axis=0), lengths)
+        noise = SOME_COSINE * np.outer(np.hypot.reduce(self.whitener()(directions.T), axis=0), lengths)
         return np.asarray(
             np.abs(directions @ contrasts.T) > noise + ROUNDING * np.abs(directions) @ np.abs(contrasts.T)
         )

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._engine import Floats
+from .._errors import FitError
 from .._input.design import numbered
 from .._input.options import one_of
+from .._input.rows import Rows
 from .._input.scaling import centres_and_spreads, triangular_factor
+from .._models.losses import FAMILIES, WeightFunction, choose_weight_function
 from .._models.specs import at_scale, for_any_size
 from .estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
 from .influence import combine, influence_blocks, satterthwaite
@@ -85,6 +88,25 @@ def _restricted(columns: Floats, matrix: Floats) -> Floats:
     return np.asarray(columns / spreads @ free.T)
 
 
+def _least_loss(fit: "RegressionFit", x: Floats, y: Floats, intercept: bool) -> float:
+    """Of the smaller model at the fit's scale. Its starts are not random, so no order or coding can change it."""
+
+    def residuals(response: Floats, loss: WeightFunction, rows: Rows = fit._rows) -> Floats:
+        model_for = for_any_size(at_scale, fit._engine, loss, fit.scale)
+        return fit._fit_alike(x, response, intercept, model_for, numbered(x.shape[1]), rows).residuals
+
+    ends = [y]
+    if x.shape[1] + intercept:
+        huber, kept = choose_weight_function(fit._engine, "huber", None, None), fit._rows.counts_or_ones() * fit._kept()
+        starts = [y]
+        if FAMILIES[fit.loss.name].redescends:  # convex fits: to the rows that the larger model keeps, and to all
+            starts = [residuals(y, huber, fit._rows._replace(counts=kept))]
+            with suppress(FitError):  # a row may be too far out for any convex fit
+                starts.append(residuals(y, huber))
+        ends = [residuals(start, fit.loss) for start in starts]
+    return min(float(fit._rows.counts_or_ones() @ fit.loss.rho(r * fit._root_precisions / fit.scale)) for r in ends)
+
+
 def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
     from scipy.special import chdtrc
 
@@ -99,12 +121,8 @@ def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
     x = np.hstack(
         [data[:, :-1][:, used & ~touched][:, intercept:], _restricted(data[:, :-1][:, touched], matrix[:, touched])]
     )
-    residuals = data[:, -1]
-    if x.shape[1] + intercept:
-        model_for = for_any_size(at_scale, fit._engine, loss, fit.scale)
-        residuals = fit._fit_alike(x, data[:, -1], intercept, model_for, numbered(x.shape[1])).residuals
     u, counts = fit._standardised_residuals(), fit._rows.counts_or_ones()
-    lost = counts @ (loss.rho(residuals * fit._root_precisions / fit.scale) - loss.rho(u))
+    lost = _least_loss(fit, x, data[:, -1], intercept) - counts @ loss.rho(u)
     statistic = max(float(2 * lost * (counts @ loss.psi_prime(u)) / (counts @ loss.psi(u) ** 2)), 0.0)
     return Test(statistic, len(matrix), float(chdtrc(len(matrix), statistic)))
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .._engine import Floats
-from .._input.options import between, one_of
+from .._input.options import one_of
 from . import intervals
-from .influence import CACHED_VALUES, Moments, combine, influence_blocks, satterthwaite
+from .influence import CACHED_VALUES, Moments, influence_blocks, satterthwaite
 from .plans import Plan
 
 if TYPE_CHECKING:
@@ -51,12 +51,12 @@ class PooledInfluence(NamedTuple):
 
 
 def pool_influence(fit: "RegressionFit", plan: Plan) -> PooledInfluence:
-    estimability, p = fit._estimability, len(fit.params)
-    root = estimability.identification.root * (fit.scale or 1)
-    whitener = estimability.whiten(np.eye(p)) / (fit.scale or 1)
-    standardiser = np.linalg.pinv(whitener @ fit._root("adjusted"), 1e-7)
+    p, whiten = len(fit.params), fit._estimability.whitener(fit.scale)
+    root = fit._estimability.identification.root * fit.scale
+    standardiser = np.linalg.pinv(whiten(fit._root("adjusted")), 1e-7)
     meat, top, counts, sizes, total = np.zeros((p, p)), np.zeros((p, 0)), np.zeros(0), np.zeros(0), 0.0
-    for values, more in combine(whitener, plan.pool(influence_blocks([fit], True))):
+    for influence, more in plan.pool(influence_blocks([fit], True)):
+        values = whiten(influence)
         meat, total = meat + (values * more) @ values.T, total + more.sum()
         own_sizes = np.sum((standardiser @ values) ** 2, axis=0) * (more > 0)
         top, counts, sizes = np.hstack([top, values]), np.append(counts, more), np.append(sizes, own_sizes)
@@ -94,7 +94,7 @@ def predict(fit: "RegressionFit", design: Floats, interval: str | None, level: f
     from scipy.special import stdtrit
 
     one_of("interval", interval, ("confidence", "prediction"))
-    upper = (1 + between("level", level, 0, 1)) / 2
+    upper = (1 + level) / 2
     errors, residual_dof = fit._errors(covariance, design), fit.n_rows - fit._n_spent
     dof = fit._pooled_influence.dof(design, errors) if covariance == "adjusted" else residual_dof
     if interval == "confidence":

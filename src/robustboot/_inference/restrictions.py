@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._models.regression_fit import RegressionFit
 
 ROUNDING = 1e-14
-NO_LENGTH = 1e-9  # of what is left of a unit vector that lies in a span
+NO_LENGTH = 1e-12  # of what is left of a unit vector that lies in a span
 
 
 def _same(own: Floats, other: Floats) -> bool:
@@ -35,7 +35,6 @@ class Spans:
 
     def __init__(self, fit: "RegressionFit") -> None:
         self.fit, self.scaled = fit, scale_design(fit._data()[:, :-1], fit._intercept)
-        self.tolerance = NO_LENGTH + ROUNDING * self.scaled.offsets.max()
 
     def coding(self, other: Floats, intercept: bool) -> Floats | None:
         """The coefficients that give these columns; None if they lie outside the design."""
@@ -69,13 +68,15 @@ class Spans:
         lost = self.fit._lacks_error(self.fit._data()[:, :-1])
         return self._metric_of(self.fit._kept() & ~lost) if lost.any() else self.kept
 
-    def beyond(self, inner: Floats, added: Floats, metric: Floats) -> Floats:
+    def beyond(self, inner: Floats, added: Floats, metric: Floats, recoded: bool = False) -> Floats:
         """The restrictions that the fit has no part in what `added` spans beyond `inner`."""
+        # A relation that the user computed, unlike one among dummies, holds only to the digits that offsets leave.
+        tolerance = NO_LENGTH + ROUNDING * self.scaled.offsets.max() * bool(recoded or self.fit.aliased)
         lengths = np.linalg.norm(metric, axis=0)
         inner, added = (metric @ part / (lengths @ np.abs(part)).clip(1e-300) for part in (inner, added))
-        known = _basis(inner, self.tolerance)
-        restrictions = _basis(added - known @ (known.T @ added), self.tolerance).T @ metric
-        restrictions[np.abs(restrictions) < 1e-3 * self.tolerance * lengths] = 0
+        known = _basis(inner, tolerance)
+        restrictions = _basis(added - known @ (known.T @ added), tolerance).T @ metric
+        restrictions[np.abs(restrictions) < ROUNDING * lengths] = 0
         return self.scaled.unscale_contrasts(restrictions)
 
     @lazy
@@ -104,7 +105,7 @@ def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
     spans = Spans(fit)
     if (coding := spans.coding(other[:, :-1], nested._intercept)) is None:
         raise ValueError("the model to test is not nested in this one; call test() on the larger fit")
-    return spans.beyond(coding, np.eye(len(fit.params)), spans.whole)
+    return spans.beyond(coding, np.eye(len(fit.params)), spans.whole, recoded=True)
 
 
 class TermTests:

@@ -74,6 +74,7 @@ class _Scorer:
                 fit._intercept,
                 partial(with_fewer_columns, fit._model),
                 names,
+                fit._rows,
             )
             x, expected, done = self.data[:, [0] * fit._intercept + columns], 0.0, 0
             while done < self.n_resamples:

@@ -44,6 +44,7 @@ def read_series(given: Any) -> Column | None:
     """None if `given` is no series."""
     pandas, pyarrow, index = get_pandas(), get_pyarrow(), None
     if pandas and isinstance(given, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray):
+        given = given.to_flat_index() if isinstance(given, pandas.MultiIndex) else given
         index, given = (given.index, given) if isinstance(given, pandas.Series) else (None, pandas.Series(given))
         if isinstance(given.dtype, np.dtype | pandas.SparseDtype):
             return Column(given.to_numpy(), None, index)

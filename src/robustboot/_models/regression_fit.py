@@ -14,9 +14,10 @@ from .._inference.estimability import Estimability
 from .._inference.plans import PlainRows
 from .._inference.table import Table
 from .._input.design import Columns, Design
-from .._input.options import Seed
+from .._input.options import Seed, between, one_of
+from .._input.rows import Rows
 from .._results import lazy
-from .fit import warn_of_trouble
+from .fit import COVARIANCES, warn_of_trouble
 from .linear import LinearFit, solve
 from .losses import normal_mean
 from .specs import Model, guarded_contamination
@@ -147,6 +148,8 @@ class RegressionFit(LinearFit):
         -------
         ndarray of shape (m,) or, with an interval, (m, 3): the fit, the lower and the upper limit.
         """
+        between("level", level, 0, 1)
+        one_of("covariance", covariance, COVARIANCES)
         if new is None and interval is None:
             return np.array(self._rows.expand(self.fitted))
         return prediction.predict(self, self._design_at(new), interval, level, covariance)
@@ -227,10 +230,16 @@ class RegressionFit(LinearFit):
         return selection.select_terms(self, candidates, n_resamples, resample_size, rng)
 
     def _fit_alike(
-        self, x: Floats, y: Floats, intercept: bool, model_for: Callable[[int], Model], names: tuple[str, ...]
+        self,
+        x: Floats,
+        y: Floats,
+        intercept: bool,
+        model_for: Callable[[int], Model],
+        names: tuple[str, ...],
+        rows: Rows,
     ) -> "RegressionFit":
-        """Another regression on this one's rows and weights."""
-        design = Design(x, y, intercept, self._rows, Columns(names, None, intercept), self._response, may_alias=True)
+        """Another regression on this one's rows."""
+        design = Design(x, y, intercept, rows, Columns(names, None, intercept), self._response, may_alias=True)
         return warn_of_trouble(solve(RegressionFit, self._engine, design, model_for))
 
     @property

@@ -218,9 +218,10 @@ def with_fewer_columns(model: Model, p: int) -> Model:
 
 
 def at_scale(engine: Engine, p: int, loss: WeightFunction, scale: float) -> Model:
-    """M regression with this loss at a known scale."""
-    spec = _started(engine, p, FAMILIES[loss.name].redescends, None)
-    return Model("M", spec._replace(final=Criterion(loss._loss, loss._loss, ScaleRule.FIXED), scale=scale), loss, "")
+    """M regression with this loss at a known scale, with no search."""
+    final = Criterion(loss._loss, loss._loss, ScaleRule.FIXED)
+    spec = _started(engine, p, False, None)._replace(final=final, scale=scale)
+    return Model("M", spec._replace(from_median=FAMILIES[loss.name].redescends), loss, "")
 
 
 BUILDERS = {

@@ -131,7 +131,8 @@ class Linearised:
             # lmrob takes the variance of rho as its mean square less the square of its nominal mean.
             meat[-2, -2] += 2 * self.fit.spec.search.level * self.counts @ self.terms[1]
         covariance = self.inverse @ meat @ self.inverse.T
-        sizes = np.sqrt(np.abs(np.diag(covariance))) + 1e-150
+        # Tied rows make a variance zero, and its rounding must not set a scale.
+        sizes = np.sqrt(np.abs(np.diag(covariance)) + 1e-8 * self.inverse**2 @ np.abs(np.diag(meat))) + 1e-150
         if self.fit.is_mm:  # only the coefficients are reported, and lmrob's rule can spoil the rest
             covariance[-2:] = covariance[:, -2:] = 0
         values, vectors = np.linalg.eigh(covariance / sizes / sizes[:, None])

@@ -37,7 +37,8 @@ class Regression:
         self.spec, self.criterion = spec, criterion
         self.is_mm = criterion.rule == ScaleRule.FIXED and not spec.scale
         plain |= criterion.loss.kind == LossKind.SQUARED
-        self.design = Design(x, y, intercept, counts, precisions, resistant=spec.search is not None, plain=plain)
+        resistant = spec.search is not None or spec.from_median
+        self.design = Design(x, y, intercept, counts, precisions, resistant=resistant, plain=plain)
         self.dependent, self.clipped = self.design.dependent.tobytes(), self.design.clipped
         self.drowning_row = self.design.drowning_row
         self.continuous = self.design.continuous[:-1].tobytes()
@@ -134,7 +135,7 @@ class Regression:
         spec, design = self.spec, self.design
         # Only least squares moves with the data when a plane is added to them, but a location needs no more than
         # a shift, and far responses would cost it digits and many steps.
-        from_median = (design.intercept and design.p == 1) or design.largest_response > FAR_RESPONSE
+        from_median = spec.from_median or (design.intercept and design.p == 1) or design.largest_response > FAR_RESPONSE
         usual, spare = (self._median, self._least_squares) if from_median else (self._least_squares, self._median)
         if spec.search is None:
             found, searched, n_iter, evidence = usual(rows), Status.OK, 0, (0, math.inf)
@@ -191,7 +192,8 @@ class Regression:
 
     def centred_data(self) -> tuple[Floats, Floats]:
         design = self.design
-        table = np.column_stack([design.rows.x @ design.from_standard, design.rows.y])
+        x, rounding = design.rows.x @ design.from_standard, 1e-14 * np.abs(design.rows.x) @ np.abs(design.from_standard)
+        table = np.column_stack([np.where(np.abs(x) > rounding, x, 0), design.rows.y])  # a dummy's zeros stay zeros
         return table * design.unit * (design.scale_unit / design.unit[-1]), design.centre
 
     def linearise(self, correct_scale: bool) -> Linearised:

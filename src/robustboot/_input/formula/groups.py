@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -46,14 +47,15 @@ def designs_by_group(formula: BoundFormula, codes: Integers) -> Iterator[Design]
     factors = formula.evaluate(evaluator := formula.evaluator())
     rows = formula.settle(evaluator, factors, "drop")
     if not any(evaluator.state.values()) and all(map(evaluator.is_row_wise, formula.factors)):
-        for batch in _with_the_same_levels(factors, rows.positions(), codes):
-            yield formula.design(evaluator, factors, rows.take(batch))
-        return
-    errors, groups = [], _split(codes)
-    for own in groups:
+        batches = _with_the_same_levels(factors, rows.positions(), codes)
+        readers = [partial(formula.design, evaluator, factors, rows.take(batch)) for batch in batches]
+    else:
+        readers = [partial(_one_group, formula, evaluator, own) for own in _split(codes)]
+    errors = []
+    for read in readers:
         try:
-            yield _one_group(formula, evaluator, own)
-        except ValueError as error:  # a spline of three rows, say, must not stop the other groups
+            yield read()
+        except ValueError as error:  # a group that lacks the chosen reference level, say, must not stop the others
             errors.append(error)
-    if len(errors) == len(groups):
+    if len(errors) == len(readers):
         raise errors[0]
