@@ -1,7 +1,7 @@
 project(
   'robustboot', 'c',
   license: 'BSD-3-Clause',
-  meson_version: '>=1.3',
+  meson_version: '>=1.10',
   default_options: ['buildtype=release', 'c_std=gnu11,c11'],
 )
 

@@ -10,8 +10,8 @@ wheel = Path(sys.argv[1])
 tracked = set(subprocess.check_output(["git", "ls-files"], cwd="src", text=True).split())
 modules = {name.removesuffix(".pyx") for name in tracked if name.endswith(".pyx")}
 wanted = {name for name in tracked if not name.endswith((".pyx", ".pxd", "meson.build"))}
-wanted |= {module + suffix for module in modules for suffix in (".so", ".pyi")}
-wanted |= {"robustboot/cython_api.pxd", "robustboot/_core/_memoryviews.so"}
+wanted |= {module + ".so" for module in modules}
+wanted |= {"robustboot/cython_api.pxd", "robustboot/_kernels/_memoryviews.so"}
 with zipfile.ZipFile(wheel) as archive:
     held = {re.sub(r"\.cpython-[^.]*", "", name) for name in archive.namelist() if not re.search("dist-info|/$", name)}
 if held != wanted:

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from robustboot._core.draws import draw_counts
+from robustboot._kernels.draws import draw_counts
 
 
 def index():

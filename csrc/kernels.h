@@ -26,7 +26,7 @@ enum { RB_EACH_LOSS(RB_LOSS_NAME, 0) };
 
 typedef struct {
     int kind;
-    double tuning;
+    double tuning, second, third; /* only some losses have three constants */
 } rb_loss;
 
 /* One mixture component. log density = offset - distance / 2 for a normal one (df = 0), and

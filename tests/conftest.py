@@ -1,5 +1,7 @@
 import json
 
+import numpy as np
+import pandas as pd
 import pytest
 from support import DATA
 
@@ -16,3 +18,12 @@ def api(request):
 def r_values():
     """See data/README.md."""
     return json.loads((DATA / "r_values.json").read_text())
+
+
+@pytest.fixture
+def frame():
+    """y follows x and g, with normal errors; z and k are idle."""
+    rng, n = np.random.default_rng(0), 72
+    rows = np.arange(n)
+    data = pd.DataFrame({"x": rng.normal(size=n), "z": rng.uniform(1, 3, n), "g": list("abc") * 24, "k": rows % 4})
+    return data.assign(y=data.x + 2 * (rows % 3) + rng.normal(size=n))

@@ -6,7 +6,7 @@ import numpy as np
 
 import robustboot as rb
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parent / "fixtures"
 METHODS = ("frb", "fixed", "warm", "full")
 
 

@@ -4,27 +4,26 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from ._core.isa import chosen as instruction_set
-from ._engine import Status
-from ._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, FitError
+from ._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, FitError, Status
+from ._families.location.estimators import Locations
+from ._families.mixture.estimators import Mixtures
+from ._families.mixture.fit import MixtureFit, ScatterFit
+from ._families.mixture.selection import ComponentSelection
+from ._families.regression.estimators import Regressions
+from ._families.regression.fit import RegressionFit, SearchReport
+from ._families.regression.hypotheses import Test
+from ._families.regression.linear import LocationFit
+from ._families.regression.losses import WeightFunction, WeightFunctions
+from ._families.regression.models import candidates_needed
+from ._families.regression.selection import TermSelection
 from ._fast import ENGINE as _ENGINE
 from ._inference.bootstrap import Bootstrap, bootstrap
-from ._inference.components import ComponentSelection
-from ._inference.hypotheses import Test
+from ._inference.fit import Fit
+from ._inference.group_fits import GroupFits
+from ._inference.groups import fit_groups
 from ._inference.reports import Check
-from ._inference.selection import TermSelection
 from ._inference.table import Table
-from ._models.fit import Fit
-from ._models.group_fits import GroupFits
-from ._models.groups import fit_groups
-from ._models.linear import LocationFit
-from ._models.location import Locations
-from ._models.losses import WeightFunction, WeightFunctions
-from ._models.mixture import Mixtures
-from ._models.mixture_fit import MixtureFit, ScatterFit
-from ._models.regression import Regressions
-from ._models.regression_fit import RegressionFit, SearchReport
-from ._models.specs import candidates_needed
+from ._kernels.isa import chosen as instruction_set
 from ._validate import validate
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._engine import Floats
+from ._data.options import whole_number
 from ._errors import import_extra
-from ._input.options import whole_number
-from ._models.fit import Fit
+from ._inference.fit import Fit
+from ._types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

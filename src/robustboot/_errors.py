@@ -1,9 +1,27 @@
-"""The package's own exceptions and warnings."""
+"""The package's own statuses, exceptions and warnings."""
 
 import importlib
+from enum import IntEnum
 from types import ModuleType
 
-from ._engine import Status
+
+class Status(IntEnum):
+    """How a fit, a group's fit or a bootstrap replicate ended."""
+
+    OK = 0
+    NOT_CONVERGED = 1
+    """The iteration reached its cap."""
+    EXACT_FIT = 2
+    """So many rows lie on one plane that the scale is zero."""
+    SINGULAR = 3
+    """The weighted rows leave some coefficients open. Those are NaN, and the others are valid."""
+    COLLAPSED = 4
+    """A mixture component lost its rows or its variance."""
+    COLLINEAR = 5
+    TOO_FEW_ROWS = 6
+    NOT_FINITE = 7
+    UNUSABLE_SCALE = 8
+    """The scale that was given is far too small or too large for these rows."""
 
 
 class FitError(ValueError):

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ._engine import Floats
+from ._data.arrays import collect_together
+from ._data.options import between, one_of
+from ._families.regression.models import BUILDERS
 from ._inference.replicates import METHODS
 from ._inference.reports import Check
-from ._input.arrays import collect_together
-from ._input.options import between, one_of
-from ._models.specs import BUILDERS
+from ._types import Floats
 
 ESTIMATORS = (*BUILDERS, "normal_mixture", "t_mixture")
 
@@ -53,7 +53,8 @@ def validate(
         The largest difference in each quantity, in standard errors; `trusted` if all are within tolerance.
     """
     import robustboot
-    from robustboot import reference
+
+    from . import reference
 
     name = one_of("estimator", getattr(estimator, "__name__", estimator), ESTIMATORS)
     methods = [one_of("a method", method, METHODS) for method in ([methods] if isinstance(methods, str) else methods)]

@@ -22,7 +22,7 @@ cdef enum:
 ctypedef struct Estimator:
     Py_ssize_t n_columns  # of x, without the intercept
     Py_ssize_t n_params
-    uint64_t opaque[32]
+    uint64_t opaque[160]
 
 
 # Set up `estimator` as the Python call `function(..., **options)`, for a regression or location estimator.

@@ -3,23 +3,23 @@
 from libc.math cimport NAN, fabs
 from libc.string cimport memcpy
 
-from ._core.design cimport Data, Design
-from ._core.estimate cimport last_criterion
-from ._core.isa cimport BLOCK, Loss, kernel, size
-from ._core.passes cimport Solver, open_solver
-from ._core.regression cimport read_spec
-from ._core.scale cimport profile
-from ._core.team cimport no_team
-from ._core.types cimport (
+from ._families.regression.compiled.design cimport Data, Design
+from ._families.regression.compiled.estimate cimport last_criterion
+from ._kernels.isa cimport BLOCK, Loss, kernel, size
+from ._families.regression.compiled.passes cimport Solver, open_solver
+from ._families.regression.compiled.solution cimport read_spec
+from ._families.regression.compiled.scale cimport profile
+from ._kernels.threads cimport no_threads
+from ._kernels.types cimport (
     AFTER_COEFFICIENTS, NO_SHAPE, SCALE, Arena, Criterion, Spec, copy, fill, new_arena, pad, pieces, release, take,
 )
-from ._core.whole cimport FRB, Job, run_job
+from ._families.regression.compiled.whole cimport FRB, Job, run_job
 
-from ._input.options import MOST_COLUMNS, MOST_ROWS, draw_seed, fit_seed, flag, whole_number
-from ._models.linear import location_names
-from ._models.specs import bind_options, build_model
+from ._data.options import MAX_COLUMNS, MAX_ROWS, draw_seed, fit_seed, flag, whole_number
+from ._families.regression.linear import location_names
+from ._families.regression.models import bind_options, build_model
 
-cdef size most_rows = MOST_ROWS
+cdef size most_rows = MAX_ROWS
 
 
 cdef struct Settings:
@@ -39,7 +39,7 @@ cdef int configure(Estimator* estimator, object function, Py_ssize_t n_columns, 
             raise TypeError(f"the Cython API has no option {name!r}")
     location = "location" in function.__name__
     settings.intercept = flag("intercept", bound.get("intercept", True))
-    whole_number("n_columns", n_columns, 1 - settings.intercept, 0 if location else MOST_COLUMNS)
+    whole_number("n_columns", n_columns, 1 - settings.intercept, 0 if location else MAX_COLUMNS)
     model = build_model(function, n_columns + settings.intercept, options or {})
     read_spec(model.spec, &settings.spec)
     settings.fit_seed, settings.bootstrap_seed = fit_seed(bound["rng"]), draw_seed(bound["rng"])
@@ -94,7 +94,7 @@ cdef int m_scale(const Estimator* estimator, const double* residuals, Py_ssize_t
     # A regression on no columns, whose residuals are the response.
     design.rows.n, design.rows.p, design.rows.padded, design.rows.total = n, 0, pad(n), n
     design.rows.counts, design.centre, design.unit = take(&arena, pad(n)), &centre, &unit
-    if not open_solver(&solver, &design, &design.rows, no_team(), &arena):
+    if not open_solver(&solver, &design, &design.rows, no_threads(), &arena):
         return release(&arena, NO_MEMORY)
     for i in range(pad(n)):
         design.rows.counts[i], solver.residuals[i] = i < n, fabs(residuals[i]) if i < n else 0
@@ -117,7 +117,7 @@ cdef int _run(const Estimator* estimator, const double* x, const double* y, size
     cdef Data data = Data(x, y, NULL, NULL, n, m, m, 1, 1, settings.intercept)
     cdef Job job = Job(
         &settings.spec, settings.fit_seed, settings.bootstrap_seed, FRB, estimator.n_params, n_resamples, params,
-        scale, errors, NULL, replicates, no_team(),
+        scale, errors, NULL, replicates, no_threads(),
     )
     if y == NULL or params == NULL or (m and x == NULL) or (n_resamples and replicates == NULL):
         return BAD_ARGUMENT

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._data.options import one_of, whole_number
 from ._drawing import GUIDE, axes_or_new, draw_cutoffs, draw_points, label_axes, name_rows, plain_text
-from ._engine import Floats
+from ._families.mixture.fit import MixtureFit
+from ._families.regression.diagnostics import OUTLYING, VERDICTS, verdict_codes
+from ._families.regression.fit import RegressionFit
+from ._families.regression.linear import LinearFit
+from ._families.regression.profiles import profile
 from ._inference.bootstrap import Bootstrap
-from ._inference.diagnostics import OUTLYING, VERDICTS, verdict_codes
-from ._inference.profiles import profile
-from ._input.options import one_of, whole_number
-from ._models.fit import Fit
-from ._models.linear import LinearFit
-from ._models.mixture_fit import MixtureFit
-from ._models.regression_fit import RegressionFit
+from ._inference.fit import Fit
+from ._types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

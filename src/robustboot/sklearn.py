@@ -13,20 +13,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from . import m_regression, mm_regression, s_regression, t_regression, tau_regression
-from ._engine import Floats, Integers, Status
-from ._errors import FitError, import_extra
+from ._data.arrays import read_vector
+from ._data.design import INTERCEPT, Columns, Design, numbered
+from ._data.options import Seed, fit_seed, flag, one_of
+from ._data.points import Points
+from ._data.rows import Rows, settle_rows
+from ._errors import FitError, Status, import_extra
+from ._families.mixture.estimators import MAX_ITER, mixture_spec, solve_mixture
+from ._families.mixture.fit import MixtureFit
+from ._families.regression.fit import RegressionFit
+from ._families.regression.linear import solve
+from ._families.regression.models import build_model
 from ._fast import ENGINE
-from ._input.arrays import read_vector
-from ._input.design import INTERCEPT, Columns, Design, numbered
-from ._input.options import Seed, fit_seed, flag, one_of
-from ._input.points import Points
-from ._input.rows import Rows, settle_rows
-from ._models.fit import warn_of_trouble
-from ._models.linear import solve
-from ._models.mixture import MAX_ITER, mixture_spec, solve_mixture
-from ._models.mixture_fit import MixtureFit
-from ._models.regression_fit import RegressionFit
-from ._models.specs import build_model
+from ._inference.fit import warn_of_trouble
+from ._types import Floats, Integers
 
 import_extra("sklearn", "sklearn")
 

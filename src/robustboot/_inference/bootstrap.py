@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._engine import Floats, Status, Statuses
-from .._input.options import (
-    MOST_RESAMPLES,
+from robustboot._data.options import (
+    MAX_RESAMPLES,
     Seed,
     between,
     check_replicates,
@@ -18,22 +17,25 @@ from .._input.options import (
     one_of,
     whole_number,
 )
-from .._results import Result, frozen, lazy
+from robustboot._errors import Status
+from robustboot._families.regression.prediction import bootstrap_band
+from robustboot._results import Result, frozen, lazy
+from robustboot._types import Floats, Statuses
+
 from . import intervals
 from .derived import Derivation
 from .gaps import Gaps
 from .influence import Moments, measure
 from .intervals import KINDS, Distribution, Links, Rule
 from .plans import Plan, make_plan
-from .prediction import bootstrap_band
 from .replicates import METHODS, replicate
-from .reports import FEWEST_CHECKED, Check, compare_with_refits, summarise
+from .reports import MIN_CHECKED, Check, compare_with_refits, summarise
 from .table import Table
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from .._models.fit import Fit
+    from .fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -215,9 +217,9 @@ class Bootstrap(Result):
         """
         if self.method not in ("frb", "fixed"):
             raise ValueError(f'check() tests "frb" or "fixed" against refits, and "{self.method}" refits already')
-        n_resamples = min(whole_number("n_resamples", n_resamples, FEWEST_CHECKED, MOST_RESAMPLES), self.n_resamples)
-        if n_resamples < FEWEST_CHECKED:
-            raise ValueError(f"check() needs at least {FEWEST_CHECKED} replicates, and there are {n_resamples}")
+        n_resamples = min(whole_number("n_resamples", n_resamples, MIN_CHECKED, MAX_RESAMPLES), self.n_resamples)
+        if n_resamples < MIN_CHECKED:
+            raise ValueError(f"check() needs at least {MIN_CHECKED} replicates, and there are {n_resamples}")
         refits = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, workers=check_workers(workers))
         values = refits.values if self._derivation is None else self._derivation.apply(refits.values)
         return compare_with_refits(self, self._gaps._replace(drift=refits.drift).blank(values, self._gradient))
@@ -246,7 +248,7 @@ def resample(fits: Sequence["Fit"], plan: Plan, method: str, seed: int, n_resamp
 
 
 def _check_fits(fits: Any) -> tuple["Fit", ...]:
-    from .._models.fit import Fit  # which imports this module, for Fit.bootstrap
+    from .fit import Fit  # which imports this module, for Fit.bootstrap
 
     several = tuple(fits) if isinstance(fits, Sequence) else (fits,)
     if not several or not all(isinstance(fit, Fit) for fit in several):
@@ -322,7 +324,7 @@ def bootstrap(
     """
     several = _check_fits(fits)
     first = several[0]
-    n_resamples = whole_number("n_resamples", n_resamples, 1, MOST_RESAMPLES)
+    n_resamples = whole_number("n_resamples", n_resamples, 1, MAX_RESAMPLES)
     check_replicates(n_resamples, sum(len(fit.params) for fit in several))
     if method is None:
         defaults = {fit._default_method for fit in several}

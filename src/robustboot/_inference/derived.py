@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._engine import Flags, Floats
+from robustboot._types import Flags, Floats
+
 from .intervals import spread
 
 if TYPE_CHECKING:

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._engine import Flags, Floats, Status
+from robustboot._errors import Status
+from robustboot._types import Flags, Floats
+
 from .plans import Plan, Units
 from .replicates import each_with_its_columns
 
 if TYPE_CHECKING:
-    from .._models.fit import Fit
+    from .fit import Fit
 
 
 def _drift_without_clusters(fit: "Fit", plan: Plan) -> list[Floats]:

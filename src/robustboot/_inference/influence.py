@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._engine import Floats
+from robustboot._types import Floats
+
 from .plans import Block, Plan
 
 if TYPE_CHECKING:
-    from .._models.fit import Fit
+    from .fit import Fit
 
 CACHED_VALUES = 2**16
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine import Flags, Floats
-from .._input.arrays import in_order_of, read_numbers
+from robustboot._data.arrays import in_order_of, read_numbers
+from robustboot._types import Flags, Floats
+
 from .influence import Moments
 
 KINDS = ("adjusted", "percentile", "basic", "bca", "normal")

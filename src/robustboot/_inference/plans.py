@@ -9,13 +9,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._engine import Counts, Engine, Flags, Floats, Integers
-from .._input.labels import read_labels
-from .._input.options import flag, whole_number
-from .._input.rows import Rows
+from robustboot._data.labels import read_labels
+from robustboot._data.options import flag, whole_number
+from robustboot._data.rows import Rows
+from robustboot._solve.protocol import Engine
+from robustboot._types import Counts, Flags, Floats, Integers
 
 # Up to this many copies for each row, frequency weights are resampled exactly as the repeated rows would be.
-MOST_COPIES_EACH = 32
+MAX_COPIES_EACH = 32
 FOLDS = 32
 
 # Influence values (k, rows) and counts (rows,) of consecutive rows, or of independent units.
@@ -82,7 +83,7 @@ class Units:
 
     @property
     def _expands(self) -> bool:
-        return bool(self.copies.sum() <= MOST_COPIES_EACH * len(self.copies))
+        return bool(self.copies.sum() <= MAX_COPIES_EACH * len(self.copies))
 
     @property
     def bytes_each(self) -> int:

@@ -6,20 +6,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._engine import Counts, Linearisation, Replicates, Solution, Status
-from .parallel import run_in_pieces
+from robustboot._errors import Status
+from robustboot._kernels.parallel import run_in_pieces
+from robustboot._solve.protocol import Linearisation, Replicates, Solution
+from robustboot._types import Counts
+
 from .plans import Plan
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from .._models.fit import Fit
+    from .fit import Fit
 
 METHODS = ("frb", "warm", "full", "fixed")  # in the order of _core/whole.pxd
 LANES = 32  # the compiled engine solves this many replicates at once
 BATCHES = {"frb": LANES, "fixed": LANES, "warm": 4, "full": 1}  # warm replicates share their scratch
 CACHED_BYTES = 2**19
-MOST_BYTES = 2**28 + 2**26
+MAX_BYTES = 2**28 + 2**26
 MULTIPLICATIONS_A_SECOND = 3e10
 
 
@@ -39,7 +42,7 @@ class Replicator(NamedTuple):
 
     def run(self, start: int, stop: int) -> Replicates:
         size = self.plan.bytes_each
-        step = max(CACHED_BYTES // size // LANES * LANES, min(LANES, MOST_BYTES // size), 1)
+        step = max(CACHED_BYTES // size // LANES * LANES, min(LANES, MAX_BYTES // size), 1)
         gathered = _empty(stop - start, sum(k for _, _, k in self.parts))
         for first in range(start, stop, step):
             counts, column = self.plan.draw(first, min(first + step, stop)), 0

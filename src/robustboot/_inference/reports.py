@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._engine import Floats
+from robustboot._types import Floats
+
 from .intervals import Distribution, percentile, spread
 from .plans import Units
 from .table import Table
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 TRUSTED_RATIOS = (0.9, 1.3)
 TRUSTED_CORRELATION = 0.8
 TRUSTED_FAILURES = 0.1
-FEWEST_CHECKED = 20
+MIN_CHECKED = 20
 N_HALVES = 24
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import import_extra
-from .._results import Result, frozen
+from robustboot._errors import import_extra
+from robustboot._results import Result, frozen
 
-MOST_ROWS_SHOWN = 120
+MAX_ROWS_SHOWN = 120
 DIGITS = 5
 
 
@@ -75,10 +75,10 @@ class Table(Result):
         return [_show(self.labels[i], 15), *(_show(self[name][i], finer.get(name, DIGITS)) for name in self.columns)]
 
     def _cells(self) -> list[list[str]]:
-        n, half = len(self.labels), MOST_ROWS_SHOWN // 8
-        shown = range(n) if n <= MOST_ROWS_SHOWN else [*range(half), *range(n - half, n)]
+        n, half = len(self.labels), MAX_ROWS_SHOWN // 8
+        shown = range(n) if n <= MAX_ROWS_SHOWN else [*range(half), *range(n - half, n)]
         cells = list(map(self._row, shown))
-        if n > MOST_ROWS_SHOWN:
+        if n > MAX_ROWS_SHOWN:
             cells.insert(half, [f"({n - 2 * half} more)", *["..."] * len(self.columns)])
         return [["", *map(_show, self.columns)], *cells]
 

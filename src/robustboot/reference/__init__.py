@@ -4,19 +4,19 @@ It shares the input checks, the resampling plans and the results, but none of th
 `rng`, it draws the same subsets and the same resamples.
 """
 
-from .._engine import Engine
-from .._inference.bootstrap import bootstrap
-from .._models.groups import fit_groups
-from .._models.location import Locations
-from .._models.losses import WeightFunctions
-from .._models.mixture import Mixtures
-from .._models.regression import Regressions
-from .._models.specs import candidates_needed
-from ._components import memberships
-from ._losses import evaluate_loss
-from ._mixture import Mixture
-from ._random import draw_counts
-from ._regression import Regression
+from robustboot._families.location.estimators import Locations
+from robustboot._families.mixture.estimators import Mixtures
+from robustboot._families.mixture.reference.components import memberships
+from robustboot._families.mixture.reference.solution import Mixture
+from robustboot._families.regression.estimators import Regressions
+from robustboot._families.regression.losses import WeightFunctions
+from robustboot._families.regression.models import candidates_needed
+from robustboot._families.regression.reference.losses import evaluate_loss
+from robustboot._families.regression.reference.solution import Regression
+from robustboot._inference.bootstrap import bootstrap
+from robustboot._inference.groups import fit_groups
+from robustboot._solve.protocol import Engine
+from robustboot._solve.reference.random import draw_counts
 
 __all__ = [
     "bootstrap",

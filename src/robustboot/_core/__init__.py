@@ -1,1 +1,0 @@
-"""The fast engine: typed Cython over the vector kernels in csrc."""

@@ -1,6 +1,0 @@
-import numpy as np
-from numpy.typing import NDArray
-
-from .._engine import Integers
-
-def draw_counts(seed: int, start: int, stop: int, bounds: Integers) -> NDArray[np.uint8]: ...

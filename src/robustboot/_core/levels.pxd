@@ -1,5 +1,0 @@
-from .passes cimport Solver
-from .types cimport Criterion
-
-
-cdef int reseat_levels(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil

@@ -1,3 +1,0 @@
-from .._engine import Floats
-
-def evaluate_loss(kind: int, tuning: float, u: Floats) -> Floats: ...

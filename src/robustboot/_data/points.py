@@ -1,0 +1,32 @@
+"""The data of a location or a mixture: rows of measurements, with no response."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustboot._types import Floats
+
+from .arrays import collect_together, read_matrix
+from .design import Columns, Design, numbered
+from .rows import Rows, settle_rows
+
+
+class Points(NamedTuple):
+    x: Floats  # the kept rows
+    rows: Rows
+    recipe: Columns
+
+
+def read_points(x: Any, freq_weights: Any, missing: str | None) -> Points:
+    x, freq_weights = collect_together(x, freq_weights)
+    numbers = read_matrix("x", x)
+    rows = settle_rows({"x": numbers}, freq_weights, None, missing or "raise")
+    if not numbers.values.shape[1]:
+        raise ValueError("x has no columns")
+    names = numbers.names or numbered(numbers.values.shape[1])
+    return Points(rows.keep(numbers.values), rows, Columns(names, numbers.keys, False))
+
+
+def on_a_constant(points: Points) -> Design:
+    """One column, as the response of a regression on the intercept alone."""
+    return Design(np.empty((len(points.x), 0)), points.x[:, 0], True, points.rows, Columns((), None, True), "x")

@@ -1,0 +1,1 @@
+"""Locations: a regression on a constant or, for several columns, a mixture of one."""

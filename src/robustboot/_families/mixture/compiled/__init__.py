@@ -1,0 +1,1 @@
+"""A mixture's equations and hot loops, in typed Cython."""

@@ -1,0 +1,1 @@
+"""Linear regression: S, MM, tau, M and Student t."""

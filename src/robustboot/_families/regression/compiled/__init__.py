@@ -1,0 +1,1 @@
+"""A regression's equations and hot loops, in typed Cython."""

@@ -1,0 +1,19 @@
+from robustboot._families.regression.spec import Spec
+from robustboot._types import Floats, Integers, Seeds, Statuses
+
+# Gives the values, the scales, the standard errors, the sums of the influence values' fourth powers (in
+# standard errors), the statuses, and the replicates.
+def fit_groups(
+    x: Floats,
+    y: Floats,
+    intercept: bool,
+    counts: Floats | None,
+    precisions: Floats | None,
+    bounds: Integers,
+    spec: Spec,
+    n_values: int,
+    fit_seed: int,
+    n_resamples: int,
+    method: int,
+    bootstrap_seeds: Seeds,
+) -> tuple[Floats, Floats, Floats, Floats, Statuses, Floats]: ...

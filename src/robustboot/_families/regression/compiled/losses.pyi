@@ -1,0 +1,3 @@
+from robustboot._types import Floats
+
+def evaluate_loss(kind: int, tuning: float, second: float, third: float, u: Floats) -> Floats: ...

@@ -1,0 +1,12 @@
+from .design cimport Design
+from robustboot._kernels.isa cimport size
+from robustboot._kernels.threads cimport Threads
+from robustboot._kernels.types cimport Rows
+
+
+cdef enum:
+    N_STARTS = 5
+
+
+cdef int deterministic_start(const Design* design, const Rows* pool, size which, double* theta,
+                             Threads threads) noexcept nogil

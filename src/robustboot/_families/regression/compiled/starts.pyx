@@ -1,0 +1,180 @@
+"""Starts for the search that need no luck: each picks a half of the rows that is likely to be clean.
+
+The halves are chosen on the continuous predictors and the response, tightened by concentration steps
+(Rousseeuw and Van Driessen 1999), and fitted by Huber's loss. The other rows keep a trace of weight, which
+settles the coefficient of any level that the half lacks.
+"""
+
+from libc.math cimport fabs, sqrt
+
+from robustboot._kernels.dense cimport factorise, whitener
+from .irls cimport reweight
+from robustboot._kernels.isa cimport BLOCK, HUBER, Loss, kernel, simple_loss
+from .passes cimport Solver, open_solver
+from robustboot._kernels.threads cimport interrupted
+from robustboot._kernels.types cimport (
+    AFTER_COEFFICIENTS, MEDIAN_SCALE, NO_MEMORY, NO_SHAPE, OK, Arena, Criterion, copy, dot, fill, new_arena, pieces,
+    release, take,
+)
+
+cdef enum:
+    NEAR_MEDIANS
+    CENTRAL_RESPONSE
+    NEAR_MEAN
+    UNSKEWED
+    EVERY_ROW
+
+cdef enum:
+    CONCENTRATIONS = 3
+    SKEW_STEPS = 6
+    HUBER_STEPS = 4
+
+cdef double FARTHEST = 1e3
+cdef double TRACE = 1e-3
+
+
+cdef struct Cloud:
+    const Rows* rows
+    size d  # ones, the continuous predictors, and the response
+    double* x
+    double* lengths  # squared, of the whole standardised rows
+    double* distance
+    double* half  # the counts of the chosen rows
+    double* matrix  # three of d by d
+    double* selection
+    Threads threads
+
+
+cdef void _gather(const Design* design, Cloud* cloud) noexcept nogil:
+    cdef const Rows* rows = cloud.rows
+    cdef size p = rows.p, i, j
+    cdef double* column
+    fill(cloud.x, rows.padded, 1)
+    fill(cloud.lengths, rows.padded, 0)
+    cloud.d = 1
+    for j in range(p + 1):
+        if interrupted(cloud.threads):
+            return
+        column = cloud.x + cloud.d * rows.stride
+        if design.whitened and j < p:
+            kernel.product(design.from_standard + j, 0, p, 1, j + 1, rows.z, rows.stride, rows.padded, column, 0)
+        else:
+            copy(column, rows.z + j * rows.stride, rows.padded)
+        for i in range(rows.padded):
+            cloud.lengths[i] += column[i] * column[i]
+        kernel.standardise(column, 0, 1, FARTHEST, NULL, rows.padded)
+        cloud.d += j == p or design.continuous[j] != 0
+
+
+cdef double _quantile(Cloud* cloud, double below) noexcept nogil:
+    return kernel.quantile(cloud.distance, cloud.rows.counts, cloud.rows.padded, below, 0, cloud.selection)
+
+
+cdef void _keep_nearest(Cloud* cloud) noexcept nogil:
+    cdef const Rows* rows = cloud.rows
+    cdef double limit = _quantile(cloud, (rows.total + rows.p) / 2) * (1 + 1e-9)
+    cdef size i
+    for i in range(rows.padded):
+        cloud.half[i] = rows.counts[i] if cloud.distance[i] <= limit else 0
+
+
+cdef const double* _measure_from_half(Cloud* cloud) noexcept nogil:
+    """Mahalanobis distances, up to a constant and a factor, from the chosen rows.
+
+    Returns their whitener, or NULL if interrupted.
+    """
+    cdef size d = cloud.d, n = cloud.rows.padded, stride = cloud.rows.stride, block, first, j
+    cdef double* factor = cloud.matrix + d * d
+    fill(cloud.matrix, d * d, 0)
+    for block in range(pieces(n, BLOCK)):
+        if interrupted(cloud.threads):
+            return NULL
+        first = block * BLOCK
+        kernel.gram(cloud.x + first, stride, d, cloud.half + first, min(BLOCK, n - first), cloud.matrix)
+    for j in range(d):
+        # If the half lies in a plane, rows off that plane are then far, not undefined.
+        cloud.matrix[j * d + j] += 1e-9 * (cloud.matrix[j * d + j] + cloud.matrix[0])
+    factorise(cloud.matrix, d, NULL, factor)
+    whitener(factor, d, factor + d * d)
+    for block in range(pieces(n, BLOCK)):
+        if interrupted(cloud.threads):
+            return NULL
+        first = block * BLOCK
+        kernel.squared_norms(factor + d * d, cloud.x + first, stride, d, min(BLOCK, n - first), cloud.distance + first)
+    return factor + d * d
+
+
+cdef void _project_on_skew(Cloud* cloud) noexcept nogil:
+    """Distances from the median along the most skewed direction of the whitened rows u.
+
+    A one-sided cluster shows there however the predictors are mixed. The direction is the fixed point of
+    w <- sum c (w'u)^2 u, from sum c |u|^2 u.
+    """
+    cdef const Rows* rows = cloud.rows
+    cdef size d = cloud.d, i, j, step
+    cdef const double* lower = _measure_from_half(cloud)
+    cdef double* moment = cloud.matrix
+    cdef double* direction = cloud.matrix + d
+    cdef double length, median
+    for step in range(SKEW_STEPS):
+        if interrupted(cloud.threads):
+            return
+        for i in range(rows.padded):
+            cloud.half[i] = rows.counts[i] * cloud.distance[i] * (cloud.distance[i] if step else 1)
+        fill(moment, 2 * d, 0)
+        kernel.project(cloud.x, rows.stride, d, cloud.half, rows.padded, moment)
+        for j in range(1, d):
+            length = dot(lower + j * d, moment, j + 1)
+            for i in range(j + 1):
+                direction[i] += length * lower[j * d + i]
+        length = sqrt(max(dot(direction, moment, d), 1e-300))
+        for j in range(d):
+            direction[j] /= length
+        kernel.product(direction, 0, 1, 1, d, cloud.x, rows.stride, rows.padded, cloud.distance, 0)
+    median = _quantile(cloud, rows.total / 2)
+    for i in range(rows.padded):
+        cloud.distance[i] = fabs(cloud.distance[i] - median)
+
+
+cdef void _choose_half(Cloud* cloud, size which) noexcept nogil:
+    cdef const Rows* rows = cloud.rows
+    cdef size i
+    copy(cloud.half, rows.counts, rows.padded)
+    if which == EVERY_ROW:
+        return
+    if which == NEAR_MEAN:
+        _measure_from_half(cloud)
+    elif which == UNSKEWED:
+        _project_on_skew(cloud)
+    else:
+        for i in range(rows.padded):
+            cloud.distance[i] = cloud.lengths[i] if which == NEAR_MEDIANS else fabs(rows.y[i])
+    _keep_nearest(cloud)
+    for _ in range(CONCENTRATIONS):
+        _measure_from_half(cloud)
+        _keep_nearest(cloud)
+
+
+cdef int deterministic_start(const Design* design, const Rows* pool, size which, double* theta,
+                             Threads threads) noexcept nogil:
+    cdef size p = pool.p, n = pool.padded, i
+    cdef Arena arena = new_arena()
+    cdef Solver solver
+    cdef Criterion huber = Criterion(simple_loss(HUBER, 1), simple_loss(HUBER, 1), MEDIAN_SCALE, NO_SHAPE, 0, 0, False)
+    cdef Cloud cloud = Cloud(
+        pool, 0, take(&arena, (p + 2) * pool.stride), take(&arena, n), take(&arena, n), take(&arena, n),
+        take(&arena, 3 * (p + 2) * (p + 2)), NULL, threads,
+    )
+    if not open_solver(&solver, design, pool, threads, &arena):
+        return release(&arena, NO_MEMORY)
+    cloud.selection = solver.selection
+    _gather(design, &cloud)
+    _choose_half(&cloud, which)
+    solver.rows.counts, solver.rows.total = cloud.half, 0
+    for i in range(pool.n):
+        if cloud.half[i] == 0:
+            cloud.half[i] = pool.counts[i] * TRACE / (1 + cloud.lengths[i] / p)
+        solver.rows.total += cloud.half[i]
+    fill(theta, p + AFTER_COEFFICIENTS, 0)
+    reweight(&solver, &huber, theta, HUBER_STEPS)
+    return release(&arena, OK)

@@ -1,0 +1,1 @@
+"""A regression's equations in plain NumPy."""

@@ -1,0 +1,166 @@
+"""A hypothesis, in any of the forms that users give, as a matrix whose product with the coefficients is zero."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robustboot._data.arrays import in_order_of, read_numbers
+from robustboot._data.options import one_of
+from robustboot._data.scaling import centres_and_spreads, scale_design, triangular_factor
+from robustboot._results import lazy
+from robustboot._types import Flags, Floats
+
+if TYPE_CHECKING:
+    from .fit import RegressionFit
+
+ROUNDING = 1e-14
+NO_LENGTH = 1e-12  # of what is left of a unit vector that lies in a span
+
+
+def _same(own: Floats, other: Floats) -> bool:
+    """To the rounding with which a fit gives back its data."""
+    centres, spreads = centres_and_spreads(own, True)
+    return bool(np.allclose(own, other, ROUNDING, ROUNDING * np.abs(centres) + 1e-9 * spreads))
+
+
+def _basis(columns: Floats, tolerance: float) -> Floats:
+    """Orthonormal, of the span of columns that were of length one."""
+    vectors, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return np.asarray(vectors[:, lengths > tolerance])
+
+
+class Spans:
+    """Compares subspaces of a fit's design. Each is given by the coefficients of the scaled columns that span it."""
+
+    def __init__(self, fit: "RegressionFit") -> None:
+        self.fit, self.scaled = fit, scale_design(fit._data()[:, :-1], fit._intercept)
+
+    def coding(self, other: Floats, intercept: bool) -> Floats | None:
+        """The coefficients that give these columns; None if they lie outside the design."""
+        smaller, sizes = scale_design(other, intercept), self.scaled.row_sizes
+        x, wanted = self.scaled.columns / sizes, smaller.columns / sizes
+        coding = np.asarray(np.linalg.lstsq(x, wanted, rcond=None)[0], np.float64)
+        tolerance = 1e-11 + ROUNDING * np.r_[self.scaled.offsets, smaller.offsets].max()  # offsets cost digits
+        return coding if np.abs(x @ coding - wanted).max() <= tolerance * max(1, np.abs(coding).max()) else None
+
+    def _metric(self, multipliers: Floats) -> Floats:
+        return triangular_factor(
+            self.scaled.columns * (multipliers * np.sqrt(self.fit._rows.counts_or_ones()))[:, None]
+        )
+
+    @lazy
+    def whole(self) -> Floats:
+        """The root of the Gram matrix of all the rows, with far ones drawn in."""
+        return self._metric(1 / self.scaled.row_sizes[:, 0])
+
+    def _metric_of(self, rows: Flags) -> Floats:
+        return self._metric(np.where(rows, self.fit._root_precisions, 0.0))
+
+    @lazy
+    def kept(self) -> Floats:
+        """The same, of the rows that the fit does not reject."""
+        return self._metric_of(self.fit._kept())
+
+    @lazy
+    def informative(self) -> Floats:
+        """The same, less the rows whose fitted values have no error to show, such as a cell of one row."""
+        lost = self.fit._lacks_error(self.fit._data()[:, :-1])
+        return self._metric_of(self.fit._kept() & ~lost) if lost.any() else self.kept
+
+    def beyond(self, inner: Floats, added: Floats, metric: Floats, recoded: bool = False) -> Floats:
+        """The restrictions that the fit has no part in what `added` spans beyond `inner`."""
+        # A relation that the user computed, unlike one among dummies, holds only to the digits that offsets leave.
+        tolerance = NO_LENGTH + ROUNDING * self.scaled.offsets.max() * bool(recoded or self.fit.aliased)
+        lengths = np.linalg.norm(metric, axis=0)
+        inner, added = (metric @ part / (lengths @ np.abs(part)).clip(1e-300) for part in (inner, added))
+        known = _basis(inner, tolerance)
+        restrictions = _basis(added - known @ (known.T @ added), tolerance).T @ metric
+        restrictions[np.abs(restrictions) < ROUNDING * lengths] = 0
+        return self.scaled.unscale_contrasts(restrictions)
+
+    @lazy
+    def of_terms(self) -> dict[str, Floats]:
+        """Each term with a dummy for every level, so that its span is the same whichever is the reference."""
+        recipe, p = self.fit._recipe, len(self.fit.params)
+        if (spans := recipe.spans()) is None:
+            return {term: np.eye(p)[:, columns] for term, columns in recipe.terms.items()}
+        coding = self.coding(np.hstack(list(spans.values())), False)
+        if coding is None:
+            raise ValueError("the formula no longer gives the design that was fitted")
+        ends = np.cumsum([columns.shape[1] for columns in spans.values()])
+        return dict(zip(spans, np.split(coding, ends[:-1], axis=1), strict=True))
+
+
+def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
+    """The restrictions that leave just the smaller design's span, however that is coded."""
+    own, other = fit._data(), nested._data()
+    if len(own) != len(other):
+        raise ValueError(f"the two fits use {len(own)} and {len(other)} rows; drop the incomplete rows of both first")
+    if not _same(own[:, -1:], other[:, -1:]):
+        raise ValueError("the two fits have different responses")
+    shared = [fit.param_names.index(name) for name in nested.param_names if name in fit.param_names]
+    if not fit.aliased and len(shared) == len(nested.params) and _same(own[:, shared], other[:, :-1]):
+        return np.delete(np.eye(len(fit.params)), shared, axis=0)
+    spans = Spans(fit)
+    if (coding := spans.coding(other[:, :-1], nested._intercept)) is None:
+        raise ValueError("the model to test is not nested in this one; call test() on the larger fit")
+    return spans.beyond(coding, np.eye(len(fit.params)), spans.whole, recoded=True)
+
+
+class TermTests:
+    """Type II hypotheses: the terms add nothing to all the others that do not contain them."""
+
+    def __init__(self, fit: "RegressionFit", needs_errors: bool) -> None:
+        self.fit, self.needs_errors = fit, needs_errors
+        self.factors = {term: set(factors) for term, factors in fit._recipe.factors.items()}
+        self.coded_simply = not fit.aliased and fit._recipe.is_hierarchical
+
+    @lazy
+    def spans(self) -> Spans:
+        return Spans(self.fit)
+
+    def containing(self, terms: Collection[str]) -> list[str]:
+        own = [self.factors[term] for term in terms]
+        return [term for term, parts in self.factors.items() if term not in terms and any(f < parts for f in own)]
+
+    def restrictions(self, terms: Collection[str]) -> Floats:
+        fit, above = self.fit, self.containing(terms)
+        if self.coded_simply and not above:
+            return np.eye(len(fit.params))[sorted({j for term in terms for j in fit._recipe.terms[term]})]
+        spans, nothing = self.spans, np.zeros((len(fit.params), 0))
+        added = np.hstack([spans.of_terms[term] for term in terms])
+        others = np.hstack([nothing, *(span for term, span in spans.of_terms.items() if term not in [*terms, *above])])
+        matrix = spans.beyond(others, added, spans.whole)
+        if above:
+            # The term is averaged over those that contain it, and rows that tell nothing must not enter the average.
+            averaged = spans.beyond(others, added, spans.informative if self.needs_errors else spans.kept)
+            return averaged if len(averaged) == len(matrix) else matrix
+        return matrix
+
+
+def testable_terms(fit: "RegressionFit") -> list[str]:
+    return list(fit._recipe.terms)[fit._intercept :]
+
+
+def restrictions(fit: "RegressionFit", hypothesis: Any, needs_errors: bool) -> Floats:
+    p = len(fit.params)
+    if isinstance(hypothesis, str | Iterator):
+        hypothesis = [hypothesis] if isinstance(hypothesis, str) else list(hypothesis)
+    if isinstance(hypothesis, type(fit)):
+        return _from_nested(fit, hypothesis)
+    if not isinstance(hypothesis, Iterable):
+        raise TypeError(f"the hypothesis must be a nested fit, names of terms or a matrix, not {hypothesis!r}")
+    if hasattr(hypothesis, "columns") or not all(isinstance(name, str) for name in hypothesis):
+        values, keys, labels = read_numbers("the hypothesis", hypothesis)
+        matrix = np.atleast_2d(values)
+        if matrix.shape[1:] != (p,) or not np.isfinite(matrix).all():
+            raise ValueError(f"the hypothesis must be finite, with {p} columns; its shape is {matrix.shape}")
+        if np.linalg.matrix_rank(matrix / np.abs(matrix).max(axis=0).clip(1e-300)) < len(matrix):
+            raise ValueError("the rows of the hypothesis are not independent")
+        return in_order_of(fit.param_names, matrix, labels if values.ndim == 1 else keys)
+    known = {name: [j] for j, name in enumerate(fit.param_names)} | fit._recipe.terms
+    names = [one_of("a term", name, known) for name in hypothesis]
+    if names and set(names) <= set(testable_terms(fit)):
+        return TermTests(fit, needs_errors).restrictions(names)
+    return np.eye(p)[sorted({j for name in names for j in known[name]})]

@@ -1,0 +1,103 @@
+"""The result of many fits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robustboot._data.options import between
+from robustboot._errors import Status
+from robustboot._results import Result, lazy
+from robustboot._types import Floats, Seeds, Statuses
+
+from . import intervals
+from .influence import Moments
+from .intervals import Distribution, Links
+from .table import Table
+
+STATUS_NAMES = np.array([status.name.lower() for status in Status])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupFits(Result):
+    """One fit for each group, in sorted order of the labels. What a group could not give is NaN.
+
+    After ``axis=``, the leading shape of each array is that of the data without the axis.
+
+    Attributes
+    ----------
+    groups : ndarray of shape (groups,)
+    param_names : tuple of str
+    params : ndarray of shape (groups, k)
+    scale : ndarray of shape (groups,)
+    status : ndarray of shape (groups,)
+        Each group's `Status`. An exact fit has its `params`, but no errors.
+    n_rows : ndarray of shape (groups,)
+    replicates : ndarray of shape (groups, n_resamples, k)
+    seeds : ndarray of shape (groups,)
+        After a bootstrap, ``fit.bootstrap(n_resamples, method=method, rng=seeds[g])`` on a single call's fit gives
+        the replicates of group g.
+    """
+
+    groups: NDArray[Any]
+    param_names: tuple[str, ...]
+    params: Floats
+    scale: Floats
+    status: Statuses
+    n_rows: NDArray[np.int64]
+    replicates: Floats
+    seeds: Seeds
+    _errors: Floats
+    _dof: Floats
+    _links: Links
+    _method: str
+    _n_lacking: int  # the groups whose formula gave only some of the coefficients
+
+    def _flat_replicates(self) -> Floats:
+        return np.moveaxis(self.replicates, -2, 0).reshape(self.replicates.shape[-2], -1)
+
+    @lazy
+    def standard_error(self) -> Floats:
+        """Of shape (groups, k): the bootstrap's, if there was one, and otherwise each fit's own."""
+        if not self.replicates.shape[-2]:
+            return self._errors
+        return intervals.spread(self._flat_replicates(), self.params.ravel())[0].reshape(self.params.shape)
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """Of shape (groups, k, 2): each group's default interval, from its bootstrap if there was one."""
+        tail, estimate = (1 - between("level", level, 0, 1)) / 2, self.params.ravel()
+        links = Links(*(np.tile(flags, self.status.size) for flags in self._links))
+        moments = Moments(self._errors.ravel(), np.zeros(0), self._dof.ravel())
+        if not self.replicates.shape[-2]:
+            rule = intervals.student(estimate, moments.error, moments.dof, links)
+        elif self._method == "fixed":
+            rule = intervals.percentile(Distribution(self._flat_replicates()))
+        else:
+            rule = intervals.adjusted(Distribution(self._flat_replicates()), estimate, moments, links)
+        return rule(np.full(len(estimate), tail)).T.reshape(*self.params.shape, 2)
+
+    def summary(self) -> Table:
+        """A row for each group: its status, its size, its scale, and each estimate with its standard error."""
+        n, k = self.status.size, len(self.param_names)
+        columns = {"status": STATUS_NAMES[self.status.ravel()], "rows": self.n_rows.ravel()}
+        if self.scale.size == n and self.param_names[1:2] != ("scale",):
+            columns["scale"] = self.scale.ravel()
+        taken = set(columns) | {"group"}
+        for j, name in enumerate(self.param_names):
+            columns[f"{name} (estimate)" if name in taken else name] = self.params.reshape(n, k)[:, j]
+            columns[f"{name} (s.e.)"] = self.standard_error.reshape(n, k)[:, j]
+        names, counts = np.unique(columns["status"], return_counts=True)
+        facts = dict(zip(names.tolist(), counts.tolist(), strict=True))
+        notes = [
+            f"{self._n_lacking} of the groups lack a level. Each is coded as it would be alone, so one that lacks the "
+            "reference level compares the others with its own first."
+        ]
+        return Table(f"Fits of {n} groups", self.groups.ravel(), columns, facts, notes[: self._n_lacking], "group")
+
+    def to_frame(self, backend: str = "pandas") -> Any:
+        """The `summary` as a data frame; see `Table.to_frame`."""
+        return self.summary().to_frame(backend)
+
+    def __repr__(self) -> str:
+        return f"<GroupFits: {self.status.size} groups, {np.count_nonzero(self.status == Status.OK)} of them ok>"

@@ -1,5 +1,0 @@
-"""Formulas, through formulaic."""
-
-from ..._errors import import_extra
-
-import_extra("formulaic", "formula")

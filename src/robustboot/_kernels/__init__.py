@@ -1,0 +1,1 @@
+"""The vector kernels' Cython face, small dense algebra, memory and threads."""

@@ -1,1 +1,0 @@
-"""The estimators and their fits, a file or two to a family."""

@@ -1,0 +1,1 @@
+"""The protocol of estimating equations, and each engine's drivers over it."""

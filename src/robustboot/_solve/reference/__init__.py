@@ -1,0 +1,1 @@
+"""The drivers in plain NumPy."""

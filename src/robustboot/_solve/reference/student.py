@@ -1,0 +1,75 @@
+"""The t density in d dimensions, as a function of the squared Mahalanobis distance."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from robustboot._types import Floats
+
+MAX_DF = 1e4  # an estimate that gets here is taken to the normal limit
+NORMAL_DF = 1e15  # stands for infinity
+
+
+def log_density(df: float, distance: Floats, d: int) -> Floats:
+    """For unit scatter."""
+    from scipy.special import betaln, gammaln
+
+    constant = gammaln(d / 2) - betaln(df / 2, d / 2) - d / 2 * math.log(df * math.pi)
+    return np.asarray(constant - (df + d) / 2 * np.log1p(distance / df))
+
+
+def _digamma_gap(x: float, h: float) -> float:
+    from scipy.special import digamma
+
+    if x < 100:
+        return float(digamma(x + h) - digamma(x))
+    # The two nearly cancel here, so subtract their asymptotic series instead.
+    y = x + h
+    return math.log1p(h / x) + h / (2 * x * y) + (x**-2 - y**-2) / 12 - (x**-4 - y**-4) / 120 + (x**-6 - y**-6) / 252
+
+
+def df_score(df: float, distance: Floats, d: int) -> Floats:
+    """The derivative of `log_density` by log df."""
+    tails = (df + d) * distance / (df + distance) - df * np.log1p(distance / df)
+    return (df * _digamma_gap(df / 2, d / 2) - d + tails) / 2
+
+
+def climb_df(score: Callable[[float], float], df: float, least: float) -> float:
+    """Follow the score uphill from `df` to its first root, or to a bound."""
+    from scipy.optimize import brentq
+
+    df = min(max(df, least), MAX_DF)
+    rising = score(df) > 0
+    while df != (MAX_DF if rising else least):
+        last, df = df, min(max(df * (1.5 if rising else 1 / 1.5), least), MAX_DF)
+        if (score(df) > 0) != rising:
+            return float(brentq(score, last, df, xtol=1e-15))
+    return df
+
+
+def _trigamma_gap(x: float, h: float) -> float:
+    from scipy.special import polygamma
+
+    if x < 100:
+        return float(polygamma(1, x + h) - polygamma(1, x))
+    y = x + h
+    return (
+        -h / (x * y)
+        - h * (x + y) / (2 * (x * y) ** 2)
+        + (y**-3 - x**-3) / 6
+        - (y**-5 - x**-5) / 30
+        + (y**-7 - x**-7) / 42
+    )
+
+
+def df_curvature(df: float, distance: Floats, d: int) -> Floats:
+    """Minus the derivative of `df_score` by log df."""
+    far = distance / (df + distance)
+    tails = df * (2 * far - np.log1p(distance / df)) - (df + d) * far * (1 - far)
+    return -(df * _digamma_gap(df / 2, d / 2) + df * df / 2 * _trigamma_gap(df / 2, d / 2) + tails) / 2
+
+
+def df_information(df: float, d: int) -> float:
+    """The mean of `df_curvature` under the model (Lange, Little and Taylor 1989)."""
+    return -df * df / 4 * _trigamma_gap(df / 2, d / 2) - df * d * (df + d + 4) / (2 * (df + d) * (df + d + 2))
