@@ -4,7 +4,7 @@ A `factor` of a symmetric matrix L D L' holds L' above its diagonal, and 1 / D o
 that was dropped because it depends on the earlier ones.
 """
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 
 from .isa cimport SINGULAR_PIVOT
 from .types cimport dot, fill
@@ -73,7 +73,8 @@ cdef void whitener(const double* factor, size p, double* lower) noexcept nogil:
     for j in range(p):
         lower[j * p + j] = 1
         for k in range(j):
-            _subtract(lower + j * p, factor[k * p + j], lower + k * p, k + 1)
+            if factor[k * p + j] != 0:
+                _subtract(lower + j * p, factor[k * p + j], lower + k * p, k + 1)
     for j in range(p):
         root = sqrt(factor[j * p + j])
         for k in range(j + 1):
@@ -92,6 +93,27 @@ cdef void square_root(const double* factor, size p, double* lower) noexcept nogi
             lower[j * p + k] = factor[k * p + j] * root
 
 
+cdef void invert(double* matrix, size p, double* inverse) noexcept nogil:
+    """Of any square matrix, which is lost: Gauss-Jordan elimination with partial pivoting."""
+    cdef size i, j, pivot
+    cdef double multiple
+    fill(inverse, p * p, 0)
+    for j in range(p):
+        inverse[j * p + j] = 1
+    for j in range(p):
+        pivot = j
+        for i in range(j + 1, p):
+            pivot = i if fabs(matrix[i * p + j]) > fabs(matrix[pivot * p + j]) else pivot
+        multiple = 1 / matrix[pivot * p + j]
+        for i in range(p):
+            matrix[pivot * p + i], matrix[j * p + i] = matrix[j * p + i], matrix[pivot * p + i] * multiple
+            inverse[pivot * p + i], inverse[j * p + i] = inverse[j * p + i], inverse[pivot * p + i] * multiple
+        for i in range(p):
+            if i != j:
+                _subtract(inverse + i * p, matrix[i * p + j], inverse + j * p, p)
+                _subtract(matrix + i * p, matrix[i * p + j], matrix + j * p, p)
+
+
 cdef void symmetrise(double* matrix, size p) noexcept nogil:
     """Copy the lower triangle to the upper."""
     cdef size j, k
@@ -106,4 +128,5 @@ cdef void multiply(const double* a, const double* b, size m, size depth, size n,
     fill(c, m * n, 0)
     for i in range(m):
         for k in range(depth):
-            _subtract(c + i * n, -a[i * depth + k], b + k * n, n)
+            if a[i * depth + k] != 0:
+                _subtract(c + i * n, -a[i * depth + k], b + k * n, n)

@@ -12,7 +12,13 @@ cdef extern from "kernels.h" nogil:
         TUKEY "RB_TUKEY"
         FAIR "RB_FAIR"
         STUDENT "RB_STUDENT"
+        CAUCHY "RB_CAUCHY"
+        WELSCH "RB_WELSCH"
         TRUNCATED "RB_TRUNCATED"
+        GEMAN "RB_GEMAN"
+        LQQ "RB_LQQ"
+        HAMPEL "RB_HAMPEL"
+        OPTIMAL "RB_OPTIMAL"
     const double SINGULAR_PIVOT "RB_SINGULAR"
 
     ctypedef Py_ssize_t size "rb_size"

@@ -3,7 +3,7 @@ from .threads cimport Threads
 from .types cimport Arena, Rows, fill, pad, take
 
 # Add what these rows contribute to `out`. `first` and `n` are multiples of PAD.
-ctypedef void (*Work)(void* job, size first, size n, double* out) noexcept nogil
+ctypedef void (*Pass)(void* job, size first, size n, double* out) noexcept nogil
 
 cdef enum:
     SLABS = 8
@@ -21,7 +21,7 @@ cdef struct Slabs:
     double* partial  # each slab's outputs; NULL for one slab
 
 
-cdef void sweep_many(const Slabs* slabs, Work work, void* job, int combine, size n_out, double* out) noexcept nogil
+cdef void sweep_many(const Slabs* slabs, Pass work, void* job, int combine, size n_out, double* out) noexcept nogil
 
 
 cdef inline Slabs cut_slabs(const Rows* rows, Threads threads, Arena* arena) noexcept nogil:
@@ -32,7 +32,7 @@ cdef inline Slabs cut_slabs(const Rows* rows, Threads threads, Arena* arena) noe
     return slabs
 
 
-cdef inline void sweep(const Slabs* slabs, Work work, void* job, int combine, size n_out, double* out) noexcept nogil:
+cdef inline void sweep(const Slabs* slabs, Pass work, void* job, int combine, size n_out, double* out) noexcept nogil:
     fill(out, n_out, 0)
     if slabs.partial == NULL:
         work(job, 0, slabs.padded, out)

@@ -1,4 +1,4 @@
-"""One pass over many rows, cut into slabs that a threads may share. Their outputs are combined in order."""
+"""One pass over many rows, cut into slabs that threads may share. Their outputs are combined in order."""
 
 from .threads cimport run_tasks
 from .types cimport OK, pieces
@@ -6,7 +6,7 @@ from .types cimport OK, pieces
 
 cdef struct Sweep:
     const Slabs* slabs
-    Work work
+    Pass work
     void* job
     size spacing  # of the slabs' outputs
 
@@ -19,7 +19,7 @@ cdef int _work_on_slab(void* given, size slab) noexcept nogil:
     return OK
 
 
-cdef void sweep_many(const Slabs* slabs, Work work, void* job, int combine, size n_out, double* out) noexcept nogil:
+cdef void sweep_many(const Slabs* slabs, Pass work, void* job, int combine, size n_out, double* out) noexcept nogil:
     cdef Sweep shared = Sweep(slabs, work, job, pad(n_out))
     cdef size slab, j
     cdef double part

@@ -14,7 +14,7 @@ cdef inline double normal_df() noexcept nogil:
 
 
 cdef struct Constant:
-    double value, slope, bend
+    double value, first, second
 
 
 cdef inline Constant log_constant(double df, double d) noexcept nogil:

@@ -6,51 +6,64 @@ result. Without threads the tasks run in order and the GIL is never taken.
 
 import threading
 
-from .types cimport INTERRUPTED, OK, check_memory
+from .types cimport INTERRUPTED, NO_MEMORY, OK, release
 
 from .parallel import STOP, Stopped
 
-cdef double LONG = 2e8  # multiplications: some tens of milliseconds
+# In multiplications: some tens of milliseconds, and some tenths of a second.
+cdef double WORTH_SHARING = 2e8
+cdef double WORTH_ATTENDING = 2e9
 
 
 cdef bint needs_attending(double multiplications) except -1:
     """Whether a call would leave the main thread deaf to Ctrl-C. It must then repeat itself under `attend`."""
-    return multiplications > LONG and STOP.get() is None and threading.current_thread() is threading.main_thread()
+    return (
+        multiplications > WORTH_ATTENDING and STOP.get() is None
+        and threading.current_thread() is threading.main_thread()
+    )
 
 
-cdef Threads current_threads() except *:
-    cdef bytearray flag = STOP.get()
-    return no_threads() if flag is None else Threads(<uint8_t*>flag, NULL)
+cdef class Call:
+    """Owns what one compiled call uses: its scratch, its threads, and any exception from Python code under it."""
 
+    def __cinit__(self):
+        self.stop = STOP.get() or bytearray(1)
+        self.threads = Threads(<uint8_t*>self.stop, &self.failed, <void*>self, False)
 
-cdef int conclude(Threads threads, int status) except -1:
-    if interrupted(threads):
-        raise Stopped
-    return check_memory(status)
+    def __dealloc__(self):
+        release(&self.arena, OK)
 
-
-cdef class ThreadPool:
-    """Owns a threads's threads. `close` raises whatever kept them from working."""
-
-    def __init__(self, int workers):
-        self.threads = current_threads()
-        if workers > 1:
-            from concurrent.futures import ThreadPoolExecutor
-            self.pool, self.stop = ThreadPoolExecutor(workers), STOP.get() or bytearray(1)
-            self.threads = Threads(<uint8_t*>self.stop, <void*>self)
-
-    def close(self):
+    cdef int conclude(self, int status) except -1:
+        """Raise whatever kept the call from finishing."""
+        error, self.error = self.error, None
         if self.pool is not None:
             self.pool.shutdown()
-        if self.error is not None:
-            raise self.error
+        if error is not None:
+            raise error
+        if interrupted(self.threads):
+            raise Stopped
+        if status == NO_MEMORY or self.arena.failed:
+            raise MemoryError("no memory for the scratch of this fit")
+        return status
 
 
-cdef ThreadPool pool_for(double multiplications, int workers):
-    return ThreadPool(workers if multiplications > LONG else 1)
+cdef Call call_with_workers(double multiplications, int workers):
+    cdef Call call = Call()
+    if workers > 1 and multiplications > WORTH_SHARING:
+        from concurrent.futures import ThreadPoolExecutor
+        call.pool, call.threads.shares = ThreadPoolExecutor(workers), True
+    return call
 
 
-cdef class _Call:
+cdef int fail(Threads threads, object error) noexcept:
+    """Stop the call, which raises the first such error as it concludes."""
+    cdef Call call = <Call>threads.call
+    if not call.failed:
+        call.error, call.failed = error, True
+    return INTERRUPTED
+
+
+cdef class _Runner:
     cdef Task task
     cdef void* job
 
@@ -64,23 +77,23 @@ cdef class _Call:
 # Cython takes the GIL on leaving any function that has a `with gil` block, even if the block was not reached.
 # So whatever needs the GIL is a function of its own.
 cdef int _share_among_threads(Threads threads, Task task, void* job, size n_tasks) noexcept with gil:
-    cdef ThreadPool thread_pool = <ThreadPool>threads.thread_pool
-    cdef _Call call = _Call()
-    call.task, call.job = task, job
+    pool = (<Call>threads.call).pool
+    cdef _Runner runner = _Runner()
+    runner.task, runner.job = task, job
     try:
-        return max(thread_pool.pool.map(call, range(n_tasks)))
+        return max(pool.map(runner, range(n_tasks)))
     except BaseException as error:
-        thread_pool.error, thread_pool.stop[0] = error, True
+        fail(threads, error)
         # The tasks write to this caller's memory, so they must end before it goes on.
-        thread_pool.pool.shutdown(cancel_futures=True)
+        pool.shutdown(cancel_futures=True)
         return INTERRUPTED
 
 
 cdef int run_tasks(Threads threads, Task task, void* job, size n_tasks) noexcept nogil:
-    """Run task(job, 0), ..., task(job, n_tasks - 1), and return the worst status. Tasks may not share."""
+    """Run task(job, 0), ..., task(job, n_tasks - 1), and return the worst status."""
     cdef size index
     cdef int status = OK
-    if threads.thread_pool != NULL and n_tasks > 1 and not interrupted(threads):
+    if threads.shares and n_tasks > 1 and not interrupted(threads):
         status = _share_among_threads(threads, task, job, n_tasks)
     else:
         for index in range(n_tasks):

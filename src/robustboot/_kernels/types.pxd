@@ -3,10 +3,10 @@
 from libc.stdint cimport uint8_t
 from libc.stdlib cimport free, malloc
 
-from .isa cimport PAD, Loss, size
+from .isa cimport PAD, size
 
 
-# In the order of robustboot.Status.
+# Those of robustboot.Status, from better to worse, and then some that never reach a user.
 cdef enum:
     OK
     NOT_CONVERGED
@@ -19,25 +19,7 @@ cdef enum:
     UNUSABLE_SCALE
     NO_MEMORY
     INTERRUPTED
-
-# In the order of robustboot._engine.ScaleRule and Shape.
-cdef enum:
-    FIXED_SCALE
-    MEDIAN_SCALE
-    SOLVED_SCALE
-
-cdef enum:
-    NO_SHAPE
-    TAU
-    FIXED_DF
-    FREE_DF
-
-# A regression's state `theta` is its p coefficients and then these.
-cdef enum:
-    SCALE
-    SHAPE  # tau's mixing weight, or the degrees of freedom
-    OBJECTIVE
-    AFTER_COEFFICIENTS
+    UNDECIDED  # a one-step replicate that may be the start of a collapse
 
 cdef enum:
     LANE_ROWS = 128  # rows whose lanes stay in the first-level cache
@@ -58,22 +40,6 @@ cdef struct Rows:
     double* counts
     double* leverage  # of one copy of each row, in the whole design; set only for a search
     double total  # of the counts
-
-
-# See robustboot._engine.Criterion and Spec.
-cdef struct Criterion:
-    Loss loss, scale_loss
-    int rule, shape
-    double level, ceiling
-    bint spends_coefficients
-
-
-cdef struct Spec:
-    Criterion search, final
-    bint searches, has_final
-    double scale, df
-    size n_candidates, min_rows
-    bint vets_scale, from_median
 
 
 # Scratch is a chain of allocations, so that one call frees it and a sanitizer sees each array's bounds.
@@ -180,9 +146,3 @@ cdef inline void load_counts(Rows* rows, const count_t* counts) noexcept nogil:
     rows.total = 0
     for k in range(PAD):
         rows.total += sums[k]
-
-
-cdef inline int check_memory(int status) except -1:
-    if status == NO_MEMORY:
-        raise MemoryError("no memory for the scratch of this fit")
-    return status

@@ -1,0 +1,145 @@
+"""What follows from `statistics` and `update` alone: the fit, and its linearisation by central differences."""
+
+from libc.math cimport fabs, sqrt
+
+from robustboot._kernels.dense cimport factorise, invert, multiply, square_root, whitener
+from robustboot._kernels.isa cimport kernel, size
+from robustboot._kernels.threads cimport interrupted
+from robustboot._kernels.types cimport (
+    INTERRUPTED, NO_MEMORY, OK, Arena, Rows, clear_padding, copy, fill, load_counts, new_arena, pieces, release, take,
+)
+
+from .estimate cimport estimate_problem
+from .iterate cimport accelerate
+from .protocol cimport Linear, Work, open_work, sum_statistics
+
+cdef double PARAMETER_STEP = 3e-5  # in the model's units
+cdef double SUM_STEP = 1e-3  # in standard deviations over resamples
+cdef double UNIDENTIFIED = 1e6  # an entry of (I - J)^-1, in the model's units
+
+
+cdef void load_rows(Problem* problem, const Data* data) noexcept nogil:
+    """The data as they are, after any column of ones. Without a response, `y` holds ones."""
+    cdef Rows* rows = &problem.rows
+    cdef size i
+    fill(rows.z, data.intercept * rows.n, 1)
+    if data.n_columns:
+        kernel.to_columns(
+            data.x, data.x_row, data.x_column, data.n, data.n_columns, rows.z + data.intercept * rows.stride,
+            rows.stride,
+        )
+    fill(rows.y, rows.n, 1)
+    load_counts(rows, data.counts if data.counts != NULL else rows.y)
+    for i in range(rows.n if data.y != NULL else 0):
+        rows.y[i] = data.y[i * data.y_row]
+    fill(rows.leverage, rows.n, 0)
+    clear_padding(rows)
+
+
+cdef int fit_loaded(Equations equations, Problem* problem, uint64_t seed, Threads threads) noexcept nogil:
+    cdef Arena arena = new_arena()
+    cdef Work work
+    if not open_work(&work, problem, &problem.rows, NULL, threads, &arena):
+        return release(&arena, NO_MEMORY)
+    return release(&arena, estimate_problem(equations, problem, &work, seed))
+
+
+cdef void _differentiate_by_theta(Equations equations, Work* work, const double* units, double* scratch,
+                                  double* jacobian, double* derivative) noexcept nogil:
+    """I - J in the model's units, and the derivative of the values."""
+    cdef size k = work.problem.n_params, m = work.problem.n_values, i, j
+    cdef double* values = scratch + k
+    cdef double shift
+    cdef int side
+    fill(jacobian, k * k, 0)
+    fill(derivative, m * k, 0)
+    for j in range(k):
+        jacobian[j * k + j] = 1 + 1e-12  # so that a parameter that g never moves is no division by zero
+        for side in range(2):
+            shift = (2 * side - 1) * PARAMETER_STEP * units[j]
+            copy(work.point, work.problem.theta, k)
+            work.point[j] += shift
+            sum_statistics(equations, work, work.point)
+            equations.update(work, work.point, work.sums, scratch)
+            equations.report(work, work.point, values)
+            for i in range(k):
+                jacobian[i * k + j] -= (scratch[i] - work.problem.theta[i]) / units[i] * units[j] / (2 * shift)
+            for i in range(m):
+                derivative[i * k + j] += values[i] / (2 * shift)
+
+
+cdef void _differentiate_by_sums(Equations equations, Work* work, double* matrices, double* by_sums) noexcept nogil:
+    """The derivative of `update` by the sums, taken along the directions in which resamples move them.
+
+    Sums such as those of x and x^2 move together, and a step in one alone can leave the range of the model.
+    """
+    cdef const Problem* problem = work.problem
+    cdef size k = problem.n_params, q = problem.n_sums, block, first, n, i, j
+    cdef double* directions = matrices
+    cdef double* factor = directions + q * q
+    cdef double* along = factor + q * q
+    cdef double* moved = along + k * q
+    cdef double shift
+    cdef int side
+    fill(directions, q * q, 0)
+    for block in range(pieces(work.rows.padded, problem.block_rows)):
+        first = block * problem.block_rows
+        n = min(problem.block_rows, work.rows.padded - first)
+        equations.statistics(work, problem.theta, first, n)
+        kernel.gram(work.table, problem.block_rows, q, work.rows.counts + first, n, directions)
+    for j in range(q):
+        directions[j * q + j] *= 1 + 1e-10
+    factorise(directions, q, NULL, factor)
+    square_root(factor, q, directions)
+    sum_statistics(equations, work, problem.theta)
+    fill(along, k * q, 0)
+    for j in range(q):
+        for side in range(2):
+            shift = (2 * side - 1) * SUM_STEP
+            for i in range(q):
+                moved[i] = work.sums[i] + shift * directions[i * q + j]
+            equations.update(work, problem.theta, moved, work.point)
+            for i in range(k):
+                along[i * q + j] += (work.point[i] - problem.theta[i]) / (2 * shift)
+    whitener(factor, q, directions)
+    multiply(along, directions, k, q, q, by_sums)
+
+
+cdef class FixedPoint(Equations):
+    cdef int fit(self, Problem* problem, const Data* data, uint64_t seed, Threads threads) noexcept nogil:
+        load_rows(problem, data)
+        return fit_loaded(self, problem, seed, threads)
+
+    cdef int iterate(self, Work* work, double* theta, double tolerance) noexcept nogil:
+        return accelerate(self, work, theta, tolerance, work.n_iter + work.problem.max_iter)
+
+    cdef int linearise(self, Work* work, bint correct_scale, Linear* linear, Arena* arena) noexcept nogil:
+        """Of the last stage. A row's scores are the derivative of g by its count."""
+        cdef size k = work.problem.n_params, m = work.problem.n_values, q = work.problem.n_sums, i, j, value
+        cdef Arena scratch = new_arena()
+        cdef double* units = take(&scratch, 2 * k + m)
+        cdef double* jacobian = take(&scratch, k * k)
+        cdef double* matrices = take(&scratch, (2 * q + k + 1) * q)
+        linear.own = take(arena, k * q)
+        if scratch.failed or arena.failed:
+            return release(&scratch, NO_MEMORY)
+        self.units(work, work.problem.theta, units)
+        _differentiate_by_sums(self, work, matrices, <double*>linear.own)
+        _differentiate_by_theta(self, work, units, units + k, jacobian, linear.derivative)
+        invert(jacobian, k, linear.inverse)
+        for i in range(k):
+            for j in range(k):
+                for value in range(0 if fabs(linear.inverse[i * k + j]) < UNIDENTIFIED else m):
+                    linear.undetermined[value] |= linear.derivative[value * k + i] != 0
+                linear.inverse[i * k + j] *= units[i] / units[j]
+        return release(&scratch, INTERRUPTED if interrupted(work.threads) else OK)
+
+    cdef void scores(self, Work* work, bint adjusted, size first, size n, double* scores) noexcept nogil:
+        cdef const Problem* problem = work.problem
+        cdef size q = problem.n_sums, length = problem.block_rows, i, j
+        cdef double inflation = sqrt(work.rows.total / (work.rows.total - problem.n_free))
+        self.statistics(work, problem.theta, first, n)
+        kernel.product(<double*>work.linear.own, q, 1, problem.n_params, q, work.table, length, n, scores, length)
+        for j in range(problem.n_params if adjusted else 0):
+            for i in range(n):
+                scores[j * length + i] *= inflation
