@@ -17,10 +17,11 @@
 /* A block of rows is an odd number of cache lines, so that columns a block apart do not share cache sets. */
 enum { RB_PAD = 8, RB_LANES = 32, RB_BLOCK = 520 };
 
-/* In the order of robustboot._engine.LossKind. The last two serve only in scale equations. */
+/* In the order of LossKind. RB_TRUNCATED and RB_GEMAN serve only in scale equations. */
 #define RB_EACH_LOSS(X, call) \
     X(RB_SQUARED, call) X(RB_HUBER, call) X(RB_TUKEY, call) X(RB_FAIR, call) X(RB_CAUCHY, call) \
-    X(RB_WELSCH, call) X(RB_STUDENT, call) X(RB_TRUNCATED, call) X(RB_GEMAN, call)
+    X(RB_WELSCH, call) X(RB_STUDENT, call) X(RB_TRUNCATED, call) X(RB_GEMAN, call) \
+    X(RB_LQQ, call) X(RB_HAMPEL, call) X(RB_OPTIMAL, call)
 #define RB_LOSS_NAME(name, unused) name,
 enum { RB_EACH_LOSS(RB_LOSS_NAME, 0) };
 

@@ -1,16 +1,17 @@
 /* The weight functions, and the loops that apply one to residuals. Throughout, u = r / scale. */
 #include "vector.h"
 
-/* rho' = psi = u weight, and dpsi = psi'. The compiler drops the fields that a loop does not read. */
+/* rho' = psi = u weight, and dpsi = psi'. The compiler drops the fields that a loop does not read,
+ * and computes what depends only on the constants ahead of the loop. */
 typedef struct {
     vec rho, weight, dpsi, u2;
 } terms;
 
-INLINE terms evaluate(int kind, double c, vec u)
+INLINE terms evaluate(int kind, rb_loss loss, vec u)
 {
     const vec zero = splat(0), one = splat(1);
     const vec size = vabs(u), u2 = vmin(u * u, splat(1e290));
-    const double c2 = c * c;
+    const double c = loss.tuning, c2 = c * c;
     switch (kind) {
     case RB_HUBER: {
         vec inner = vmin(size, splat(c));
@@ -45,6 +46,32 @@ INLINE terms evaluate(int kind, double c, vec u)
         vec root = c / (c + u2);
         return (terms){0.5 * u2 * root, root * root, root * root * (4 * root - 3), u2};
     }
+    case RB_LQQ: { /* psi' is 1 up to `linear`, falls to 1 - s over a length c, and returns to 0 at `end` */
+        const double linear = loss.second, s = loss.third, turn = linear + c;
+        const double tail = (2 * turn - c * s) / (s - 1), end = turn + tail;
+        const double fall = s / c, rise = (s - 1) / tail;
+        const double ceiling = turn * turn / 2 + (rise * tail * tail * tail - s * c2) / 6;
+        vec x = vmin(size, splat(end)), outer = vmax(x, splat(linear));
+        vec past = outer - linear, rest = end - x;
+        vec rho = if_above(x, splat(turn), ceiling - rise / 6 * rest * (rest * rest),
+                           0.5 * x * x - fall / 6 * past * (past * past));
+        vec psi = if_above(x, splat(turn), rise / 2 * (rest * rest), outer - fall / 2 * (past * past));
+        return (terms){rho, psi / outer, if_above(x, splat(turn), -rise * rest, 1 - fall * past), u2};
+    }
+    case RB_HAMPEL: { /* psi rises up to c, is flat up to `turn`, and falls to 0 at `end` */
+        const double turn = loss.second, end = loss.third, tail = end - turn, fall = c / tail;
+        vec x = vmin(size, splat(end)), inner = vmin(x, splat(c)), rest = end - vmax(x, splat(turn));
+        vec rho = inner * (vmin(x, splat(turn)) - 0.5 * inner) + fall / 2 * (tail - rest) * (tail + rest);
+        vec falling = if_above(rest, zero, splat(-fall), zero);
+        vec dpsi = if_above(x, splat(turn), falling, if_above(x, splat(c), zero, one));
+        return (terms){rho, c * rest / (tail * vmax(x, splat(c))), dpsi, u2};
+    }
+    case RB_OPTIMAL: { /* the weight is a cubic in u^2 that steps from 1 at 2c down to 0 at 3c */
+        vec t = vmin(u * u * (1 / c2), splat(9)), rest = vmin((9 - t) * 0.2, one), past = 1 - rest;
+        vec weight = rest * rest * (3 - 2 * rest);
+        vec rho = c2 / 2 * (t - past * past * past * (5 - 2.5 * past));
+        return (terms){rho, weight, weight - 2.4 * t * rest * past, u2};
+    }
     default:
         return (terms){0.5 * u2, one, one, u2};
     }
@@ -64,7 +91,7 @@ void KERNEL(loss_rows)(rb_loss loss, const double *r, double scale, rb_size n, d
 {
     const double inverse = 1 / scale;
     FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
-        terms at = evaluate(kind, loss.tuning, load(r + i) * inverse);
+        terms at = evaluate(kind, loss, load(r + i) * inverse);
         store(rho + i, at.rho);
         store(weight + i, at.weight);
         store(dpsi + i, at.dpsi);
@@ -76,37 +103,37 @@ void KERNEL(loss_sums)(rb_loss loss, const double *r, const double *counts, doub
                        rb_size n, double *sums)
 {
     const double inverse = 1 / scale;
-    vec rho = {0}, slope = {0}, bend = {0}, off = {0};
+    vec rho = {0}, psi_u = {0}, dpsi_u2 = {0}, off = {0};
     FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
         vec c = load(counts + i);
-        terms at = evaluate(kind, loss.tuning, load(r + i) * inverse);
+        terms at = evaluate(kind, loss, load(r + i) * inverse);
         rho += c * at.rho;
-        slope += c * at.weight * at.u2;
-        bend += c * at.dpsi * at.u2;
+        psi_u += c * at.weight * at.u2;
+        dpsi_u2 += c * at.dpsi * at.u2;
         off = add_if_above(off, vabs(load(r + i)), splat(noise), c);
     })
     sums[0] += total(rho);
-    sums[1] += total(slope);
-    sums[2] += total(bend);
+    sums[1] += total(psi_u);
+    sums[2] += total(dpsi_u2);
     sums[3] += total(off);
 }
 
-/* curvature_i = c_i (newton ? psi'(u_i) : w(u_i)) and pull_i = c_i w(u_i) r_i,
+/* curvature_i = c_i (newton ? psi'(u_i) : w(u_i)) and score_i = c_i w(u_i) r_i,
  * each plus `carry` times what it held, where `carry` is not zero */
 void KERNEL(working_weights)(rb_loss loss, const double *r, const double *counts, double scale, int newton,
-                             double carry, rb_size n, double *curvature, double *pull)
+                             double carry, rb_size n, double *curvature, double *score)
 {
     const double inverse = 1 / scale;
     FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
-        terms at = evaluate(kind, loss.tuning, load(r + i) * inverse);
-        vec bend = load(counts + i) * (newton ? at.dpsi : at.weight);
-        vec force = load(counts + i) * at.weight * load(r + i);
+        terms at = evaluate(kind, loss, load(r + i) * inverse);
+        vec hessian = load(counts + i) * (newton ? at.dpsi : at.weight);
+        vec gradient = load(counts + i) * at.weight * load(r + i);
         if (carry != 0) {
-            bend += carry * load(curvature + i);
-            force += carry * load(pull + i);
+            hessian += carry * load(curvature + i);
+            gradient += carry * load(score + i);
         }
-        store(curvature + i, bend);
-        store(pull + i, force);
+        store(curvature + i, hessian);
+        store(score + i, gradient);
     })
 }
 
@@ -133,7 +160,7 @@ void KERNEL(lane_weights)(rb_loss loss, double *r, const double *counts, double 
         UNROLL for (int v = 0; v < TOGETHER; v++) q[v] = 0.6745 / q[v];
         FOR_LOSS(for (rb_size i = 0; i < n; i++) UNROLL for (int v = 0; v < TOGETHER; v++) {
             double *entry = first + i * RB_LANES + v * WIDTH;
-            store(entry, counts[i] * evaluate(kind, loss.tuning, load(entry) * q[v]).weight);
+            store(entry, counts[i] * evaluate(kind, loss, load(entry) * q[v]).weight);
         })
     }
 }
@@ -147,7 +174,7 @@ void KERNEL(lane_rho_sums)(rb_loss loss, const double *r, const double *counts, 
         vec sum[TOGETHER] = {{0}};
         FOR_LOSS(for (rb_size i = 0; i < n; i++) UNROLL for (int v = 0; v < TOGETHER; v++) {
             vec u = load(r + i * RB_LANES + lane + v * WIDTH) * inverse;
-            sum[v] += counts[i] * evaluate(kind, loss.tuning, u).rho;
+            sum[v] += counts[i] * evaluate(kind, loss, u).rho;
         })
         UNROLL for (int v = 0; v < TOGETHER; v++) store(sums + lane + v * WIDTH, sum[v]);
     }

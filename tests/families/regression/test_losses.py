@@ -98,7 +98,7 @@ def test_welschs_breakdown_point_has_a_closed_form(api):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("hampel", {}, "name must be one of"),
+        ("andrews", {}, "name must be one of"),
         ("huber", {"efficiency": 0.5}, "efficiency must be between 0.6"),
         ("huber", {"efficiency": 95}, "efficiency must be above 0 and below 1"),
         ("huber", {"breakdown": 0.5}, "a loss with a breakdown point must be one of 'tukey', 'welsch'"),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,27 +19,31 @@ from .spec import Loss, LossKind
 class Family(NamedTuple):
     kind: LossKind
     efficient: float  # the published constant for 95% efficiency; for t, the usual degrees of freedom
-    ceiling: float = math.inf  # of rho, over the square of the constant
+    bounded: bool = False
     redescends: bool = True
+    half_breakdown: float | None = None  # lmrob's rounded constant, kept so that the two report the same scale
 
 
 FAMILIES = {
     "huber": Family(LossKind.HUBER, 1.345, redescends=False),
-    "tukey": Family(LossKind.TUKEY, 4.685061, 1 / 6),
+    "tukey": Family(LossKind.TUKEY, 4.685061, bounded=True, half_breakdown=1.54764),
     "fair": Family(LossKind.FAIR, 1.3998, redescends=False),
     "cauchy": Family(LossKind.CAUCHY, 2.3849),
-    "welsch": Family(LossKind.WELSCH, 2.9846, 1 / 2),
+    "welsch": Family(LossKind.WELSCH, 2.9846, bounded=True),
+    "lqq": Family(LossKind.LQQ, 1.4734061, bounded=True, half_breakdown=0.4015457),
+    "hampel": Family(LossKind.HAMPEL, 1.35241275, bounded=True, half_breakdown=0.31787445),
+    "optimal": Family(LossKind.OPTIMAL, 1.060158, bounded=True, half_breakdown=0.4047),
     "squared": Family(LossKind.SQUARED, 1.0, redescends=False),
     "t": Family(LossKind.T, 4.0),
 }
-BOUNDED = tuple(name for name, family in FAMILIES.items() if family.ceiling < math.inf)
-# lmrob's rounding of 1.547645, kept so that the two report the same scale.
-TUKEY_HALF_BREAKDOWN = 1.54764
+BOUNDED = tuple(name for name, family in FAMILIES.items() if family.bounded)
+# lqq's second constant is two thirds of its first; the published ones are rounded.
+LQQ_PUBLISHED = {1.4734061: 0.9822707, 0.4015457: 0.2676971}
 # From here on every robust psi is at its limit, and the engines still square u exactly.
 FAR = 1e100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class WeightFunction:
     """A loss `rho`, with `psi = rho' = u * weight`. Made by `weight_function`.
 
@@ -47,20 +51,45 @@ class WeightFunction:
     ----------
     name : str
     tuning : float
-        The tuning constant; for ``"t"``, the degrees of freedom.
+        The tuning constant; for ``"t"``, the degrees of freedom. For ``"lqq"`` and ``"hampel"`` it is the first
+        of the three `constants`, and sets the others.
     """
 
     name: str
     tuning: float
-    _engine: Engine = field(repr=False, compare=False)
+    _engine: Engine = field(compare=False)
+
+    def __repr__(self) -> str:
+        constants = ", ".join(f"{constant:.9g}" for constant in self.constants)
+        further = f", constants=({constants})" if len(self.constants) > 1 else ""
+        return f"WeightFunction(name={self.name!r}, tuning={self.tuning!r}{further})"
+
+    @property
+    def constants(self) -> tuple[float, ...]:
+        """All the constants: (b, c, s) for ``"lqq"``, (a, b, r) for ``"hampel"``, and otherwise `tuning` alone."""
+        if self.name == "lqq":
+            return self.tuning, LQQ_PUBLISHED.get(self.tuning, self.tuning / 1.5), 1.5
+        if self.name == "hampel":
+            return self.tuning, self.tuning * 3.5 / 1.5, self.tuning * 8 / 1.5
+        return (self.tuning,)
+
+    @property
+    def _knots(self) -> tuple[float, ...]:
+        """Where the formula changes; for a smooth loss, its constant."""
+        if self.name == "lqq":
+            b, c, s = self.constants
+            return c, b + c, b + c + (2 * b + 2 * c - b * s) / (s - 1)
+        return (2 * self.tuning, 3 * self.tuning) if self.name == "optimal" else self.constants
 
     @property
     def _loss(self) -> Loss:
-        return Loss(FAMILIES[self.name].kind, self.tuning)
+        return Loss(FAMILIES[self.name].kind, *self.constants)
 
-    @property
+    @cached_property
     def _ceiling(self) -> float:
-        return FAMILIES[self.name].ceiling * self.tuning**2
+        if not FAMILIES[self.name].bounded:
+            return math.inf
+        return float(self._engine.evaluate_loss(*self._loss, np.array([FAR]))[0, 0])
 
     def _evaluate(self, u: ArrayLike, which: int) -> Floats:
         points = np.asarray(u, np.float64)
@@ -91,12 +120,12 @@ class WeightFunction:
     @property
     def efficiency(self) -> float:
         """Of the M-estimator with this loss, under normal errors."""
-        return _efficiency(self.psi, self.tuning)
+        return _efficiency(self.psi, *self._knots)
 
     @property
     def breakdown(self) -> float:
         """Of the S-estimator with this loss; zero if `rho` is unbounded."""
-        level = normal_mean(self.rho, self.tuning) / self._ceiling
+        level = normal_mean(self.rho, *self._knots) / self._ceiling
         return min(level, 1 - level)
 
 
@@ -140,10 +169,10 @@ def for_efficiency(engine: Engine, name: str, efficiency: float) -> WeightFuncti
 def for_breakdown(engine: Engine, name: str, breakdown: float) -> WeightFunction:
     def level(tuning: float) -> float:
         function = WeightFunction(name, tuning, engine)
-        return normal_mean(function.rho, tuning) / function._ceiling
+        return normal_mean(function.rho, *function._knots) / function._ceiling
 
-    known = name == "tukey" and breakdown == 0.5
-    return WeightFunction(name, TUKEY_HALF_BREAKDOWN if known else _solve("breakdown", breakdown, level), engine)
+    published = FAMILIES[name].half_breakdown if breakdown == 0.5 else None
+    return WeightFunction(name, published or _solve("breakdown", breakdown, level), engine)
 
 
 @lru_cache(256)
@@ -152,10 +181,10 @@ def for_tau_efficiency(robust: WeightFunction, efficiency: float) -> WeightFunct
 
     def achieved(tuning: float) -> float:
         second = WeightFunction(robust.name, tuning, robust._engine)
-        mixing = normal_mean(lambda u: 2 * second.rho(u) - u * second.psi(u), tuning) / normal_mean(
-            lambda u: u * robust.psi(u), robust.tuning
+        mixing = normal_mean(lambda u: 2 * second.rho(u) - u * second.psi(u), *second._knots) / normal_mean(
+            lambda u: u * robust.psi(u), *robust._knots
         )
-        return _efficiency(lambda u: mixing * robust.psi(u) + second.psi(u), robust.tuning, tuning)
+        return _efficiency(lambda u: mixing * robust.psi(u) + second.psi(u), *robust._knots, *second._knots)
 
     return WeightFunction(robust.name, _solve("efficiency", efficiency, achieved, robust.tuning), robust._engine)
 
@@ -163,8 +192,8 @@ def for_tau_efficiency(robust: WeightFunction, efficiency: float) -> WeightFunct
 @lru_cache(256)
 def rejection_point(loss: WeightFunction) -> float:
     """Where the weights reach zero or, if they never do, where those of an equally efficient Tukey's loss would."""
-    if loss.name == "tukey":
-        return loss.tuning
+    if loss.name in ("tukey", "lqq", "hampel", "optimal"):
+        return loss._knots[-1]
     if loss.name == "t" or (loss.name != "squared" and loss.tuning == FAMILIES[loss.name].efficient):
         return FAMILIES["tukey"].efficient
     efficiency = max(loss.efficiency, 0.01)
@@ -207,15 +236,17 @@ class WeightFunctions:
 
         Parameters
         ----------
-        name : {"huber", "tukey", "fair", "cauchy", "welsch", "t", "squared"}
+        name : {"huber", "tukey", "fair", "cauchy", "welsch", "lqq", "hampel", "optimal", "t", "squared"}
         tuning, efficiency, breakdown : float, optional
-            At most one. The default is 95% efficiency, or 4 degrees of freedom for ``"t"``. Only Tukey's and
-            Welsch's bounded losses have a breakdown point.
+            At most one. The default is 95% efficiency, or 4 degrees of freedom for ``"t"``. Only the bounded
+            losses have a breakdown point: ``"tukey"``, ``"welsch"``, ``"lqq"``, ``"hampel"`` and ``"optimal"``.
 
         Examples
         --------
         >>> import robustboot as rb
         >>> round(rb.weight_function("tukey", efficiency=0.85).tuning, 3)
         3.444
+        >>> rb.weight_function("lqq").constants
+        (1.4734061, 0.9822707, 1.5)
         """
         return choose_weight_function(self.engine, one_of("name", name, FAMILIES), tuning, efficiency, breakdown)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from robustboot._data.options import MAX_CANDIDATES, between, one_of, whole_number
 from robustboot._solve.protocol import Engine
 
+from .design_scale import design_criterion
 from .losses import (
     BOUNDED,
     FAMILIES,
@@ -125,7 +126,7 @@ def s_model(engine: Engine, p: int, loss: str, breakdown: float, n_candidates: i
 def mm_model(
     engine: Engine, p: int, loss: str, efficiency: float, breakdown: float, scale: str, n_candidates: int | None
 ) -> Model:
-    one_of("scale", scale, ("s",))
+    one_of("scale", scale, ("s", "design"))
     robust, _, spec = _searched(engine, p, loss, breakdown, n_candidates)
     efficient = for_efficiency(engine, loss, between("efficiency", efficiency, 0, 1))
     if efficient.tuning < robust.tuning:
@@ -135,7 +136,11 @@ def mm_model(
         )
     final = Criterion(efficient._loss, robust._loss, ScaleRule.FIXED)
     settings = f"{loss}, efficiency {efficiency:g}, breakdown {breakdown:g}"
-    return Model("MM", _then(spec, final), efficient, settings)
+    spec = _then(spec, final)
+    if scale == "design":
+        spec = _then(_then(spec, design_criterion(efficient)), final._replace(scale_loss=efficient._loss))
+        settings += ", design-adaptive scale"
+    return Model("MM", spec, efficient, settings)
 
 
 @_remembered

@@ -18,6 +18,9 @@ class LossKind(IntEnum):
     T = 6
     TRUNCATED = 7  # the scale equation of Huber's proposal 2
     GEMAN = 8  # the scale equation of a t likelihood
+    LQQ = 9  # with Koller and Stahel's constants (b, c, s)
+    HAMPEL = 10  # with the corners (a, b, r) of psi
+    OPTIMAL = 11
 
 
 class Loss(NamedTuple):

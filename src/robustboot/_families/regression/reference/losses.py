@@ -1,14 +1,66 @@
-"""The weight functions of Nakamura and Tsuchiya's Table 1: w(u), with psi = u w and rho' = psi."""
+"""The weight functions w(u), with psi = u w and rho' = psi.
+
+The piecewise ones are stated as polynomials, which are then integrated and differentiated. The others are from
+Nakamura and Tsuchiya's Table 1.
+"""
+
+from functools import lru_cache
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from robustboot._families.regression.spec import Loss, LossKind
 from robustboot._types import Floats
 
 FAR = 1e140  # a bounded or logarithmic loss is flat to rounding from here, and squares stay finite
+PIECEWISE = (LossKind.LQQ, LossKind.HAMPEL, LossKind.OPTIMAL)
+
+
+def _psi_pieces(loss: Loss) -> tuple[list[float], list[Polynomial]]:
+    """The knots, and psi from each knot to the next, in the distance x from the first of the two."""
+    x = Polynomial([0, 1])
+    if loss.kind == LossKind.LQQ:  # Koller and Stahel (2011)
+        _, b, c, s = loss
+        a = (2 * c + 2 * b - b * s) / (s - 1)
+        return [0, c, b + c, a + b + c], [x, c + x - s / (2 * b) * x**2, (s - 1) / (2 * a) * (a - x) ** 2]
+    if loss.kind == LossKind.HAMPEL:
+        _, a, b, r = loss
+        return [0, a, b, r], [x, Polynomial([a]), a - a / (r - b) * x]
+    c = loss.tuning
+    v = 2 + x / c
+    return [0, 2 * c, 3 * c], [x, c * (-1.944 * v + 1.728 * v**3 - 0.312 * v**5 + 0.016 * v**7)]
+
+
+@lru_cache(256)
+def _coefficients(loss: Loss, order: int) -> tuple[Floats, Floats]:
+    """The knots, and for each a column of coefficients of rho's derivative of this order, highest power first."""
+    knots, pieces = _psi_pieces(loss)
+    table = np.zeros((1 + max(map(len, pieces)), len(knots)))
+    height = 0.0
+    for k, psi in enumerate(pieces):
+        piece = psi.integ(k=height)
+        height = piece(knots[k + 1] - knots[k])
+        table[: len(piece), k] = piece.coef
+    table[0, -1] = height
+    return np.array(knots), np.asarray(np.polynomial.polynomial.polyder(table, order)[::-1], np.float64)
+
+
+def _piecewise(loss: Loss, u: Floats, order: int) -> Floats:
+    """At |u|: rho, psi or psi', for the order 0, 1 or 2."""
+    knots, coefficients = _coefficients(loss, order)
+    size = np.minimum(np.abs(u), knots[-1])
+    piece = np.searchsorted(knots[1:-1], size) + (size == knots[-1])
+    x = size - knots[piece]
+    value: Floats = np.zeros_like(x)
+    for row in coefficients:
+        value = value * x + row[piece]
+    return value
 
 
 def weight(loss: Loss, u: Floats) -> Floats:
+    if loss.kind in PIECEWISE:
+        size = np.maximum(np.abs(u), 1 / FAR)
+        return np.maximum(_piecewise(loss, size, 1), 0) / size  # rounding can take psi below zero
     c = loss.tuning
     t = (np.clip(u, -FAR, FAR) / c) ** 2
     match loss.kind:
@@ -30,6 +82,8 @@ def weight(loss: Loss, u: Floats) -> Floats:
 
 
 def rho(loss: Loss, u: Floats) -> Floats:
+    if loss.kind in PIECEWISE:
+        return _piecewise(loss, u, 0)
     c, size = loss.tuning, np.abs(u)
     t = (np.minimum(size, FAR) / c) ** 2
     match loss.kind:
@@ -52,6 +106,8 @@ def rho(loss: Loss, u: Floats) -> Floats:
 
 
 def psi_prime(loss: Loss, u: Floats) -> Floats:
+    if loss.kind in PIECEWISE:
+        return _piecewise(loss, u, 2)
     c, w = loss.tuning, weight(loss, u)
     t = (np.clip(u, -FAR, FAR) / c) ** 2
     match loss.kind:
