@@ -34,6 +34,33 @@ typedef struct {
     double rho, weight, dpsi;
 } terms;
 
+static terms lqq(double b, double c, double s, double x)
+{
+    const double a = (2 * b + 2 * c - b * s) / (s - 1), d = fmin(x - b - c, a), psi_at_turn = c + b - b * s / 2;
+    if (x <= c) return (terms){x * x / 2, 1, 1};
+    if (d <= 0)
+        return (terms){x * x / 2 - s * pow(x - c, 3) / (6 * b), 1 - s * pow(x - c, 2) / (2 * b * x), 1 - s * (x - c) / b};
+    return (terms){pow(b + c, 2) / 2 - s * b * b / 6 + psi_at_turn * d + (s - 1) * d * d * (d / (6 * a) - 0.5),
+                   (psi_at_turn + (s - 1) * d * (d / (2 * a) - 1)) / x, (s - 1) * (d / a - 1)};
+}
+
+static terms hampel(double a, double b, double r, double x)
+{
+    const double ceiling = a * (b + r - a) / 2, fall = a / (r - b);
+    if (x <= a) return (terms){x * x / 2, 1, 1};
+    if (x <= b) return (terms){a * x - a * a / 2, a / x, 0};
+    if (x < r) return (terms){ceiling - fall * pow(r - x, 2) / 2, fall * (r - x) / x, -fall};
+    return (terms){ceiling, 0, 0};
+}
+
+static terms optimal(double c, double t)
+{
+    if (t <= 4) return (terms){c * c * t / 2, 1, 1};
+    if (t > 9) return (terms){3.25 * c * c, 0, 0};
+    return (terms){c * c * (1.792 + t * (-0.972 + t * (0.432 + t * (-0.052 + t * 0.002)))),
+                   -1.944 + t * (1.728 + t * (-0.312 + t * 0.016)), -1.944 + t * (5.184 + t * (-1.56 + t * 0.112))};
+}
+
 static terms formula(rb_loss loss, double u)
 {
     const double c = loss.tuning, size = fabs(u), t = u * u / (c * c), s = u * u / c;
@@ -49,6 +76,9 @@ static terms formula(rb_loss loss, double u)
         return (terms){(c + 1) / 2 * log1p(s), (1 + 1 / c) / (1 + s), (1 + 1 / c) * (1 - s) / pow(1 + s, 2)};
     case RB_TRUNCATED: return t < 1 ? (terms){u * u / 2, 1, 1} : (terms){c * c / 2, 0, 0};
     case RB_GEMAN: return (terms){u * u / 2 / (1 + s), pow(1 + s, -2), (1 - 3 * s) / pow(1 + s, 3)};
+    case RB_LQQ: return lqq(c, loss.second, loss.third, size);
+    case RB_HAMPEL: return hampel(c, loss.second, loss.third, size);
+    case RB_OPTIMAL: return optimal(c, t);
     default: return (terms){u * u / 2, 1, 1};
     }
 }
@@ -275,7 +305,7 @@ int main(void)
         n_checks = 0;
         FOR(length, 3) {
             const rb_size n = lengths[length];
-            for (rb_loss loss = {RB_SQUARED, 1.7}; loss.kind <= RB_GEMAN; loss.kind++)
+            for (rb_loss loss = {RB_SQUARED, 1.7, 2.1, 3.2}; loss.kind <= RB_OPTIMAL; loss.kind++)
                 check_losses(loss, n), check_lane_losses(loss, n - 1);
             for (rb_size p = 1; p <= P; p++)
                 check_rows(n, p), check_products(n, p), check_least_squares(n - 3, p), check_absorb(p);
