@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 import robustboot as rb
 
 from .. import checks, problems
@@ -38,6 +40,20 @@ def untuned_cases(quick: bool) -> Iterator[Case]:
     for label, problem in problems.untuned(quick).items():
         ours = our_fit(rb.mm_regression, problem)
         yield compare(label, ours, [partial(robustbase.lmrob, problem)], checks.same_or_lower_scale)
+
+
+def same_fit(ours: Answer, theirs: Answer) -> Agreement:
+    """A design-adaptive scale is not minimised, so a lower one is no better."""
+    gaps = np.append(ours["coefficients"] - theirs["coefficients"], ours["scale"] - theirs["scale"])
+    return checks.within(gaps, 1e-4, "estimates")
+
+
+def ks2014_cases(quick: bool) -> Iterator[Case]:
+    for shape in select(problems.KS2014_SHAPES, quick):
+        problem = problems.bad_leverage(*shape)
+        peers = [partial(robustbase.lmrob_ks2014, problem), partial(pylmrob.lmrob, problem, "KS2014")]
+        ours = our_fit(rb.mm_regression, problem, loss="lqq", scale="design")
+        yield compare(problem.label, ours, peers, same_fit)
 
 
 def s_cases(quick: bool) -> Iterator[Case]:
@@ -90,6 +106,7 @@ JOBS = (
     Job("mm", "MM fit, 500 candidates", partial(mm_cases, n_candidates=500), target_each=10, target_mean=20),
     Job("mm-default", "MM fit, the default search", partial(mm_cases, n_candidates=None), target_each=5),
     Job("mm-untuned", "MM fit, the default search, on data not tuned to", untuned_cases, target_each=5),
+    Job("ks2014", "KS2014 fit, the default search", ks2014_cases, target_mean=50),
     Job("s", "S fit, 500 candidates", s_cases, target_each=1),
     Job("tau", "tau fit, 500 candidates, beside an MM fit", tau_cases, target_each=1),
     Job("m", "M regression, Huber's loss with a MAD scale", m_cases, target_each=10),

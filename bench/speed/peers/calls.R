@@ -31,6 +31,13 @@ calls <- list(
     ))
   },
 
+  lmrob_ks2014 = function(design, y) {
+    control <- lmrob.control("KS2014")
+    with(best_time(function() lmrob.fit(design, y, control)), list(
+      seconds = seconds, coefficients = result$coefficients, scale = result$scale
+    ))
+  },
+
   lmrob_s = function(design, y) {
     control <- lmrob.control()
     with(best_time(function() lmrob.S(design, y, control)), list(

@@ -9,10 +9,11 @@ from . import require
 
 
 @cache
-def lmrob(problem: Regression) -> Run:
+def lmrob(problem: Regression, setting: str | None = None) -> Run:
     pylmrob = require("pylmrob", "pylmrob")
     predictors = {f"x{j}": column for j, column in enumerate(problem.X.T)}
     frame = require("pandas", "pandas").DataFrame({**predictors, "y": problem.y})
     formula = "y ~ " + " + ".join(predictors)
-    seconds, fit = best_time(lambda: pylmrob.lmrob(formula, frame, seed=1))
+    control = pylmrob.Control.preset(setting) if setting else None
+    seconds, fit = best_time(lambda: pylmrob.lmrob(formula, frame, control, seed=1))
     return Run("pylmrob", seconds, {"coefficients": fit.coef_, "scale": fit.scale_})

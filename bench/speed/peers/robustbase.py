@@ -1,4 +1,4 @@
-"""R's robustbase, below its formula interface and with its default control."""
+"""R's robustbase, below its formula interface and with its own control settings."""
 
 from functools import cache
 
@@ -10,6 +10,10 @@ from . import rscript
 @cache
 def lmrob(problem: Regression) -> Run:
     return rscript.run("lmrob.fit", "robustbase", "lmrob", design=problem.design, y=problem.y)
+
+
+def lmrob_ks2014(problem: Regression) -> Run:
+    return rscript.run("lmrob.fit", "robustbase", "lmrob_ks2014", design=problem.design, y=problem.y)
 
 
 def lmrob_s(problem: Regression) -> Run:
