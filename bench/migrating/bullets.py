@@ -47,6 +47,14 @@ def unequal_variances(bullet):
             yield differs(kind, errors, np.diag(fit.covariance(kind)) ** 0.5, 0.1)
 
 
+def ks2014_errors(bullet):
+    code = 'fit <- lmrob(y ~ X, setting = "KS2014"); list(c(coef(fit), fit$scale), sqrt(diag(vcov(fit))))'
+    (theirs, errors), fit = in_r(code, STACKLOSS), rb.mm_regression(X, y, loss="lqq", scale="design")
+    yield same("estimates", theirs, estimate(fit), 1e-4)
+    for kind in "adjusted", "sandwich":
+        yield differs(kind, errors, np.diag(fit.covariance(kind)) ** 0.5, 0.01)
+
+
 def lower_scale(bullet):
     code = """fits <- lapply(1:20, function(seed) { set.seed(seed); lmrob(y ~ X) })
         scales <- sapply(fits, function(fit) fit$scale)
@@ -192,6 +200,7 @@ CHECKS = {
     "The intercept is added for you": intercept,
     "Default errors are larger than `lmrob`'s in small samples": larger_errors,
     "The errors do not assume equal variances": unequal_variances,
+    "A KS2014 fit has `lmrob`'s estimates, but not its errors": ks2014_errors,
     "The S scale can be lower than `lmrob`'s": lower_scale,
     "`lmrob` declares an exact fit sooner": exact_fit,
     "`RLMDetS` and `RLMDetSMM` give a lower scale and other coefficients": divisor,

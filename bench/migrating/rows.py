@@ -31,6 +31,10 @@ def mm(row):
     yield same("RLMDetSMM", estimate(row.peer(STARS)), ours, 0.04)  # a bullet gives the reason
 
 
+def mm_variant(row):
+    yield same("lmrob", *row.r(STARS, "c(coef(it), it$scale)"), estimate(row.ours(STARS)), 1e-4)
+
+
 def mm_weighted(row):
     w = np.resize([1, 2, 0.5], len(STARS.y))
     yield same("lmrob", *row.r(STARS, "c(coef(it), it$scale)", w=w), estimate(row.ours(STARS, w=w)), 1e-4)
@@ -170,6 +174,11 @@ CHECKS = {
     'mm_regression("y ~ x", d)': mm,
     'mm_regression("y ~ x", d, var_weights=w)': mm_weighted,
     'mm_regression("y ~ x", d, n_candidates=5000)': mm_candidates,
+    'mm_regression("y ~ x", d, loss="lqq")': mm_variant,
+    'mm_regression("y ~ x", d, loss="hampel")': mm_variant,
+    'mm_regression("y ~ x", d, loss="optimal")': mm_variant,
+    'mm_regression("y ~ x", d, loss="lqq", scale="design")': mm_variant,
+    'mm_regression("y ~ x", d, scale="design")': mm_variant,
     "s_regression(X, y)": s,
     "m_regression(X, y)": m,
     'm_regression(X, y, loss="tukey")': m,
