@@ -35,6 +35,7 @@ typedef struct {
 typedef struct {
     const double *mean, *whitener;
     double offset, df;
+    int diagonal; /* whether the whitener is */
 } rb_component;
 
 typedef ptrdiff_t rb_size;

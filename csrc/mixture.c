@@ -24,6 +24,16 @@ INLINE void relative_densities_of_two(double *share, double *sum, rb_size n)
     }
 }
 
+INLINE void diagonal_norms(const double *whitener, const double *centred, rb_size d, rb_size n, double *norms)
+{
+    memset(norms, 0, (size_t)n * sizeof *norms);
+    for (rb_size a = 0; a < d; a++)
+        for (rb_size i = 0; i < n; i += WIDTH) {
+            vec whitened = whitener[a * d + a] * load(centred + a * RB_BLOCK + i);
+            store(norms + i, load(norms + i) + whitened * whitened);
+        }
+}
+
 /* For component j and row i, in columns that lie RB_BLOCK apart:
  *     centred_j = x - mean_j  (d columns of d + 1),   share_ji = c_i density_ji / sum_j density_ji,
  * and for t components alone
@@ -41,7 +51,10 @@ void KERNEL(memberships)(const rb_component *components, rb_size k, const double
             for (rb_size i = 0; i < n; i += WIDTH)
                 store(centred + a * RB_BLOCK + i, load(x + a * stride + i) - mean);
         }
-        KERNEL(squared_norms)(own.whitener, centred, RB_BLOCK, d, n, log_density);
+        if (own.diagonal)
+            diagonal_norms(own.whitener, centred, d, n, log_density);
+        else
+            KERNEL(squared_norms)(own.whitener, centred, RB_BLOCK, d, n, log_density);
         for (rb_size i = 0; i < n; i += WIDTH) {
             vec distance = vmin(load(log_density + i), splat(1e290));
             if (own.df > 0) {

@@ -3,23 +3,24 @@
 from libc.math cimport NAN, fabs
 from libc.string cimport memcpy
 
-from ._families.regression.compiled.design cimport Data, Design
-from ._families.regression.compiled.estimate cimport last_criterion
-from ._kernels.isa cimport BLOCK, Loss, kernel, size
+from ._families.regression.compiled.design cimport Design
+from ._families.regression.compiled.equations cimport REGRESSION, read_spec
 from ._families.regression.compiled.passes cimport Solver, open_solver
-from ._families.regression.compiled.solution cimport read_spec
 from ._families.regression.compiled.scale cimport profile
-from ._kernels.threads cimport no_threads
-from ._kernels.types cimport (
-    AFTER_COEFFICIENTS, NO_SHAPE, SCALE, Arena, Criterion, Spec, copy, fill, new_arena, pad, pieces, release, take,
+from ._families.regression.compiled.spec cimport (
+    AFTER_COEFFICIENTS, N_NUISANCES, NO_SHAPE, SCALE, Criterion, Spec, last_criterion, searches,
 )
-from ._families.regression.compiled.whole cimport FRB, Job, run_job
+from ._kernels.isa cimport BLOCK, Loss, kernel, size
+from ._kernels.threads cimport no_threads
+from ._kernels.types cimport Arena, Rows, copy, fill, new_arena, pad, pieces, release, take
+from ._solve.compiled.analyse cimport FRB, Request, analyse
+from ._solve.compiled.protocol cimport Data
 
 from ._data.options import MAX_COLUMNS, MAX_ROWS, draw_seed, fit_seed, flag, whole_number
 from ._families.regression.linear import location_names
 from ._families.regression.models import bind_options, build_model
 
-cdef size most_rows = MAX_ROWS
+cdef size max_rows = MAX_ROWS
 
 
 cdef struct Settings:
@@ -79,28 +80,29 @@ cdef int weight_function(const Estimator* estimator, const double* u, Py_ssize_t
 
 cdef int m_scale(const Estimator* estimator, const double* residuals, Py_ssize_t n, double* scale) noexcept nogil:
     cdef Settings settings = _settings(estimator)
-    cdef Criterion criterion = settings.spec.search
-    cdef double[AFTER_COEFFICIENTS] state = [1, 0, 0]
+    cdef Criterion criterion = settings.spec.stages[0].criterion
+    cdef double[AFTER_COEFFICIENTS] state = [1, 0, 0, 0]
     cdef double centre = 0, unit = 1
     cdef Arena arena = new_arena()
     cdef Design design
+    cdef Rows rows
     cdef Solver solver
     cdef size i
-    if residuals == NULL or scale == NULL or not settings.spec.searches or not 0 <= n <= most_rows:
+    if residuals == NULL or scale == NULL or not searches(&settings.spec) or not 0 <= n <= max_rows:
         return BAD_ARGUMENT
     scale[0] = NAN
     if n <= estimator.n_params:
         return TOO_FEW_ROWS
     # A regression on no columns, whose residuals are the response.
-    design.rows.n, design.rows.p, design.rows.padded, design.rows.total = n, 0, pad(n), n
-    design.rows.counts, design.centre, design.unit = take(&arena, pad(n)), &centre, &unit
-    if not open_solver(&solver, &design, &design.rows, no_threads(), &arena):
+    rows.n, rows.p, rows.padded, rows.total, rows.counts = n, 0, pad(n), n, take(&arena, pad(n))
+    design.rows, design.centre, design.unit, design.spread_noise = &rows, &centre, &unit, 0
+    if not open_solver(&solver, &design, &rows, no_threads(), &arena):
         return release(&arena, NO_MEMORY)
     for i in range(pad(n)):
-        design.rows.counts[i], solver.residuals[i] = i < n, fabs(residuals[i]) if i < n else 0
+        rows.counts[i], solver.residuals[i] = i < n, fabs(residuals[i]) if i < n else 0
         if solver.residuals[i] - solver.residuals[i] != 0:
             return release(&arena, NOT_FINITE)
-    unit = kernel.quantile(solver.residuals, design.rows.counts, pad(n), n * 0.5, 0, solver.selection)
+    unit = kernel.quantile(solver.residuals, rows.counts, pad(n), n * 0.5, 0, solver.selection)
     unit = unit if unit > 0 else 1
     kernel.standardise(solver.residuals, 0, unit, 1e100, NULL, pad(n))
     criterion.shape = NO_SHAPE
@@ -114,14 +116,23 @@ cdef int _run(const Estimator* estimator, const double* x, const double* y, size
               double* params, double* scale, double* errors, double* replicates) noexcept nogil:
     cdef Settings settings = _settings(estimator)
     cdef size m = estimator.n_columns
-    cdef Data data = Data(x, y, NULL, NULL, n, m, m, 1, 1, settings.intercept)
-    cdef Job job = Job(
-        &settings.spec, settings.fit_seed, settings.bootstrap_seed, FRB, estimator.n_params, n_resamples, params,
-        scale, errors, NULL, replicates, no_threads(),
-    )
     if y == NULL or params == NULL or (m and x == NULL) or (n_resamples and replicates == NULL):
         return BAD_ARGUMENT
-    return run_job(&job, &data) if 0 <= n <= most_rows and n_resamples >= 0 else BAD_ARGUMENT
+    if not 0 <= n <= max_rows or n_resamples < 0:
+        return BAD_ARGUMENT
+    cdef Arena arena = new_arena()
+    cdef Data data = Data(x, y, NULL, NULL, n, m, m, 1, 1, settings.intercept, &settings.spec)
+    cdef Request request = Request(
+        settings.fit_seed, settings.bootstrap_seed, FRB, n_resamples, estimator.n_params, errors, NULL, replicates,
+        take(&arena, m + 1 + N_NUISANCES), no_threads(),
+    )
+    if arena.failed:
+        return NO_MEMORY
+    cdef int status = analyse(REGRESSION, &data, &request)
+    copy(params, request.values, estimator.n_params)
+    if scale != NULL:
+        scale[0] = request.values[m + settings.intercept + SCALE]
+    return release(&arena, status)
 
 
 cdef int fit(const Estimator* estimator, const double* x, const double* y, Py_ssize_t n, double* params,

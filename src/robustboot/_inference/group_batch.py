@@ -126,7 +126,7 @@ def fit_batch(analysis: Analysis, batch: Batch) -> Figures:
         n_values=batch.n_params,
         fit_seed=analysis.seed,
         n_resamples=analysis.n_resamples,
-        method=METHODS.index(analysis.method),
+        method=analysis.method,
         bootstrap_seeds=batch.seeds,
     )
     figures = Figures(params, scale, errors, satterthwaite(1.0, fourths), status, replicates)

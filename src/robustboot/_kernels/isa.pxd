@@ -31,6 +31,7 @@ cdef extern from "kernels.h" nogil:
         const double* mean
         const double* whitener
         double offset, df
+        bint diagonal
 
     ctypedef struct Kernels "rb_kernels":
         const char* name

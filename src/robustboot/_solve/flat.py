@@ -14,10 +14,11 @@ from .equations import Block, Equations
 
 LINKS = ("identity", "log", "logit", "softmax")
 MAX_PARAMETERS = 1000
-MAX_STATISTICS = 10_000
+MAX_STATISTICS = 2000
 MAX_STARTS = 10_000
 CHUNK_VALUES = 2**18
 N_FOLDS = 8
+MAX_ROUNDING = 1e-6
 
 
 def _forward(link: str, values: Floats) -> Floats:
@@ -66,6 +67,7 @@ class FlatEquations:
         self.counts = np.ones(self.n_rows) if counts is None else counts
         self.places = _places({block.name: block.shape for block in self.blocks})  # type: ignore[misc]
         self.n_params = max(place.stop for place, _ in self.places.values())
+        self.n_free = self.n_params - sum(math.prod(b.shape[:-1]) for b in self.blocks if b.link == "softmax")
         if not 0 < self.n_params <= MAX_PARAMETERS:
             raise ValueError(f"the model has {self.n_params:,} parameters; it needs 1 to {MAX_PARAMETERS:,}")
         starts = self.starts(self.counts, seed)
@@ -80,6 +82,7 @@ class FlatEquations:
             raise TypeError(f"statistics() must return a dict of arrays, not {type(statistics).__name__}")
         self.sum_places = _places({name: np.shape(values)[1:] for name, values in statistics.items()})
         self.n_sums = max(place.stop for place, _ in self.sum_places.values())
+        self.chunk_rows = max(CHUNK_VALUES // max(self.n_sums, self.n_params), 64)
         if self.n_sums > MAX_STATISTICS:
             raise ValueError(f"each row has {self.n_sums:,} statistics, over the limit of {MAX_STATISTICS:,}")
         if self.n_starts > 1 and not self.has_objective:
@@ -90,7 +93,7 @@ class FlatEquations:
         return {name: column[chosen] for name, column in data.items()} if isinstance(data, dict) else data[chosen]
 
     def chunks(self) -> list[slice]:
-        step = max(CHUNK_VALUES // self.n_sums, 64)
+        step = self.chunk_rows
         return [slice(start, min(start + step, self.n_rows)) for start in range(0, self.n_rows, step)]
 
     def unflatten(self, theta: Floats) -> dict[str, Floats]:
@@ -181,3 +184,14 @@ class FlatEquations:
             ]
         )
         return np.where(linked | ~(units > 0), 1.0, units)
+
+    def units_and_rounding(self, theta: Floats) -> Floats:
+        """The units, and then the rounding error of a step in them: a second difference too short to show a curve."""
+        units, steps = self.units(theta), []
+        for point in (theta - 1e-9 * units, theta, theta + 1e-9 * units):
+            with np.errstate(all="ignore"):
+                sums = np.sum([self.statistics(point, rows) @ self.counts[rows] for rows in self.chunks()], axis=0)
+            steps.append(self.update(point, sums))
+        with np.errstate(all="ignore"):
+            noise = np.abs(steps[0] - 2 * steps[1] + steps[2]) / units
+        return np.append(units, np.clip(4 * np.nan_to_num(noise).max(), 1e-13, MAX_ROUNDING))

@@ -15,7 +15,7 @@ from robustboot._kernels.types cimport (
 from .linearise cimport covariance_root, influence_values, linearise
 from .protocol cimport Linear, Problem, measure_problem, place_problem, problem_size
 from .replicate cimport Output, one_step, refit
-from .solution cimport Dataset, report_estimate
+from .solution cimport Dataset
 
 cdef dict METHODS = {"frb": FRB, "warm": WARM, "full": FULL, "fixed": FIXED}
 
@@ -108,10 +108,10 @@ cdef int analyse(Equations equations, const Data* data, const Request* request) 
     cdef int status = equations.fit(problem, data, request.fit_seed, request.threads)
     if status > EXACT_FIT:
         return release(&arena, status)
-    cdef int trouble = report_estimate(equations, problem, request.values, request.threads)
-    if trouble or status == EXACT_FIT or (request.errors == NULL and request.n_resamples == 0):
-        return release(&arena, max(status, trouble))
-    trouble = linearise(equations, problem, True, &linear, request.threads, &arena)
+    equations.report(problem, problem.theta, request.values, request.threads)
+    if status == EXACT_FIT or (request.errors == NULL and request.n_resamples == 0):
+        return release(&arena, status)
+    cdef int trouble = linearise(equations, problem, True, &linear, request.threads, &arena)
     if trouble == OK and request.errors != NULL:
         trouble = _measure_errors(equations, problem, &linear, request, &arena)
     if trouble == OK and request.n_resamples > 0:

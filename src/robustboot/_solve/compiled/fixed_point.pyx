@@ -61,7 +61,7 @@ cdef void _differentiate_by_theta(Equations equations, Work* work, const double*
             work.point[j] += shift
             sum_statistics(equations, work, work.point)
             equations.update(work, work.point, work.sums, scratch)
-            equations.report(work, work.point, values)
+            equations.report(work.problem, work.point, values, work.threads)
             for i in range(k):
                 jacobian[i * k + j] -= (scratch[i] - work.problem.theta[i]) / units[i] * units[j] / (2 * shift)
             for i in range(m):
@@ -111,7 +111,7 @@ cdef class FixedPoint(Equations):
         return fit_loaded(self, problem, seed, threads)
 
     cdef int iterate(self, Work* work, double* theta, double tolerance) noexcept nogil:
-        return accelerate(self, work, theta, tolerance, work.n_iter + work.problem.max_iter)
+        return accelerate(self, work, theta, tolerance, work.n_iter + work.max_iter)
 
     cdef int linearise(self, Work* work, bint correct_scale, Linear* linear, Arena* arena) noexcept nogil:
         """Of the last stage. A row's scores are the derivative of g by its count."""

@@ -66,7 +66,7 @@ cdef struct Work:
     Rows rows
     Threads threads
     size stage
-    int n_iter
+    int n_iter, max_iter
     double runner_up
     double* table  # some rows' statistics, in columns `block_rows` apart
     double* sums
@@ -79,12 +79,13 @@ cdef struct Candidates:
     size n
 
 
-# Resamples side by side: each entry of the first four arrays is LANES doubles.
+# Resamples side by side: each entry of the first five arrays is LANES doubles.
 cdef struct Batch:
     double* counts
     double* sums
     double* steps  # g(theta; c) - theta
     double* changes  # of theta; the steps themselves unless `corrected`
+    double* scratch  # as large as the sums and the steps together
     size n_lanes
     bint corrected
     # These have a row for each resample.
@@ -100,7 +101,7 @@ cdef class Equations:
     cdef int start(self, Work* work, double* theta) noexcept nogil
     cdef double objective(self, Work* work, const double* theta) noexcept nogil
     cdef double units(self, Work* work, const double* theta, double* units) noexcept nogil
-    cdef void report(self, Work* work, const double* theta, double* values) noexcept nogil
+    cdef void report(self, const Problem* problem, const double* theta, double* values, Threads threads) noexcept nogil
     cdef void align(self, Work* work, double* theta) noexcept nogil
 
     cdef void hand_over(self, Work* work, const double* previous, double* theta) noexcept nogil

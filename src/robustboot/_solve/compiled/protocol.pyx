@@ -40,9 +40,9 @@ cdef class Equations:
         fill(units, work.problem.n_params, 1)
         return 1e-13
 
-    cdef void report(self, Work* work, const double* theta, double* values) noexcept nogil:
+    cdef void report(self, const Problem* problem, const double* theta, double* values, Threads threads) noexcept nogil:
         """The values that the user sees. `theta` is best held free of bounds, and this undoes its links."""
-        copy(values, theta, work.problem.n_params)
+        copy(values, theta, problem.n_params)
 
     cdef void align(self, Work* work, double* theta) noexcept nogil:
         """Put parameters that can be relabelled in a standard order."""
@@ -137,7 +137,7 @@ cdef class Equations:
         for lane in range(batch.n_lanes):
             for j in range(problem.n_params):
                 work.point[j] = problem.theta[j] + batch.changes[j * LANES + lane]
-            self.report(work, work.point, batch.values + lane * problem.n_values)
+            self.report(problem, work.point, batch.values + lane * problem.n_values, work.threads)
 
 
 cdef Problem measure_problem(Equations equations, const Data* data) noexcept nogil:
@@ -176,8 +176,10 @@ cdef Problem* place_problem(Equations equations, const Problem* measured, double
 
 cdef bint open_work(Work* work, const Problem* problem, const Rows* rows, const Linear* linear, Threads threads,
                     Arena* arena) noexcept nogil:
-    work[0] = Work(problem, linear, rows[0], threads, problem.n_stages - 1, 0, INFINITY, NULL, NULL, NULL, NULL)
-    work.point = take(arena, state_size(problem))
+    work[0] = Work(
+        problem, linear, rows[0], threads, problem.n_stages - 1, 0, problem.max_iter, INFINITY, NULL, NULL,
+        take(arena, state_size(problem)), NULL,
+    )
     (<Equations>problem.equations).open(work, arena)
     return not arena.failed
 

@@ -51,7 +51,7 @@ cdef int refit(Equations equations, const Problem* problem, const uint64_t* seed
         if status == NO_MEMORY or interrupted(threads):
             return release(&arena, INTERRUPTED if interrupted(threads) else NO_MEMORY)
         if status == OK:
-            equations.report(&work, theta, own.values)
+            equations.report(problem, theta, own.values, threads)
             status = equations.find_drift(&work, theta, own.drift)
         else:
             fill(own.values, problem.n_values, NAN)
@@ -114,6 +114,7 @@ cdef int one_step(Equations equations, const Problem* problem, const Linear* lin
     batch.counts, batch.sums = take(&arena, LANE_ROWS * LANES), take(&arena, problem.n_sums * LANES)
     batch.steps, batch.corrected = take(&arena, problem.n_params * LANES), corrected
     batch.changes = take(&arena, problem.n_params * LANES) if corrected else batch.steps
+    batch.scratch = take(&arena, (problem.n_sums + problem.n_params) * LANES)
     if not open_work(&work, problem, &problem.rows, linear, threads, &arena):
         return release(&arena, NO_MEMORY)
     fill(batch.steps, problem.n_params * LANES, 0)

@@ -1,12 +1,13 @@
-from robustboot._kernels.threads cimport Call, Threads
-from robustboot._kernels.types cimport Arena
+from robustboot._kernels.threads cimport Call
 
 from .protocol cimport Data, Equations, Linear, Problem
 
 
 cdef class Dataset:
     cdef Data data
-    cdef tuple arrays
+    cdef const double[:, :] x
+    cdef const double[:] y
+    cdef const double[::1] counts, precisions
 
 
 cdef class Solution:
@@ -21,6 +22,3 @@ cdef class Linearised:
     cdef bint correct_scale
     cdef Linear linear
     cdef Call owner  # of the Linear's memory
-
-
-cdef int report_estimate(Equations equations, const Problem* problem, double* values, Threads threads) noexcept nogil

@@ -7,8 +7,8 @@ from libc.stdint cimport uint8_t, uint64_t
 from robustboot._kernels.isa cimport LANES, PAD, size
 from robustboot._kernels.threads cimport call_with_workers, needs_attending
 from robustboot._kernels.types cimport (
-    COLLAPSED, COLLINEAR, EXACT_FIT, LANE_ROWS, NO_MEMORY, NOT_CONVERGED, NOT_FINITE, OK, SINGULAR, TOO_FEW_ROWS,
-    UNUSABLE_SCALE, align, copy, count_t, new_arena, pad, release, take,
+    COLLAPSED, COLLINEAR, EXACT_FIT, LANE_ROWS, NOT_CONVERGED, NOT_FINITE, OK, SINGULAR, TOO_FEW_ROWS,
+    UNUSABLE_SCALE, align, copy, count_t, pad, take,
 )
 
 from .linearise cimport covariance_root, influence_values, linearise
@@ -31,7 +31,7 @@ cdef class Dataset:
     def __init__(self, const double[:, :] x, const double[:] y=None, bint intercept=False,
                  const double[::1] counts=None, const double[::1] precisions=None):
         cdef Data* data = &self.data
-        self.arrays = x.base, y.base if y is not None else None, counts, precisions
+        self.x, self.y, self.counts, self.precisions = x, y, counts, precisions
         data.n, data.n_columns, data.intercept = x.shape[0], x.shape[1], intercept
         if x.shape[1]:
             data.x, data.x_row, data.x_column = &x[0, 0], x.strides[0] // 8, x.strides[1] // 8
@@ -43,21 +43,12 @@ cdef class Dataset:
             data.precisions = &precisions[0]
 
 
-cdef int report_estimate(Equations equations, const Problem* problem, double* values, Threads threads) noexcept nogil:
-    cdef Arena arena = new_arena()
-    cdef Linear unused
-    cdef Work work
-    if not open_work(&work, problem, &problem.rows, &unused, threads, &arena):
-        return release(&arena, NO_MEMORY)
-    equations.report(&work, problem.theta, values)
-    return release(&arena, OK)
-
-
 cdef object _new_replicates(const Problem* problem, size n_resamples, Output* out):
     cdef double[:, ::1] values = np.empty((n_resamples, problem.n_values))
     cdef uint8_t[::1] statuses = np.empty(n_resamples, np.uint8)
     cdef double[:, ::1] drift = np.zeros((n_resamples, problem.n_drift)) if problem.n_drift else None
-    out[0] = Output(&values[0, 0], &drift[0, 0] if problem.n_drift else &values[0, 0], &statuses[0])
+    out.values, out.statuses = &values[0, 0], &statuses[0]
+    out.drift = &drift[0, 0] if problem.n_drift else out.values  # never written
     return Replicates(values.base, statuses.base, drift.base if problem.n_drift else None)
 
 
@@ -105,14 +96,15 @@ cdef class Solution:
     def estimate(self):
         cdef double[::1] values = np.empty(self.problem.n_values)
         cdef Call call = Call()
-        call.conclude(report_estimate(self.equations, self.problem, &values[0], call.threads))
+        self.equations.report(self.problem, self.problem.theta, &values[0], call.threads)
+        call.conclude(OK)
         return values.base
 
     def linearise(self, bint correct_scale):
         return Linearised(self, correct_scale)
 
     def sums(self, const double[::1] counts):
-        cdef Linearised linearised = self._for_sums()
+        cdef Linearised linearised = Linearised(self, True)
         cdef double[:, ::1] sums = np.empty((self.problem.n_sums, LANES))
         cdef Call call = Call()
         cdef Work work

@@ -99,17 +99,3 @@ class Axes:
             covariances = roots[: self.n_scatters, None] @ self._times(roots, symmetric)
             values[self.scatters] = covariances[:, self.a, self.b].reshape(-1, m)
         return values[k == 1 :]
-
-    def steps_to(self, values: Floats) -> Floats:
-        """The changes in theta, however large, that lead to these columns of the user's values."""
-        values, m = self._with_proportions(values), values.shape[1]
-        with np.errstate(invalid="ignore", divide="ignore"):  # in the means and covariances, which are replaced
-            steps = np.where(np.isinf(values), 0, np.log(values / self.estimate[:, None]))
-        steps[self.means] = (values[self.means] - self.estimate[self.means, None]) / np.tile(self.unit, self.k)[:, None]
-        if self.triangular:
-            roots = np.linalg.cholesky(self._lower(values).transpose(0, 3, 1, 2) / self.unit / self.unit[:, None])
-            deviations = roots.diagonal(0, 2, 3)
-            entries = roots[..., self.a, self.b] / deviations[..., self.b]
-            entries[..., self.diagonal] = 2 * np.log(deviations)
-            steps[self.scatters] = entries.transpose(0, 2, 1).reshape(-1, m) - self.theta[self.scatters, None]
-        return np.asarray(steps)

@@ -2,7 +2,6 @@ from robustboot._kernels.isa cimport Component, size
 from robustboot._kernels.types cimport triangle
 
 
-# In the order of robustboot._engine.Covariance.
 cdef enum:
     FULL
     TIED
@@ -38,11 +37,11 @@ cdef double natural_units(const Layout* layout, const double* theta, const Compo
                           double* units) noexcept nogil
 cdef void pool_scatters(const Layout* layout, const double* theta, double* scatter, double* lower,
                         double* scratch) noexcept nogil
-cdef bint maximise(const Layout* layout, const double* theta, const double* sums, size step, bint expanded,
-                   double* scratch, double* out) noexcept nogil
+cdef bint maximise(const Layout* layout, const double* theta, const double* sums, bint expanded, double* scratch,
+                   double* out) noexcept nogil
 cdef bint has_shrunk(const Layout* layout, const double* before, const double* after) noexcept nogil
 cdef void describe(const Layout* layout, const double* theta, const double* centre, const double* unit,
-                   double* scratch, double* values) noexcept nogil
+                   double* values) noexcept nogil
 cdef void sort_components(const Layout* layout, double* theta) noexcept nogil
 
 

@@ -14,7 +14,7 @@ from robustboot._kernels.types cimport copy, dot, fill
 cdef double RELATIVE_FLOOR = 1e-11
 cdef double FLOOR = 1e-18
 cdef double MIN_SHARE = 1e-12
-cdef double MIN_DF = 0.1  # robustboot._engine.MIN_FREE_DF
+cdef double MIN_DF = 0.1  # robustboot._solve.student.MIN_FREE_DF
 
 
 cdef Layout lay_out(size k, size d, int covariance, double df, bint free_df) noexcept nogil:
@@ -63,7 +63,7 @@ cdef void unpack(const Layout* layout, const double* theta, Component* component
     cdef double log_total = _log_total(theta, layout.k)
     for j in range(layout.k):
         _factor(layout, theta + scatter_start(layout, j), scratch)
-        components[j].mean = theta + layout.means + j * d
+        components[j].mean, components[j].diagonal = theta + layout.means + j * d, layout.covariance > TIED
         set_density(components + j, scratch, d, theta[j] - log_total, _df(layout, theta, j), whiteners + j * d * d)
 
 
@@ -138,51 +138,51 @@ cdef double _next_log_df(double log_df, size d, double share, double score, doub
         return log_df
     constant = log_constant(df, d)
     cdef double information = (
-        constant.slope + d / 2. - constant.bend - df * d * (df + d + 4) / (2 * (df + d) * (df + d + 2))
+        constant.first + d / 2. - constant.second - df * d * (df + d + 4) / (2 * (df + d) * (df + d + 2))
     )
     log_df += max(-1., min(1., score / max(curvature, share * information)))
     return max(log(MIN_DF), min(log(max_df()), log_df))
 
 
-cdef bint maximise(const Layout* layout, const double* theta, const double* sums, size step, bint expanded,
-                   double* scratch, double* out) noexcept nogil:
-    """The M step, from sums that lie `step` apart. Returns whether a component has collapsed.
+cdef bint maximise(const Layout* layout, const double* theta, const double* sums, bint expanded, double* scratch,
+                   double* out) noexcept nogil:
+    """The M step. Returns whether a component has collapsed.
 
     If `expanded`, a t covariance is divided by the sum of the weights, not of the counts: the same fixed
     point, reached sooner (Kent, Tyler and Vardi 1994).
     """
     cdef size d = layout.d, last = triangle(d), extra = triangle(d + 1), j, a, b
     cdef double total = 0, share, weight
-    cdef double fewest = 0.5 + (d if layout.covariance == FULL else 1)
+    cdef double min_share = 0.5 + (d if layout.covariance == FULL else 1)
     cdef double* shift = scratch + last
     cdef const double* own
     cdef bint collapsed = False
     if layout.covariance == TIED and layout.df == 0:  # it may be one far row, which a t component's tails must absorb
-        fewest = 0.5
+        min_share = 0.5
     for j in range(layout.k):
-        total += sums[(j * layout.n_sums + extra + SHARE) * step]
+        total += sums[j * layout.n_sums + extra + SHARE]
     copy(out, theta, layout.n_params)
     fill(scratch, last, 0)
     for j in range(layout.k):
-        own = sums + j * layout.n_sums * step
-        share, weight = own[(extra + SHARE) * step], own[(extra - 1) * step]
-        collapsed |= not share >= fewest
+        own = sums + j * layout.n_sums
+        share, weight = own[extra + SHARE], own[extra - 1]
+        collapsed |= not share >= min_share
         out[j] = log(max(share / total, MIN_SHARE))
         if not (share > MIN_SHARE * total and weight > 0):
             continue
         for a in range(d):
-            shift[a] = own[(last + a) * step] / weight
+            shift[a] = own[last + a] / weight
             out[layout.means + j * d + a] += shift[a]
             for b in range(a + 1):
-                scratch[triangle(a) + b] += own[(triangle(a) + b) * step] - shift[a] * shift[b] * weight
+                scratch[triangle(a) + b] += own[triangle(a) + b] - shift[a] * shift[b] * weight
         if layout.covariance != TIED:
             share = weight if expanded else share
             collapsed |= _store_covariance(layout, scratch, share, out + scatter_start(layout, j))
             fill(scratch, last, 0)
         if layout.free_df:
             out[layout.dfs + j] = _next_log_df(
-                theta[layout.dfs + j], d, own[(extra + SHARE) * step], own[(extra + DF_SCORE) * step],
-                own[(extra + DF_CURVATURE) * step],
+                theta[layout.dfs + j], d, own[extra + SHARE], own[extra + DF_SCORE],
+                own[extra + DF_CURVATURE],
             )
     if layout.covariance == TIED:
         collapsed |= _store_covariance(layout, scratch, total, out + layout.scatters)
@@ -201,12 +201,11 @@ cdef bint has_shrunk(const Layout* layout, const double* before, const double* a
 
 
 cdef void describe(const Layout* layout, const double* theta, const double* centre, const double* unit,
-                   double* scratch, double* values) noexcept nogil:
+                   double* values) noexcept nogil:
     """The values that the user sees, in the user's units. A lone component has no proportion."""
     cdef size k = layout.k, d = layout.d, j, a, b
-    cdef double log_total = _log_total(theta, k), deviation
+    cdef double log_total = _log_total(theta, k), deviation, root
     cdef const double* scatter
-    cdef double* root = scratch
     for j in range(k if k > 1 else 0):
         values[j] = exp(theta[j] - log_total)
     values += k if k > 1 else 0
@@ -215,15 +214,15 @@ cdef void describe(const Layout* layout, const double* theta, const double* cent
     values += k * d
     for j in range(1 if layout.covariance == TIED else k):
         scatter = theta + scatter_start(layout, j)
-        for b in range(d):
+        for b in range(d):  # first the covariance's root, which is then squared in place
             deviation = exp(scatter[diagonal_place(layout, b)] / 2)
-            root[b * d + b] = deviation * unit[b]
-            values[diagonal_place(layout, b)] = root[b * d + b] ** 2
+            root = deviation * unit[b]
+            values[diagonal_place(layout, b)] = root if layout.covariance <= TIED else root * root
             for a in range(b + 1, d if layout.covariance <= TIED else 0):
-                root[a * d + b] = scatter[triangle(a) + b] * deviation * unit[a]
-        for a in range(d if layout.covariance <= TIED else 0):
-            for b in range(a + 1):
-                values[triangle(a) + b] = dot(root + a * d, root + b * d, b + 1)
+                values[triangle(a) + b] = scatter[triangle(a) + b] * deviation * unit[a]
+        for a in reversed(range(d if layout.covariance <= TIED else 0)):
+            for b in reversed(range(a + 1)):
+                values[triangle(a) + b] = dot(values + triangle(a), values + triangle(b), b + 1)
         values += layout.n_scatter
     for j in range(k * layout.free_df):
         values[j] = _df(layout, theta, j) if _df(layout, theta, j) < 2 * max_df() else INFINITY

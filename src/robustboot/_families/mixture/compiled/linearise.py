@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from robustboot._errors import Status
 from robustboot._families.mixture.spec import Covariance, at_a_bound
 from robustboot._results import lazy
 from robustboot._solve.protocol import Replicates
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
 
 MAX_DENSE = 512  # up to this many parameters, each linear map is kept as one matrix
 BLOCK_VALUES = 2**15
-LANES = 32
 RIDGE = 1e-14  # components that coincide get huge errors, not a singular matrix
 WEIGHT, SHARE, DF_SCORE, DF_CURVATURE = range(-4, 0)  # the last of a component's sums
 
@@ -46,7 +44,7 @@ class Terms(NamedTuple):
 
 
 class MixtureLinearised:
-    """See `robustboot._engine.MixtureLinearisation`."""
+    """See `..spec.MixtureLinearisation`."""
 
     def __init__(self, mixture: "Mixture") -> None:
         self.mixture, self.spec, self.counts = mixture, mixture.spec, mixture.counts
@@ -60,7 +58,7 @@ class MixtureLinearised:
 
     @lazy
     def _sums(self) -> Floats:
-        return self.mixture.sums(self._axes.theta).reshape(self._axes.k, -1)
+        return self.mixture.sums(self.counts).reshape(self._axes.k, -1)
 
     @lazy
     def _df(self) -> Floats:
@@ -76,7 +74,7 @@ class MixtureLinearised:
         """What the M step divides a df's score by, read from its step for a score that leads away from the bounds."""
         axes, sums = self._axes, self._sums.copy()
         sums[:, DF_SCORE] = np.copysign(sums[:, DF_CURVATURE] / 2, 30 - self._df[:, 0])
-        steps = (self.mixture.maximise(axes.theta, sums.ravel()) - axes.theta)[axes.dfs]
+        steps = (self.mixture.maximise(sums.ravel()) - axes.theta)[axes.dfs]
         return np.asarray(np.divide(sums[:, DF_SCORE], steps, out=np.ones(axes.k), where=self._free & (steps != 0)))
 
     @lazy
@@ -122,8 +120,8 @@ class MixtureLinearised:
 
     def _by_df(self, terms: Terms, counts: Floats) -> Floats:
         """The derivatives of these rows' scores by each component's log df."""
-        slopes = terms.shares * counts * (1 - terms.weights) * (self._df / (self._df + self._axes.d))
-        return np.asarray(terms.moments @ slopes[:, :, None])
+        factors = terms.shares * counts * (1 - terms.weights) * (self._df / (self._df + self._axes.d))
+        return np.asarray(terms.moments @ factors[:, :, None])
 
     def _df_rows(self, by_df: Floats) -> Floats:
         """Rows of U for the dfs: the first half count negatively, as w e' + e w' is a difference of two squares."""
@@ -220,11 +218,12 @@ class MixtureLinearised:
 
     def _correct(self, steps: Floats) -> Floats:
         """(I - J)^-1 steps, in theta's coordinates."""
-        return self._axes.to_theta(self._solve(self._axes.from_theta(steps) / self._scale))
+        solved = self._solve(self._axes.from_theta(np.asarray(steps)) / self._scale)
+        return np.ascontiguousarray(self._axes.to_theta(solved))
 
     @lazy
     def _correction(self) -> Floats:
-        return np.ascontiguousarray(self._correct(np.eye(self._size)).T)
+        return self._correct(np.eye(self._size))
 
     @lazy
     def _by_scores(self) -> Floats:
@@ -252,13 +251,6 @@ class MixtureLinearised:
         return np.vstack(parts).T
 
     def one_step(self, counts: Counts, corrected: bool) -> Replicates:
-        if not corrected or self._size <= MAX_DENSE:
-            return self.mixture.one_step(counts, self._correction if corrected else None)
-        values, statuses, _ = self.mixture.one_step(counts, None)
-        for group in spans(len(counts), LANES):
-            # Always a whole group, so that BLAS rounds a replicate alike however the work is cut.
-            valid, stepped = np.flatnonzero(statuses[group] == Status.OK), np.tile(self.mixture.estimate, (LANES, 1))
-            stepped[valid] = values[group][valid]
-            thetas = self._axes.theta + self._correct(self._axes.steps_to(stepped.T)).T
-            values[group][valid] = self.mixture.describe(thetas[valid].copy())
-        return Replicates(values, statuses)
+        if not corrected:
+            return self.mixture.one_step(counts, None)
+        return self.mixture.one_step(counts, self._correction if self._size <= MAX_DENSE else self._correct)

@@ -1,177 +1,40 @@
-"""A mixture from scratch: EM from several starts on a sample, and the best of them on all the rows.
+"""A mixture's starts, each iterated roughly on the work's rows.
 
-Half the starts are k-means. The rest come in rounds that build on the leader so far, in the metric of its pooled
-covariance: k-means again, or the leader itself with a component that it can spare moved elsewhere.
+Half are k-means. The rest come in rounds that build on the leader so far, in the metric of its pooled covariance:
+k-means again, or the leader itself with a component that it can spare moved elsewhere.
 """
 
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport fabs, log
 
-from .components cimport TIED, Layout, diagonal_place, pool_scatters, scatter_start, sort_components, unpack
-from .em cimport converge, expect, open_stepper
 from robustboot._kernels.isa cimport BLOCK, PAD, kernel, random_bits
-from robustboot._families.regression.compiled.subsets cimport sample_rows
-from robustboot._kernels.threads cimport Threads, interrupted, run_tasks
+from robustboot._kernels.threads cimport alone, interrupted, run_tasks
 from robustboot._kernels.types cimport (
-    COLLAPSED, INTERRUPTED, NO_MEMORY, OK, Arena, Rows, copy, dot, fill, new_arena, pieces, place_rows, release,
-    rows_size, take,
+    COLLAPSED, INTERRUPTED, NO_MEMORY, OK, copy, dot, fill, new_arena, pieces, place_rows, release, rows_size, take,
 )
+from robustboot._solve.compiled.multistart cimport best_of, solve_from
+from robustboot._solve.compiled.protocol cimport Equations, Problem, open_work, outcome, state_size
+
+from .components cimport diagonal_place, pool_scatters, scatter_start, sort_components, unpack
+from .em cimport Stepper, expect
+from .kmeans cimport Clustering, add_centre, assign, cluster, seed_centres
 
 cdef enum:
-    POOL_ROWS = 4096
     LLOYD_STEPS = 10
-    SEED_TRIALS = 3
     ROUGH_ITER = 300
     ROUND = 4
 
-cdef double ROUGHLY = 1e-3
+cdef double ROUGH_TOLERANCE = 1e-3
 
 
-cdef struct Clustering:
-    const Rows* rows
-    double* nearest  # squared distance to the nearest centre
-    double* label
-    double* distance
-    double* weight
-    double* selection
-    Threads threads
-
-
-cdef void _measure(Clustering* clustering, const double* centre) noexcept nogil:
-    cdef const Rows* rows = clustering.rows
-    cdef size a, i
-    cdef const double* column
-    cdef double* distance = clustering.distance
-    cdef double middle
-    fill(distance, rows.padded, 0)
-    for a in range(rows.p):
-        column, middle = rows.z + a * rows.stride, centre[a]
-        for i in range(rows.padded):
-            distance[i] += (column[i] - middle) * (column[i] - middle)
-
-
-cdef void _assign(Clustering* clustering, const double* centre, double label) noexcept nogil:
-    """Give this centre the rows that are nearer to it than to any before."""
-    cdef size i
-    cdef double* nearest = clustering.nearest
-    cdef double* labels = clustering.label
-    cdef const double* distance = clustering.distance
-    if label == 0:
-        fill(nearest, clustering.rows.padded, INFINITY)
-    _measure(clustering, centre)
-    for i in range(clustering.rows.padded):
-        labels[i] = label if distance[i] < nearest[i] * (1 - 1e-12) else labels[i]
-    for i in range(clustering.rows.padded):
-        nearest[i] = min(nearest[i], distance[i])
-
-
-cdef void _draw_row(const Rows* rows, const double* weight, uint64_t bits, double* centre) noexcept nogil:
-    cdef double left = 0
-    cdef size i = 0, a
-    kernel.project(weight, 0, 1, rows.y, rows.padded, &left)
-    left *= (bits >> 11) / 9007199254740992.
-    while i + 1 < rows.n and left >= weight[i]:
-        left -= weight[i]
-        i += 1
-    for a in range(rows.p):
-        centre[a] = rows.z[a * rows.stride + i]
-
-
-cdef double _far(Clustering* clustering) noexcept nogil:
-    """A squared distance beyond which a row is an outlier to its centre."""
-    cdef const Rows* rows = clustering.rows
-    return 1e-12 + 25 * kernel.quantile(
-        clustering.nearest, rows.counts, rows.padded, rows.total / 2, 0, clustering.selection
-    )
-
-
-cdef void _add_centre(Clustering* clustering, bint greedy, uint64_t key, size j, double* centre,
-                      double* trial) noexcept nogil:
-    """k-means++: a row, drawn by its squared distance from the centres assigned so far.
-
-    A greedy start keeps the best of a few draws. The other kind caps the distances, so outliers draw no centre.
-    """
-    cdef const Rows* rows = clustering.rows
-    cdef size attempt, i
-    cdef double least = INFINITY, cost, cap = INFINITY if greedy else _far(clustering)
-    for i in range(rows.padded):
-        clustering.weight[i] = rows.counts[i] * min(clustering.nearest[i], cap)
-    for attempt in range(SEED_TRIALS if greedy else 1):
-        _draw_row(rows, clustering.weight, random_bits(key, j * SEED_TRIALS + attempt), trial)
-        _measure(clustering, trial)
-        for i in range(rows.padded):
-            clustering.distance[i] = min(clustering.distance[i], clustering.nearest[i])
-        cost = 0
-        kernel.project(clustering.distance, 0, 1, rows.counts, rows.padded, &cost)
-        if cost < least * (1 - 1e-12):
-            least = cost
-            copy(centre, trial, rows.p)
-
-
-cdef void _seed(Clustering* clustering, size k, bint greedy, uint64_t key, double* centres,
-                double* trial) noexcept nogil:
-    cdef size d = clustering.rows.p, j
-    _draw_row(clustering.rows, clustering.rows.counts, random_bits(key, 0), centres)
-    for j in range(1, k):
-        if interrupted(clustering.threads):
-            return
-        _assign(clustering, centres + (j - 1) * d, j - 1)
-        _add_centre(clustering, greedy, key, j, centres + j * d, trial)
-
-
-cdef void _cluster(Clustering* clustering, const Layout* layout, size n_steps, double* theta,
-                   double* sums) noexcept nogil:
-    """Lloyd's steps from the centres in `theta`, and round components about the last. A t model discounts
-    far rows."""
-    cdef const Rows* rows = clustering.rows
-    cdef size k = layout.k, d = layout.d, j, a, i
-    cdef double* centres = theta + layout.means
-    cdef double* spreads = sums + d + 1
-    cdef double far, pooled, variance
-    cdef bint moved = True
-    for _ in range(n_steps):
-        if not moved:
-            break
-        moved = False
-        for j in range(k):
-            if interrupted(clustering.threads):
-                return
-            _assign(clustering, centres + j * d, j)
-        far = _far(clustering) if layout.df > 0 else INFINITY
-        for i in range(rows.padded):
-            clustering.distance[i] = rows.counts[i] / max(1., clustering.nearest[i] / far)
-        for j in range(k):
-            if interrupted(clustering.threads):
-                return
-            for i in range(rows.padded):
-                clustering.weight[i] = clustering.distance[i] * (clustering.label[i] == j)
-            fill(sums, d + 1, 0)
-            spreads[j] = 0
-            kernel.project(rows.z, rows.stride, d + 1, clustering.weight, rows.padded, sums)
-            kernel.project(clustering.nearest, 0, 1, clustering.weight, rows.padded, spreads + j)
-            theta[j] = sums[d]
-            for a in range(d if sums[d] > 0 else 0):
-                moved |= centres[j * d + a] != sums[a] / sums[d]
-                centres[j * d + a] = sums[a] / sums[d]
-    pooled = 0
-    for j in range(k):
-        pooled += spreads[j] / rows.total
-    fill(theta + layout.scatters, layout.dfs - layout.scatters, 0)
-    for j in range(k):
-        # One row's worth of the pooled variance, so that a cluster of tied rows does not start collapsed.
-        variance = pooled if layout.covariance == TIED else (spreads[j] + pooled) / (theta[j] + 1)
-        theta[j] = log(theta[j] + 1)
-        for a in range(d):
-            theta[scatter_start(layout, j) + diagonal_place(layout, a)] = log(variance / d + 1e-16)
-    fill(theta + layout.dfs, layout.n_params - layout.dfs, log(layout.df))
-
-
-cdef struct Contest:
+cdef struct Rounds:
+    const Problem* problem
     const Layout* layout
     Rows pool
     Threads threads
     uint64_t seed
     int max_iter
-    double* entries  # each start's theta, log likelihood, status and iterations
+    double* states
+    double* n_iters  # of each start
     size first  # the start that opens this round
     # What a round builds on, unless `leader` is NULL.
     const double* leader
@@ -181,45 +44,45 @@ cdef struct Contest:
     double* worth  # the log likelihood that would go with each component's density
 
 
-cdef void _weigh_components(Contest* contest, Stepper* stepper) noexcept nogil:
-    cdef const Rows* pool = &contest.pool
-    cdef size k = contest.layout.k, block, first, n, j, i
+cdef void _weigh_components(Rounds* rounds, Stepper* stepper) noexcept nogil:
+    cdef const Rows* pool = &rounds.pool
+    cdef size k = rounds.layout.k, block, first, n, j, i
     cdef double rest
-    fill(contest.worth, k, 0)
-    unpack(contest.layout, contest.leader, stepper.components, stepper.whiteners, stepper.scratch)
+    fill(rounds.worth, k, 0)
+    unpack(rounds.layout, rounds.leader, stepper.components, stepper.whiteners, stepper.scratch)
     for block in range(pieces(pool.n, BLOCK)):
-        if interrupted(contest.threads):
+        if interrupted(rounds.threads):
             return
         first = block * BLOCK
-        expect(stepper, first, min(BLOCK, pool.padded - first))
+        expect(stepper, pool.counts, first, min(BLOCK, pool.padded - first))
         n = min(BLOCK, pool.n - first)
         for j in range(k):
             for i in range(n):
                 rest = 1 - stepper.share[j * BLOCK + i] / pool.counts[first + i]
-                contest.worth[j] -= pool.counts[first + i] * log(max(rest, 1e-8))
+                rounds.worth[j] -= pool.counts[first + i] * log(max(rest, 1e-8))
 
 
-cdef void _follow(Contest* contest, double* leader, Stepper* stepper) noexcept nogil:
-    cdef const Layout* layout = contest.layout
-    cdef const Rows* pool = &contest.pool
+cdef void _follow(Rounds* rounds, double* leader, Stepper* stepper) noexcept nogil:
+    cdef const Layout* layout = rounds.layout
+    cdef const Rows* pool = &rounds.pool
     cdef size d = layout.d, a, b, i
     cdef double* column
     cdef double entry
-    contest.leader = NULL if leader[layout.n_params + 1] == COLLAPSED else leader
-    if contest.leader == NULL:
+    rounds.leader = NULL if leader == NULL or outcome(rounds.problem, leader).status == COLLAPSED else leader
+    if rounds.leader == NULL:
         return
     sort_components(layout, leader)
-    pool_scatters(layout, leader, contest.scatter, contest.whitener, stepper.scratch)
+    pool_scatters(layout, leader, rounds.scatter, rounds.whitener, stepper.scratch)
     for a in range(d):
-        if interrupted(contest.threads):
+        if interrupted(rounds.threads):
             return
-        column = contest.whitened.z + a * pool.stride
+        column = rounds.whitened.z + a * pool.stride
         fill(column, pool.stride, 0)
         for b in range(a + 1):
-            entry = contest.whitener[a * d + b]
+            entry = rounds.whitener[a * d + b]
             for i in range(pool.n):
                 column[i] += entry * pool.z[b * pool.stride + i]
-    _weigh_components(contest, stepper)
+    _weigh_components(rounds, stepper)
 
 
 cdef void _colour(const double* whitener, size d, double* point) noexcept nogil:
@@ -229,14 +92,14 @@ cdef void _colour(const double* whitener, size d, double* point) noexcept nogil:
         point[a] = (point[a] - dot(whitener + a * d, point, a)) / whitener[a * d + a]
 
 
-cdef void _leave_metric(const Contest* contest, double* theta) noexcept nogil:
+cdef void _leave_metric(const Rounds* rounds, double* theta) noexcept nogil:
     """Round components of the whitened rows, as components of the rows themselves."""
-    cdef const Layout* layout = contest.layout
+    cdef const Layout* layout = rounds.layout
     cdef size j, a
     for j in range(layout.k):
-        _colour(contest.whitener, layout.d, theta + layout.means + j * layout.d)
+        _colour(rounds.whitener, layout.d, theta + layout.means + j * layout.d)
     for a in range(layout.dfs - layout.scatters):
-        theta[layout.scatters + a] += contest.scatter[a % layout.n_scatter]
+        theta[layout.scatters + a] += rounds.scatter[a % layout.n_scatter]
 
 
 cdef size _ranked(const double* worth, size k, size rank) noexcept nogil:
@@ -250,101 +113,86 @@ cdef size _ranked(const double* worth, size k, size rank) noexcept nogil:
     return 0
 
 
-cdef void _relocate(const Contest* contest, Clustering* clustering, size rank, bint greedy, uint64_t key,
+cdef void _relocate(const Rounds* rounds, Clustering* clustering, size rank, bint greedy, uint64_t key,
                     double* theta, double* point) noexcept nogil:
     """The leader, with the component of this rank in worth moved to where rows lie far from every mean."""
-    cdef const Layout* layout = contest.layout
-    cdef size d = layout.d, moved = _ranked(contest.worth, layout.k, rank), j, a
+    cdef const Layout* layout = rounds.layout
+    cdef size d = layout.d, moved = _ranked(rounds.worth, layout.k, rank), j, a
     cdef double* means = theta + layout.means
-    copy(theta, contest.leader, layout.n_params)
+    copy(theta, rounds.leader, layout.n_params)
     for j in range(layout.k):
-        if interrupted(contest.threads):
+        if interrupted(rounds.threads):
             return
         for a in range(d):
-            point[a] = dot(contest.whitener + a * d, means + j * d, a + 1)
-        _assign(clustering, point, j)
-    _add_centre(clustering, greedy, key, 0, means + moved * d, point)
-    _colour(contest.whitener, d, means + moved * d)
+            point[a] = dot(rounds.whitener + a * d, means + j * d, a + 1)
+        assign(clustering, point, j)
+    add_centre(clustering, greedy, key, 0, means + moved * d, point)
+    _colour(rounds.whitener, d, means + moved * d)
     theta[moved] = -log(layout.k)
-    copy(theta + scatter_start(layout, moved), contest.scatter, layout.n_scatter)
+    copy(theta + scatter_start(layout, moved), rounds.scatter, layout.n_scatter)
     fill(theta + layout.dfs, layout.n_params - layout.dfs, log(layout.df))
 
 
 cdef int _run_start(void* job, size place) noexcept nogil:
-    cdef Contest* contest = <Contest*>job
-    cdef const Layout* layout = contest.layout
-    cdef size n = contest.pool.padded, index = contest.first + place
-    cdef bint follows = contest.leader != NULL, greedy = index % 2 == 0
-    cdef uint64_t key = random_bits(contest.seed, 1 + index)
-    cdef double* theta = contest.entries + index * (layout.n_params + 3)
-    cdef double* outcome = theta + layout.n_params
+    cdef Rounds* rounds = <Rounds*>job
+    cdef const Layout* layout = rounds.layout
+    cdef size n = rounds.pool.padded, index = rounds.first + place
+    cdef bint follows = rounds.leader != NULL, greedy = index % 2 == 0
+    cdef uint64_t key = random_bits(rounds.seed, 1 + index)
+    cdef double* theta = rounds.states + index * state_size(rounds.problem)
     cdef Arena arena = new_arena()
-    cdef Stepper stepper
-    cdef const Rows* rows = &contest.whitened if follows else &contest.pool
+    cdef Work work
+    cdef const Rows* rows = &rounds.whitened if follows else &rounds.pool
     cdef Clustering clustering = Clustering(
         rows, take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, n), take(&arena, 2 * (n + PAD)),
-        contest.threads,
+        rounds.threads,
     )
     cdef double* scratch = take(&arena, layout.d + 1 + layout.k)
-    if not open_stepper(&stepper, layout, &contest.pool, contest.threads, &arena):
+    if not open_work(&work, rounds.problem, &rounds.pool, NULL, alone(rounds.threads), &arena):
         return release(&arena, NO_MEMORY)
     fill(clustering.label, n, 0)
     if follows and index % 4 >= 2:
-        _relocate(contest, &clustering, index // 4 % min(layout.k, 3), greedy, key, theta, scratch)
+        _relocate(rounds, &clustering, index // 4 % min(layout.k, 3), greedy, key, theta, scratch)
     else:
-        _seed(&clustering, layout.k, greedy, key, theta + layout.means, scratch)
+        seed_centres(&clustering, layout.k, greedy, key, theta + layout.means, scratch)
         # Lloyd's steps make starts alike, so half the starts take only one.
-        _cluster(&clustering, layout, LLOYD_STEPS if index % 4 < 2 else 1, theta, scratch)
+        cluster(&clustering, layout, LLOYD_STEPS if index % 4 < 2 else 1, theta, scratch)
         if follows:
-            _leave_metric(contest, theta)
-    if interrupted(contest.threads):
+            _leave_metric(rounds, theta)
+    if interrupted(rounds.threads):
         return release(&arena, INTERRUPTED)
-    fill(outcome, 3, 0)
-    if contest.max_iter:
-        outcome[1] = converge(&stepper, theta, ROUGHLY, contest.max_iter, outcome)
-    outcome[2] = stepper.n_iter
+    work.max_iter = rounds.max_iter
+    if work.max_iter and solve_from(<Equations>rounds.problem.equations, &work, theta, ROUGH_TOLERANCE) == NO_MEMORY:
+        return release(&arena, NO_MEMORY)
+    rounds.n_iters[index] = work.n_iter
     return release(&arena, OK)
 
 
-cdef double* _leader(double* entries, size n_starts, size n_params) noexcept nogil:
-    """The entry of highest likelihood, but a collapsed one only if there is no other."""
-    cdef double* best = entries + n_params
-    cdef double* other
-    cdef size index
-    for index in range(1, n_starts):
-        other = entries + index * (n_params + 3) + n_params
-        if (other[1] == COLLAPSED) == (best[1] == COLLAPSED):
-            best = other if other[0] > best[0] else best
-        elif best[1] == COLLAPSED:
-            best = other
-    return best - n_params
-
-
-cdef int _hold(Contest* contest, size n_starts) noexcept nogil:
-    """Run every start."""
-    cdef const Layout* layout = contest.layout
-    cdef const Rows* pool = &contest.pool
-    cdef size done = (n_starts + 1) // 2, n_round
-    cdef Arena arena = new_arena()
-    cdef Stepper stepper
-    contest.first, contest.leader = 0, NULL
-    cdef int status = run_tasks(contest.threads, _run_start, contest, done)
-    if done == n_starts:
-        return status
-    cdef double* memory = take(&arena, rows_size(pool.n, layout.d))
-    contest.scatter, contest.worth = take(&arena, layout.n_scatter), take(&arena, layout.k)
-    contest.whitener = take(&arena, layout.d * layout.d)
-    if not open_stepper(&stepper, layout, pool, contest.threads, &arena):
-        return release(&arena, NO_MEMORY)
-    copy(memory, pool.z, rows_size(pool.n, layout.d))
-    place_rows(&contest.whitened, memory, pool.n, layout.d)
-    contest.whitened.total = pool.total
-    while status == OK and done < n_starts:
-        _follow(contest, _leader(contest.entries, done, layout.n_params), &stepper)
-        contest.first, n_round = done, min(ROUND, n_starts - done)
-        status = run_tasks(contest.threads, _run_start, contest, n_round)
-        done += n_round
-    return release(&arena, status)
+cdef int propose_starts(Work* work, size n_starts, uint64_t seed, Candidates* candidates, Arena* arena) noexcept nogil:
+    cdef Stepper* stepper = <Stepper*>work.own
+    cdef const Layout* layout = stepper.layout
+    cdef size n = work.rows.n, width = state_size(work.problem), n_round = (n_starts + 1) // 2, index
+    cdef Rounds rounds = Rounds(
+        work.problem, layout, work.rows, work.threads, seed, min(work.max_iter, ROUGH_ITER) if n_starts > 1 else 0,
+        take(arena, n_starts * width), take(arena, n_starts), 0, NULL, take(arena, layout.n_scatter),
+        take(arena, layout.d * layout.d), work.rows, take(arena, layout.k),
+    )
+    cdef double* memory = take(arena, rows_size(n, layout.d))
+    if arena.failed:
+        return NO_MEMORY
+    copy(memory, work.rows.z, rows_size(n, layout.d))
+    place_rows(&rounds.whitened, memory, n, layout.d)
+    fill(rounds.states, n_starts * width, 0)
+    cdef int status = run_tasks(work.threads, _run_start, &rounds, n_round)
+    candidates[0] = Candidates(rounds.states, n_round)
+    while status == OK and candidates.n < n_starts:
+        _follow(&rounds, best_of(work.problem, candidates[0]), stepper)
+        rounds.first, n_round = candidates.n, min(ROUND, n_starts - candidates.n)
+        status = run_tasks(work.threads, _run_start, &rounds, n_round)
+        candidates.n += n_round
+    for index in range(n_starts if status == OK else 0):
+        work.n_iter += <int>rounds.n_iters[index]
+    return status
 
 
 cdef int _start_at_medians(const Layout* layout, const Rows* rows, double* theta, Threads threads) noexcept nogil:
@@ -369,41 +217,7 @@ cdef int _start_at_medians(const Layout* layout, const Rows* rows, double* theta
     return release(&arena, OK)
 
 
-cdef int best_of_starts(Stepper* stepper, size n_starts, uint64_t seed, double tolerance, int max_iter,
-                        double* theta, double* log_likelihood) noexcept nogil:
-    cdef const Layout* layout = stepper.layout
-    cdef size n = layout.n_params, index
-    cdef Arena arena = new_arena()
-    cdef Contest contest
-    cdef double* best = NULL
-    cdef int status
-    if layout.k == 1:
-        fill(theta, layout.dfs, 0)
-        fill(theta + layout.dfs, layout.free_df, log(layout.df))
-        # From one degree of freedom up there is one maximum, and any start will do.
-        if (layout.free_df or 0 < layout.df < 1) and _start_at_medians(layout, &stepper.rows, theta, stepper.threads):
-            return NO_MEMORY
-        return converge(stepper, theta, tolerance, max_iter, log_likelihood)
-    contest.layout, contest.threads, contest.seed = layout, stepper.threads, seed
-    contest.max_iter = min(max_iter, ROUGH_ITER) if n_starts > 1 else 0
-    contest.entries = take(&arena, n_starts * (n + 3))
-    if not sample_rows(&stepper.rows, max(POOL_ROWS, 20 * n), random_bits(seed, 0), &contest.pool, &arena):
-        return release(&arena, NO_MEMORY)
-    status = _hold(&contest, n_starts)
-    if status != OK:
-        return release(&arena, status)
-    for index in range(n_starts):
-        stepper.n_iter += <int>contest.entries[index * (n + 3) + n + 2]
-    for index in range(n_starts):
-        best = _leader(contest.entries, n_starts, n)
-        if index and best[n + 1] == COLLAPSED:
-            break
-        best[n + 1] = status = converge(stepper, best, tolerance, max_iter, best + n)
-        if status != COLLAPSED:
-            break
-    if status != INTERRUPTED:
-        best = _leader(contest.entries, n_starts, n) if status == COLLAPSED else best
-        copy(theta, best, n)
-        log_likelihood[0] = best[n]
-        sort_components(layout, theta)
-    return release(&arena, status)
+cdef int start_alone(const Layout* layout, const Rows* rows, double* theta, Threads threads) noexcept nogil:
+    """Of one component. From one degree of freedom up there is one maximum, and any start will do."""
+    fill(theta + layout.dfs, layout.n_params - layout.dfs, log(layout.df))
+    return _start_at_medians(layout, rows, theta, threads) if layout.free_df or 0 < layout.df < 1 else OK

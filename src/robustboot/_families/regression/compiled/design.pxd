@@ -3,19 +3,8 @@ from robustboot._kernels.threads cimport Threads
 from robustboot._kernels.types cimport Rows
 
 
-# The caller's arrays. Steps are in doubles; the weights are contiguous, or NULL for ones; precisions
-# are positive.
-cdef struct Data:
-    const double* x
-    const double* y
-    const double* counts
-    const double* precisions
-    size n, n_columns, x_row, x_column, y_row
-    bint intercept
-
-
 cdef struct Design:
-    Rows rows
+    Rows* rows
     bint intercept, whitened, clipped, any_discrete
     bint far_predictor  # so far that only a design that gives its row full weight can fit that row
     size dominant_row  # one that made the design COLLINEAR by its size alone, or -1
@@ -32,8 +21,8 @@ cdef struct Design:
     double* from_standard  # its inverse
 
 
-cdef size design_size(size n, size p) noexcept nogil
-cdef void place_design(Design* design, double* memory, size n, size p) noexcept nogil
+cdef size design_size(size p) noexcept nogil
+cdef void place_design(Design* design, Rows* rows, double* memory) noexcept nogil
 cdef void standard_coefficients(const Design* design, const double* beta, double* out) noexcept nogil
 cdef void user_direction(const Design* design, const double* beta, double* out) noexcept nogil
 cdef void exact_direction(const Design* design, const double* direction, double* out) noexcept nogil

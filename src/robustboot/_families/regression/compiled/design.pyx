@@ -8,16 +8,16 @@ from libc.math cimport fabs, sqrt
 from robustboot._kernels.dense cimport factorise, multiply, null_vector
 from robustboot._kernels.isa cimport random_bits
 from robustboot._kernels.threads cimport interrupted
-from robustboot._kernels.types cimport dot, place_rows, rows_size
+from robustboot._kernels.types cimport dot
 
 
-cdef size design_size(size n, size p) noexcept nogil:
-    return rows_size(n, p) + 5 * (p + 1) + 3 * p * p
+cdef size design_size(size p) noexcept nogil:
+    return 5 * (p + 1) + 3 * p * p
 
 
-cdef void place_design(Design* design, double* memory, size n, size p) noexcept nogil:
-    place_rows(&design.rows, memory, n, p)
-    design.centre = memory + rows_size(n, p)
+cdef void place_design(Design* design, Rows* rows, double* memory) noexcept nogil:
+    cdef size p = rows.p
+    design.rows, design.centre = rows, memory
     design.unit = design.centre + p + 1
     design.continuous = design.unit + p + 1
     design.huge = design.continuous + p + 1

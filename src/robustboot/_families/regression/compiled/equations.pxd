@@ -1,24 +1,12 @@
-from .estimate cimport Fit
-from robustboot._kernels.isa cimport size
-from robustboot._kernels.types cimport Arena
+from robustboot._solve.compiled.protocol cimport Equations
+
+from .spec cimport Spec
 
 
-# Each is a column of BLOCK rows; those about the nuisance equations h are two such columns.
-cdef struct Terms:
-    double* residual
-    double* weight
-    double* dpsi
-    double* h
-    # Minus the derivatives of w r ...
-    double* by_scale
-    double* by_shape
-    # ... and of h, by the fitted value, the logarithm of the scale, and the shape.
-    double* h_by_fit
-    double* h_by_scale
-    double* h_by_shape
-    double* scratch
+cdef class RegressionEquations(Equations):
+    pass
 
 
-cdef bint open_terms(Terms* terms, Arena* arena) noexcept nogil
-cdef size count_nuisances(const Fit* fit) noexcept nogil
-cdef void row_terms(const Fit* fit, size first, size n, bint derivatives, Terms* terms) noexcept nogil
+cdef RegressionEquations REGRESSION
+
+cdef void read_spec(given, Spec* spec) except *

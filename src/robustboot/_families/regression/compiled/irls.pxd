@@ -1,5 +1,5 @@
 from .passes cimport Solver
-from robustboot._kernels.types cimport Criterion
+from .spec cimport Criterion
 
 
 cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil

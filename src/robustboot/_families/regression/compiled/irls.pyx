@@ -1,35 +1,49 @@
 """Iteratively reweighted least squares, for any criterion: beta += (sum c w z z')^-1 sum c w r z.
 
-Close to the limit, psi' replaces w in the matrix, which is Newton's method. A Newton step is taken only while
-it is short, so that the iteration ends at the minimum to which plain reweighting would lead.
+Close to the limit, the Hessian sum c psi' z z' replaces that matrix, which is Newton's method. A Newton step is taken
+only while it is short, so that the iteration ends at the minimum to which plain reweighting would lead.
+
+A step's size is its `move`: the largest change in a residual, relative to the scale plus that residual.
 """
 
 from libc.math cimport INFINITY, fabs
 
 from robustboot._kernels.dense cimport solve
-from .design cimport factorise_gram
-from robustboot._kernels.isa cimport FAIR, TRUNCATED, Loss, size, simple_loss
-from .passes cimport NEWTON, REWEIGHTED, SAME_MATRIX, accept_trial, normal_equations, set_residuals, try_residuals
-from .scale cimport at_shape, profile
+from robustboot._kernels.isa cimport FAIR, TRUNCATED, size
 from robustboot._kernels.threads cimport interrupted
-from robustboot._kernels.types cimport (
-    EXACT_FIT, FIXED_DF, FIXED_SCALE, FREE_DF, INTERRUPTED, MEDIAN_SCALE, NO_SHAPE, NOT_CONVERGED, OK, SCALE, SHAPE,
-    TAU,
-)
+from robustboot._kernels.types cimport EXACT_FIT, INTERRUPTED, NOT_CONVERGED, OK
+
+from .design cimport factorise_gram
+from .passes cimport LAST_HESSIAN, NEWTON, REWEIGHTED, accept_trial, normal_equations, set_residuals, try_residuals
+from .scale cimport at_shape, profile
+from .spec cimport FIXED_SCALE, FREE_DF, MEDIAN_SCALE, SCALE, SHAPE, TAU, is_student, simple_criterion
 
 cdef enum:
     MAX_STEPS = 5000
-    PATIENCE = 30  # steps before a median scale that swings to and fro is damped
+    DAMP_AFTER = 30  # steps, a median scale that swings to and fro
+    TRUST_FAIR_AFTER = 90  # Fair's loss has one minimum, but creeps to it if a level's rows lie far apart
+    INCREMENTAL_AFTER = 300
 
-# In units of the largest move of a residual, relative to the scale plus the residual.
-cdef double SHORT = 0.1
-cdef double LONG = 1.5  # for Fair's loss, which has one minimum, but creeps to it if a level's rows lie far apart
+# Moves.
+cdef double TRUST_RADIUS = 0.1  # of a Newton step
+cdef double FAIR_TRUST_RADIUS = 1.5
 cdef double INCREMENTAL = 1e-3
 
 cdef double RECOVERY = 1.02  # of the damping, at each step in the same direction
 # A larger mixing weight means that tau's scale equation is flat: its rows are on the fit or else rejected.
 cdef double FLAT = 1e6
 cdef double STALLED = 1e-4  # a scale, in spreads of the response
+
+
+# What the iteration remembers of its steps.
+cdef struct History:
+    int step
+    double last_move, move_before
+    int last_matrix
+    size rank_deficiency  # of the last reweighted matrix
+    int next_newton, wait  # the first step that may be Newton's, and how long the last refusal put that off
+    double fresh_scale  # the scale when the residuals were last computed afresh
+    double damping, scale_change
 
 
 cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
@@ -44,7 +58,7 @@ cdef void _solve_step(Solver* solver, const Criterion* criterion, const double* 
     normal_equations(solver, &current, theta, matrix)
     if interrupted(solver.threads):
         return
-    if matrix != SAME_MATRIX:
+    if matrix != LAST_HESSIAN:
         solver.deficiency = factorise_gram(
             solver.design, solver.normal, solver.factor, solver.scratch, NULL, solver.threads
         )
@@ -75,8 +89,38 @@ cdef void reweight(Solver* solver, const Criterion* criterion, double* theta, in
         evaluate(solver, criterion, theta)
 
 
+cdef inline double _trust_radius(const Solver* solver) noexcept nogil:
+    """Minima lie close together only where few rows decide a coefficient, as they may in a factor."""
+    if solver.design.any_discrete:
+        return TRUST_RADIUS
+    return TRUST_RADIUS * max(1., min(15., solver.rows.n / (20. * solver.rows.p)))
+
+
+cdef bint is_smooth(const Solver* solver) noexcept nogil:
+    """Whether every coefficient has so many rows that the objective is nearly quadratic around its minimum."""
+    return _trust_radius(solver) >= 5 * TRUST_RADIUS
+
+
+cdef inline int _choose_matrix(const History* history, double radius) noexcept nogil:
+    if history.step < history.next_newton or (history.step > 0 and not history.last_move < radius):
+        return REWEIGHTED
+    # A Hessian serves again after a very short step, and then for as long as it halves each move.
+    if history.last_matrix == NEWTON and history.last_move < radius / 5:
+        return LAST_HESSIAN
+    if history.last_matrix == LAST_HESSIAN and history.last_move < history.move_before / 2:
+        return LAST_HESSIAN
+    return NEWTON
+
+
+cdef inline bint _is_incremental(const History* history, double scale) noexcept nogil:
+    """Late steps update the residuals, not recompute them: rounding then cannot keep the iteration alive.
+
+    But the rounding that they held at a much larger scale would stop a collapse short of zero.
+    """
+    return (history.last_move < INCREMENTAL or history.step >= INCREMENTAL_AFTER) and scale > history.fresh_scale / 16
+
+
 cdef double _try_step(Solver* solver, const double* theta, bint incremental) noexcept nogil:
-    """Late steps update the residuals, not recompute them: rounding then cannot keep the iteration alive."""
     cdef size p = solver.rows.p, j
     cdef const double* step = solver.normal + p * p
     if incremental:
@@ -86,11 +130,42 @@ cdef double _try_step(Solver* solver, const double* theta, bint incremental) noe
     return try_residuals(solver, solver.rows.y, solver.scratch, theta[p + SCALE])
 
 
+cdef inline bint _trusts_newton(History* history, const Solver* solver, double move, double radius) noexcept nogil:
+    """The Hessian must be positive definite, and the steps short and shrinking. Each refusal waits longer."""
+    cdef double limit = radius if history.last_matrix == REWEIGHTED else history.last_move
+    if solver.deficiency <= history.rank_deficiency and move < limit:
+        return True
+    history.wait = min(history.wait + 1, 8)
+    history.next_newton, history.last_matrix = history.step + history.wait, REWEIGHTED
+    return False
+
+
+cdef double _update_nuisances(Solver* solver, const Criterion* criterion, double* theta,
+                              History* history) noexcept nogil:
+    """Estimate the scale and the shape from the new residuals, and return how far they moved."""
+    cdef double* rest = theta + solver.rows.p
+    cdef double scale = rest[SCALE], df = rest[SHAPE], change
+    profile(solver, criterion, theta)
+    if criterion.rule == MEDIAN_SCALE and rest[SCALE] > 0:
+        change = rest[SCALE] - scale
+        if history.step > DAMP_AFTER:
+            history.damping = min(1., history.damping * (0.5 if change * history.scale_change < 0 else RECOVERY))
+        history.scale_change, rest[SCALE] = change, scale + history.damping * change
+    change = fabs(rest[SCALE] / scale - 1)
+    return max(change, fabs(1 / rest[SHAPE] - 1 / df)) if criterion.shape == FREE_DF else change
+
+
+cdef inline bint _has_converged(const History* history, double move, int matrix, double tolerance) noexcept nogil:
+    """Steps of one kind that shrink by move / last_move each time add up to move^2 / (last_move - move)."""
+    cdef bint comparable = history.step > 0 and (matrix == REWEIGHTED) == (history.last_matrix == REWEIGHTED)
+    return move <= tolerance / 100 or (comparable and move * move <= tolerance * min(history.last_move - move, 1e-3))
+
+
 cdef bint _lands_on_plane(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
     """An iteration can near an exact fit very slowly. Go there, if least squares on the near rows is one."""
     cdef size p = solver.rows.p, j
     cdef double scale = theta[p + SCALE]
-    cdef Criterion near = Criterion(simple_loss(TRUNCATED, 1), simple_loss(TRUNCATED, 1), FIXED_SCALE, NO_SHAPE, 0, 0, False)
+    cdef Criterion near = simple_criterion(TRUNCATED, FIXED_SCALE)
     set_residuals(solver, theta)  # afresh, since late steps have let rounding gather in them
     plain_step(solver, &near, theta)
     evaluate(solver, criterion, theta)
@@ -103,26 +178,14 @@ cdef bint _lands_on_plane(Solver* solver, const Criterion* criterion, double* th
     return False
 
 
-cdef inline double _newton_reach(const Solver* solver) noexcept nogil:
-    """Minima lie close together only where few rows decide a coefficient, as they may in a factor."""
-    return SHORT if solver.design.any_discrete else SHORT * max(1., min(15., solver.rows.n / (20. * solver.rows.p)))
-
-
-cdef bint is_smooth(const Solver* solver) noexcept nogil:
-    """Whether every coefficient has so many rows that the objective is a plain bowl near its minimum."""
-    return _newton_reach(solver) >= 5 * SHORT
-
-
 cdef int converge(Solver* solver, const Criterion* criterion, double* theta, double tolerance,
                   int* n_iter) noexcept nogil:
     """Iterate from `theta` until the residuals have less than `tolerance` left to move; add to `n_iter`."""
     cdef double* rest = theta + solver.rows.p
-    cdef double move, last_move = INFINITY, move_before = INFINITY, scale, df, swing = 0, damping = 1
-    cdef double fresh_scale = 0  # when the residuals were last computed afresh
-    cdef size plain_deficiency = 0
-    cdef double reach = _newton_reach(solver)
-    cdef int step, next_newton = not is_smooth(solver), wait = 1, matrix = REWEIGHTED
-    cdef bint incremental, newton, last_newton = False
+    cdef History history = History(0, INFINITY, INFINITY, REWEIGHTED, 0, not is_smooth(solver), 1, 0, 1, 0)
+    cdef double radius = _trust_radius(solver), move
+    cdef bint incremental
+    cdef int step, matrix
     if interrupted(solver.threads):
         return INTERRUPTED
     evaluate(solver, criterion, theta)
@@ -131,51 +194,38 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
             return EXACT_FIT
         if interrupted(solver.threads):
             return INTERRUPTED
+        history.step = step
         n_iter[0] += 1
-        if step == 3 * PATIENCE and criterion.loss.kind == FAIR:
-            reach = LONG
-        newton = step >= next_newton and (last_move < reach or step == 0)
-        if not newton:
-            matrix = REWEIGHTED
-        elif last_newton and (last_move < reach / 5 if matrix == NEWTON else last_move < 0.5 * move_before):
-            matrix = SAME_MATRIX  # after a very short step, and then for as long as it halves each move
-        else:
-            matrix = NEWTON
+        if step == TRUST_FAIR_AFTER and criterion.loss.kind == FAIR:
+            radius = FAIR_TRUST_RADIUS
+
+        # 1. Solve for a step in the coefficients, by reweighting or by Newton's method.
+        matrix = _choose_matrix(&history, radius)
         _solve_step(solver, criterion, theta, matrix)
-        # The rounding that the residuals held at a much larger scale would stop a collapse short of zero.
-        incremental = (last_move < INCREMENTAL or step >= 10 * PATIENCE) and rest[SCALE] > fresh_scale / 16
+
+        # 2. Measure it. Newton's is dropped unless it can be trusted.
+        incremental = _is_incremental(&history, rest[SCALE])
         move = _try_step(solver, theta, incremental)
-        if not newton:
-            plain_deficiency = solver.deficiency
-        elif solver.deficiency > plain_deficiency or not move < (last_move if last_newton else reach):
-            wait = min(wait + 1, 8)
-            next_newton, last_newton = step + wait, False
+        if matrix == REWEIGHTED:
+            history.rank_deficiency = solver.deficiency
+        elif not _trusts_newton(&history, solver, move, radius):
             continue
+
+        # 3. Take it, and estimate the scale and the shape again.
         _take_step(solver, theta)
         accept_trial(solver)
-        fresh_scale = fresh_scale if incremental else rest[SCALE]
+        history.fresh_scale = history.fresh_scale if incremental else rest[SCALE]
+        move = max(move, _update_nuisances(solver, criterion, theta, &history))
 
-        scale, df = rest[SCALE], rest[SHAPE]
-        profile(solver, criterion, theta)
-        if criterion.rule == MEDIAN_SCALE and rest[SCALE] > 0:
-            if step > PATIENCE:
-                damping = damping / 2 if (rest[SCALE] - scale) * swing < 0 else min(1., damping * RECOVERY)
-            swing = rest[SCALE] - scale
-            rest[SCALE] = scale + damping * swing
+        # 4. Stop at the limit, or at an exact fit that would take forever to reach.
         if criterion.shape == TAU and rest[SHAPE] > FLAT and rest[SCALE] > 0:
             if _lands_on_plane(solver, criterion, theta):
                 return EXACT_FIT
-            newton = False  # its matrix is gone
-        move = max(move, fabs(rest[SCALE] / scale - 1))
-        if criterion.shape == FREE_DF:
-            move = max(move, fabs(1 / rest[SHAPE] - 1 / df))
-        # Steps that shrink by move / last_move each time sum to the left side over (last_move - move).
-        if move <= tolerance / 100 or (
-            move * move <= tolerance * min(last_move - move, 1e-3) and newton == last_newton and step > 0
-        ):
+            matrix = REWEIGHTED  # any Hessian is gone
+        if _has_converged(&history, move, matrix, tolerance):
             # With ties at exactly df / (df + 1) of the rows, a t likelihood flattens out as the scale vanishes.
-            if criterion.shape >= FIXED_DF and rest[SCALE] < STALLED and _lands_on_plane(solver, criterion, theta):
+            if is_student(criterion) and rest[SCALE] < STALLED and _lands_on_plane(solver, criterion, theta):
                 return EXACT_FIT
             return OK
-        move_before, last_move, last_newton = last_move, move, newton
+        history.move_before, history.last_move, history.last_matrix = history.last_move, move, matrix
     return EXACT_FIT if _lands_on_plane(solver, criterion, theta) else NOT_CONVERGED

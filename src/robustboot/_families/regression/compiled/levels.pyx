@@ -9,10 +9,11 @@ from libc.math cimport fabs
 
 from robustboot._kernels.dense cimport factorise, solve
 from robustboot._kernels.isa cimport kernel, size
+from .spec cimport SCALE
 from .passes cimport accept_trial, sum_loss, try_residuals
 from robustboot._kernels.threads cimport interrupted
 from robustboot._kernels.types cimport (
-    INTERRUPTED, NO_MEMORY, NOT_CONVERGED, OK, SCALE, Arena, Rows, fill, new_arena, pad, release, take,
+    INTERRUPTED, NO_MEMORY, NOT_CONVERGED, OK, Arena, Rows, fill, new_arena, pad, release, take,
 )
 
 cdef enum:
@@ -20,8 +21,8 @@ cdef enum:
 
 
 cdef size _find_level(Solver* solver, size row, const double* metric_factor, size* members) noexcept nogil:
-    """List the rows that move at least half as far as `row` does when the fit is pulled toward it."""
-    cdef const Rows* rows = &solver.design.rows
+    """List the rows that move at least half as far as `row` does when the fit is drawn toward it."""
+    cdef const Rows* rows = solver.design.rows
     cdef size i, j, n = 0
     for j in range(rows.p):
         solver.scratch[j] = rows.z[j * rows.stride + row]
@@ -68,7 +69,7 @@ cdef int reseat_levels(Solver* solver, const Criterion* criterion, double* theta
 
     The solver holds all the design's rows, and the residuals of `theta`.
     """
-    cdef const Rows* rows = &solver.design.rows
+    cdef const Rows* rows = solver.design.rows
     cdef size p = rows.p, row, n, j, k
     cdef size[SMALL] members
     cdef double scale = theta[p + SCALE], shift, loss, new_loss

@@ -2,20 +2,21 @@ from .design cimport Design
 from robustboot._kernels.isa cimport Loss, size
 from robustboot._kernels.slabs cimport Slabs
 from robustboot._kernels.threads cimport Threads
-from robustboot._kernels.types cimport Arena, Criterion, Rows
+from robustboot._kernels.types cimport Arena, Rows
+from .spec cimport Criterion
 
 
 # Which matrix a step uses.
 cdef enum:
     REWEIGHTED
     NEWTON
-    SAME_MATRIX  # Newton's, as last factorised
+    LAST_HESSIAN  # Newton's, as last factorised
 
 
 # The rows of one problem, with the scratch to iterate on them.
 cdef struct Solver:
     const Design* design
-    Rows rows
+    const Rows* rows
     Threads threads
     double* residuals  # of the current coefficients
     double* trial  # of the proposed ones
@@ -29,7 +30,7 @@ cdef struct Solver:
 
 # Of c rho(u), c psi(u) u and c psi'(u) u^2, and the count of rows further off than the noise.
 cdef struct Sums:
-    double rho, slope, bend, off
+    double rho, psi_u, dpsi_u2, off
 
 
 cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Threads threads,

@@ -3,10 +3,11 @@
 from robustboot._kernels.isa cimport BLOCK, PAD, kernel
 from robustboot._kernels.slabs cimport LARGEST, SUM, cut_slabs, sweep
 from robustboot._kernels.threads cimport interrupted
-from robustboot._kernels.types cimport SCALE, SHAPE, TAU, align, take
+from robustboot._kernels.types cimport align, take
+from .spec cimport SCALE, SHAPE, TAU
 
 
-cdef struct Pass:
+cdef struct Arguments:
     Solver* solver
     const Criterion* criterion
     const double* base
@@ -19,7 +20,7 @@ cdef struct Pass:
 cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Threads threads,
                       Arena* arena) noexcept nogil:
     cdef size p = rows.p
-    solver.design, solver.rows, solver.threads = design, rows[0], threads
+    solver.design, solver.rows, solver.threads = design, rows, threads
     solver.slabs = cut_slabs(rows, threads, arena)
     solver.residuals = take(arena, rows.padded)
     solver.trial = take(arena, rows.padded)
@@ -31,8 +32,8 @@ cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Th
 
 
 cdef void _residuals(void* given, size first, size n, double* move) noexcept nogil:
-    cdef const Pass* job = <Pass*>given
-    cdef const Rows* rows = &job.solver.rows
+    cdef const Arguments* job = <Arguments*>given
+    cdef const Rows* rows = job.solver.rows
     cdef double* trial = job.solver.trial + first
     kernel.residuals(rows.z + first, rows.stride, rows.p, job.beta, job.base + first, n, trial)
     if job.scale > 0:
@@ -43,7 +44,7 @@ cdef void _residuals(void* given, size first, size n, double* move) noexcept nog
 
 cdef double try_residuals(Solver* solver, const double* base, const double* beta, double scale) noexcept nogil:
     """trial = base - Z beta. Given a scale, returns the largest relative move from the current residuals."""
-    cdef Pass job
+    cdef Arguments job
     cdef double move
     job.solver = solver
     job.base, job.beta, job.scale = base, beta, scale
@@ -57,7 +58,7 @@ cdef void set_residuals(Solver* solver, const double* beta) noexcept nogil:
 
 
 cdef void _loss_sums(void* given, size first, size n, double* sums) noexcept nogil:
-    cdef const Pass* job = <Pass*>given
+    cdef const Arguments* job = <Arguments*>given
     kernel.loss_sums(
         job.loss, job.solver.residuals + first, job.solver.rows.counts + first, job.scale,
         job.noise, n, sums,
@@ -65,7 +66,7 @@ cdef void _loss_sums(void* given, size first, size n, double* sums) noexcept nog
 
 
 cdef Sums sum_loss(Solver* solver, Loss loss, double scale, double noise) noexcept nogil:
-    cdef Pass job
+    cdef Arguments job
     cdef double[4] sums
     job.solver = solver
     job.loss, job.scale, job.noise = loss, scale, noise
@@ -74,12 +75,12 @@ cdef Sums sum_loss(Solver* solver, Loss loss, double scale, double noise) noexce
 
 
 cdef void _normal_equations(void* given, size first, size n, double* normal) noexcept nogil:
-    cdef const Pass* job = <Pass*>given
-    cdef const Rows* rows = &job.solver.rows
+    cdef const Arguments* job = <Arguments*>given
+    cdef const Rows* rows = job.solver.rows
     cdef const double* r = job.solver.residuals
     cdef double[2 * BLOCK + PAD] buffer
     cdef double* curvature = align(buffer)
-    cdef double* pull = curvature + BLOCK
+    cdef double* score = curvature + BLOCK
     cdef size p = rows.p, stop = first + n, m
     cdef double carry = job.beta[p + SHAPE] if job.criterion.shape == TAU else 0
     cdef bint newton = job.matrix == NEWTON
@@ -88,22 +89,22 @@ cdef void _normal_equations(void* given, size first, size n, double* normal) noe
         if carry != 0:
             kernel.working_weights(
                 job.criterion.scale_loss, r + first, rows.counts + first, job.scale, newton, 0, m,
-                curvature, pull,
+                curvature, score,
             )
         kernel.working_weights(
             job.criterion.loss, r + first, rows.counts + first, job.scale, newton, carry, m,
-            curvature, pull,
+            curvature, score,
         )
-        if job.matrix != SAME_MATRIX:
+        if job.matrix != LAST_HESSIAN:
             kernel.gram(rows.z + first, rows.stride, p, curvature, m, normal)
-        kernel.project(rows.z + first, rows.stride, p, pull, m, normal + p * p)
+        kernel.project(rows.z + first, rows.stride, p, score, m, normal + p * p)
         first += m
 
 
 cdef void normal_equations(Solver* solver, const Criterion* criterion, const double* theta,
                            int matrix) noexcept nogil:
     """normal = (sum c w z z', sum c w r z), with psi' for the first w in Newton's matrix."""
-    cdef Pass job
+    cdef Arguments job
     cdef size p = solver.rows.p
     job.solver = solver
     job.criterion, job.beta, job.scale, job.matrix = criterion, theta, theta[p + SCALE], matrix

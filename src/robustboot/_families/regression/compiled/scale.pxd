@@ -1,7 +1,8 @@
 from .design cimport Design
 from robustboot._kernels.isa cimport size
 from .passes cimport Solver
-from robustboot._kernels.types cimport FIXED_DF, Criterion, Rows
+from robustboot._kernels.types cimport Rows
+from .spec cimport Criterion, is_student
 
 
 cdef double rounding_noise(const Design* design, const double* beta, double* scratch) noexcept nogil
@@ -15,7 +16,7 @@ cdef double t_log_likelihood(Solver* solver, const double* theta) noexcept nogil
 cdef inline Criterion at_shape(const Criterion* criterion, double shape) noexcept nogil:
     """The criterion with its t losses, if it has them, at these degrees of freedom."""
     cdef Criterion current = criterion[0]
-    if criterion.shape >= FIXED_DF:
+    if is_student(criterion):
         current.loss.tuning = current.scale_loss.tuning = shape
         current.level, current.ceiling = shape / (2 * (shape + 1)), shape / 2
     return current
@@ -26,7 +27,7 @@ cdef inline double scale_target(const Criterion* criterion, double total, size p
 
 
 cdef inline double min_df(const Rows* rows) noexcept nogil:
-    """See robustboot._engine.min_df."""
+    """See ..spec.min_df."""
     return max(0.1, 2 * rows.p / (rows.total - rows.p))
 
 

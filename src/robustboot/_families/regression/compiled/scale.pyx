@@ -4,11 +4,11 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport M_PI, exp, fabs, log, sqrt
 
 from .design cimport standard_coefficients
-from robustboot._kernels.isa cimport STUDENT, Loss, kernel, simple_loss
+from robustboot._kernels.isa cimport STUDENT, kernel, simple_loss
 from .passes cimport Sums, sum_loss
 from robustboot._kernels.student cimport Constant, log_constant, max_df
 from robustboot._kernels.threads cimport interrupted
-from robustboot._kernels.types cimport FREE_DF, MEDIAN_SCALE, OBJECTIVE, SCALE, SHAPE, SOLVED_SCALE, TAU
+from .spec cimport FREE_DF, MEDIAN_SCALE, OBJECTIVE, SCALE, SHAPE, SOLVED_SCALE, TAU
 
 cdef double ROUNDING = 8 * DBL_EPSILON
 # Offsets are subtracted exactly, so they bring the user's rounding alone, and none of ours.
@@ -28,7 +28,7 @@ cdef double rounding_noise(const Design* design, const double* beta, double* scr
 
 cdef double noise_of_near_rows(Solver* solver, const double* theta) noexcept nogil:
     """The most rounding in any row within two scales of the fit. The fit passes it on to the other rows."""
-    cdef const Rows* rows = &solver.rows
+    cdef const Rows* rows = solver.rows
     cdef size i
     cdef double most = 0
     for i in range(rows.n):
@@ -54,7 +54,7 @@ cdef double _count_off_plane(Solver* solver, const double* beta, double noise) n
     cdef size i
     cdef double off = 0
     for i in range(solver.rows.n):
-        if not on_plane(&solver.rows, i, beta, solver.residuals[i], noise, 1):
+        if not on_plane(solver.rows, i, beta, solver.residuals[i], noise, 1):
             off += solver.rows.counts[i]
     return off
 
@@ -74,21 +74,21 @@ cdef double _m_scale(Solver* solver, const Criterion* criterion, const double* b
     The sum is concave in 1 / s^2, so Newton's method in that variable converges monotonically from below.
     """
     cdef double target = scale_target(criterion, solver.rows.total, solver.rows.p)
-    cdef double most_off = target / criterion.ceiling * (1 + 1e-12), leap = 4, change
+    cdef double most_off = target / criterion.ceiling * (1 + 1e-12), growth = 4, change
     cdef Sums sums = sum_loss(solver, criterion.scale_loss, scale, _generous(noise, beta, solver.rows.p))
     if sums.off <= most_off and _count_off_plane(solver, beta, noise) <= most_off:
         return 0
     for _ in range(200):
         if interrupted(solver.threads):
             break
-        change = 2 * (target - sums.rho) / sums.slope  # relative, in 1 / s^2
+        change = 2 * (target - sums.rho) / sums.psi_u  # relative, in 1 / s^2
         if not change > -0.9:
-            scale *= leap
-            leap = min(leap * leap, 1e10)
+            scale *= growth
+            growth = min(growth * growth, 1e10)
         elif fabs(change) > 0.3:
             scale /= sqrt(1 + min(change, 1e20))
         else:
-            change /= max(1 + change * (sums.bend - sums.slope) / (4 * sums.slope), 0.5)  # Halley's step
+            change /= max(1 + change * (sums.dpsi_u2 - sums.psi_u) / (4 * sums.psi_u), 0.5)  # Halley's step
             scale /= sqrt(1 + change)
             if fabs(change) < 1e-5:
                 break
@@ -97,7 +97,7 @@ cdef double _m_scale(Solver* solver, const Criterion* criterion, const double* b
 
 
 cdef double _median_scale(Solver* solver, const double* beta, double scale, double noise) noexcept nogil:
-    cdef Rows* rows = &solver.rows
+    cdef const Rows* rows = solver.rows
     cdef size i
     cdef double median
     for i in range(rows.padded):
@@ -116,12 +116,12 @@ cdef double _next_df(Solver* solver, double scale, double df) noexcept nogil:
     cdef Sums sums = sum_loss(solver, simple_loss(STUDENT, df), scale, 0)
     cdef Constant constant = log_constant(df, 1)
     # With b = u^2 / (df + u^2), the sums of df/2 log(1 + u^2 / df), df b and (df + 1) b (1 - b).
-    cdef double tail = sums.rho * df / (df + 1), far = sums.slope * df / (df + 1)
-    cdef double middle = (sums.slope + sums.bend) / 2
-    cdef double slope = total * constant.slope - tail + sums.slope / 2
-    cdef double bend = total * constant.bend - tail + far - middle / 2 + (far - middle) ** 2 / (2 * middle)
-    cdef double step = max(-1., min(1., slope / max(-bend, 1e-300)))
-    return max(min_df(&solver.rows), min(max_df(), df * exp(step)))
+    cdef double tail = sums.rho * df / (df + 1), far = sums.psi_u * df / (df + 1)
+    cdef double middle = (sums.psi_u + sums.dpsi_u2) / 2
+    cdef double gradient = total * constant.first - tail + sums.psi_u / 2
+    cdef double hessian = total * constant.second - tail + far - middle / 2 + (far - middle) ** 2 / (2 * middle)
+    cdef double step = max(-1., min(1., gradient / max(-hessian, 1e-300)))
+    return max(min_df(solver.rows), min(max_df(), df * exp(step)))
 
 
 cdef void profile(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
@@ -145,8 +145,8 @@ cdef void profile(Solver* solver, const Criterion* criterion, double* theta) noe
     rest[OBJECTIVE] = rest[SCALE]
     if criterion.shape == TAU and rest[SCALE] > 0:
         efficient = sum_loss(solver, criterion.loss, rest[SCALE], 0)
-        rest[SHAPE] = (2 * efficient.rho - efficient.slope) / max(
-            sum_loss(solver, criterion.scale_loss, rest[SCALE], 0).slope, 1e-30
+        rest[SHAPE] = (2 * efficient.rho - efficient.psi_u) / max(
+            sum_loss(solver, criterion.scale_loss, rest[SCALE], 0).psi_u, 1e-30
         )
         rest[OBJECTIVE] *= sqrt(efficient.rho / solver.rows.total)
 

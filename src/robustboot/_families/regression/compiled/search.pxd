@@ -1,15 +1,18 @@
 from libc.stdint cimport uint64_t
 
 from robustboot._kernels.isa cimport size
+from robustboot._kernels.types cimport Arena
+from robustboot._solve.compiled.protocol cimport Candidates
+
 from .passes cimport Solver
-from robustboot._kernels.types cimport Criterion
+from .spec cimport Criterion
+from .starts cimport N_STARTS
 
 
-cdef struct Evidence:
-    int n_iter
-    size n_starts  # deterministic ones
-    double runner_up  # its objective over the winner's; infinite if every finalist reached the winner
+cdef int propose_starts(const Solver* solver, const Criterion* criterion, size n_subsets, uint64_t seed,
+                        Candidates* candidates, Arena* arena) noexcept nogil
 
 
-cdef int search(Solver* solver, const Criterion* criterion, size n_candidates, uint64_t seed, double tolerance,
-                double* theta, Evidence* evidence) noexcept nogil
+cdef inline size count_deterministic_starts(size p) noexcept nogil:
+    """Up to four coefficients, 500 subsets fail with probability 1e-14 and need no help."""
+    return N_STARTS if p > 4 else 0

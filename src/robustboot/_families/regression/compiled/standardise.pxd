@@ -1,4 +1,5 @@
-from .design cimport Data, Design
+from robustboot._solve.compiled.protocol cimport Data
+from .design cimport Design
 from robustboot._kernels.slabs cimport Slabs
 
 

@@ -20,15 +20,15 @@ cdef double FAR_PREDICTOR = 1e4
 cdef double HUGE = 1e13
 
 
-cdef struct Job:
+cdef struct Source:
     Design* design
     const Data* data
     const double* factor  # for each row, or NULL
 
 
 cdef void _read_slab(void* given, size first, size n, double* not_finite) noexcept nogil:
-    cdef const Data* data = (<Job*>given).data
-    cdef Rows* rows = &(<Job*>given).design.rows
+    cdef const Data* data = (<Source*>given).data
+    cdef Rows* rows = (<Source*>given).design.rows
     n = min(n, data.n - first)
     if n <= 0:
         return
@@ -46,18 +46,18 @@ cdef void _read_slab(void* given, size first, size n, double* not_finite) noexce
 
 cdef bint _read(Design* design, const Data* data, const Slabs* slabs) noexcept nogil:
     """Copy the data into columns, and say whether it is finite."""
-    cdef Job job = Job(design, data, NULL)
+    cdef Source job = Source(design, data, NULL)
     cdef double not_finite
     sweep(slabs, _read_slab, &job, LARGEST, 1, &not_finite)
     design.rows.total = data.n
     if data.counts != NULL:
-        load_counts(&design.rows, data.counts)
-    clear_padding(&design.rows)
+        load_counts(design.rows, data.counts)
+    clear_padding(design.rows)
     return not not_finite
 
 
 cdef int _locate_columns(Design* design, bint equal_counts, bint plain, Threads threads) noexcept nogil:
-    cdef Rows* rows = &design.rows
+    cdef Rows* rows = design.rows
     cdef Arena arena = new_arena()
     cdef size i, j
     cdef const double* column
@@ -86,7 +86,7 @@ cdef void _shorten_far_rows(Design* design, const double* factor, Threads thread
 
     The sizes are compared by their exponents, since the quotients may overflow.
     """
-    cdef Rows* rows = &design.rows
+    cdef Rows* rows = design.rows
     cdef size i, j
     cdef int excess
     cdef double root
@@ -111,9 +111,9 @@ cdef inline int _octave(double value) noexcept nogil:
 
 cdef void _scale_slab(void* given, size first, size n, double* most) noexcept nogil:
     """`most` is the largest size among the predictors, and in the response."""
-    cdef const Design* design = (<Job*>given).design
-    cdef const double* factor = (<Job*>given).factor
-    cdef const Rows* rows = &design.rows
+    cdef const Design* design = (<Source*>given).design
+    cdef const double* factor = (<Source*>given).factor
+    cdef const Rows* rows = design.rows
     cdef size j
     if factor != NULL:
         factor += first
@@ -124,7 +124,7 @@ cdef void _scale_slab(void* given, size first, size n, double* most) noexcept no
 
 
 cdef int _scale(Design* design, const Data* data, const Slabs* slabs) noexcept nogil:
-    cdef Rows* rows = &design.rows
+    cdef Rows* rows = design.rows
     cdef const double* precisions = data.precisions
     cdef Arena arena = new_arena()
     cdef double* factor = NULL
@@ -144,7 +144,7 @@ cdef int _scale(Design* design, const Data* data, const Slabs* slabs) noexcept n
     design.scale_unit = design.unit[rows.p] * typical
     for j in range(rows.p + 1):  # or the padding would pass for far rows
         fill(rows.z + j * rows.stride + rows.n, rows.padded - rows.n, design.centre[j])
-    cdef Job job = Job(design, data, factor)
+    cdef Source job = Source(design, data, factor)
     sweep(slabs, _scale_slab, &job, LARGEST, 2, most)
     design.clipped = max(most[0], most[1]) > farthest()
     design.largest_response = min(most[1], farthest())
@@ -158,7 +158,7 @@ cdef int _scale(Design* design, const Data* data, const Slabs* slabs) noexcept n
 
 cdef size _find_dominant_row(const Design* design) noexcept nogil:
     """To pass near a row that is huge in two columns, their terms must cancel to more digits than there are."""
-    cdef const Rows* rows = &design.rows
+    cdef const Rows* rows = design.rows
     cdef size i, j, n_huge
     for i in range(rows.n):
         n_huge = 0

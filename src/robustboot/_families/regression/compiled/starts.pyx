@@ -9,13 +9,11 @@ from libc.math cimport fabs, sqrt
 
 from robustboot._kernels.dense cimport factorise, whitener
 from .irls cimport reweight
-from robustboot._kernels.isa cimport BLOCK, HUBER, Loss, kernel, simple_loss
+from robustboot._kernels.isa cimport BLOCK, HUBER, kernel
 from .passes cimport Solver, open_solver
 from robustboot._kernels.threads cimport interrupted
-from robustboot._kernels.types cimport (
-    AFTER_COEFFICIENTS, MEDIAN_SCALE, NO_MEMORY, NO_SHAPE, OK, Arena, Criterion, copy, dot, fill, new_arena, pieces,
-    release, take,
-)
+from robustboot._kernels.types cimport NO_MEMORY, OK, Arena, copy, dot, fill, new_arena, pieces, release, take
+from .spec cimport AFTER_COEFFICIENTS, MEDIAN_SCALE, Criterion, simple_criterion
 
 cdef enum:
     NEAR_MEDIANS
@@ -160,21 +158,22 @@ cdef int deterministic_start(const Design* design, const Rows* pool, size which,
     cdef size p = pool.p, n = pool.padded, i
     cdef Arena arena = new_arena()
     cdef Solver solver
-    cdef Criterion huber = Criterion(simple_loss(HUBER, 1), simple_loss(HUBER, 1), MEDIAN_SCALE, NO_SHAPE, 0, 0, False)
+    cdef Criterion huber = simple_criterion(HUBER, MEDIAN_SCALE)
+    cdef Rows half = pool[0]
     cdef Cloud cloud = Cloud(
         pool, 0, take(&arena, (p + 2) * pool.stride), take(&arena, n), take(&arena, n), take(&arena, n),
         take(&arena, 3 * (p + 2) * (p + 2)), NULL, threads,
     )
-    if not open_solver(&solver, design, pool, threads, &arena):
+    if not open_solver(&solver, design, &half, threads, &arena):
         return release(&arena, NO_MEMORY)
     cloud.selection = solver.selection
     _gather(design, &cloud)
     _choose_half(&cloud, which)
-    solver.rows.counts, solver.rows.total = cloud.half, 0
+    half.counts, half.total = cloud.half, 0
     for i in range(pool.n):
         if cloud.half[i] == 0:
             cloud.half[i] = pool.counts[i] * TRACE / (1 + cloud.lengths[i] / p)
-        solver.rows.total += cloud.half[i]
+        half.total += cloud.half[i]
     fill(theta, p + AFTER_COEFFICIENTS, 0)
     reweight(&solver, &huber, theta, HUBER_STEPS)
     return release(&arena, OK)

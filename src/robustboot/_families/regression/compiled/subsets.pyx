@@ -1,4 +1,4 @@
-"""Random samples of rows, and the first round of the search: exact fits to random non-singular subsets.
+"""The first round of the search: exact fits to random non-singular subsets.
 
 Candidates go through in batches, one to a lane: fit p rows exactly, reweight once, and compare with the best.
 """
@@ -9,61 +9,16 @@ from robustboot._kernels.isa cimport LANES, kernel, random_bits
 from .scale cimport profile, scale_target
 from robustboot._kernels.threads cimport Threads, interrupted
 from robustboot._kernels.types cimport (
-    AFTER_COEFFICIENTS, INTERRUPTED, LANE_ROWS, NO_MEMORY, OBJECTIVE, OK, SCALE, TAU, clear_padding, copy, fill,
-    new_arena, pieces, place_rows, release, rows_size, take, triangle,
+    INTERRUPTED, LANE_ROWS, NO_MEMORY, OK, Arena, Rows, copy, fill, new_arena, pieces, release, take, triangle,
 )
+from .spec cimport AFTER_COEFFICIENTS, OBJECTIVE, SCALE, TAU
 
 
 cdef inline size _below(uint64_t bits, size n) noexcept nogil:
     return <size>((bits >> 32) * <uint64_t>n >> 32)
 
 
-cdef inline double _chance(const Rows* rows, size i, double wanted) noexcept nogil:
-    return min(1., rows.counts[i] * wanted * max(1 / rows.total, rows.leverage[i] / (2 * rows.p)))
-
-
-cdef bint sample_rows(const Rows* source, double wanted, uint64_t key, Rows* sample,
-                      Arena* arena) noexcept nogil:
-    """Copy the counted rows or, if there are more than `wanted`, about that many.
-
-    Rows of high leverage, such as those of a rare level, are taken more often and counted for less, so that
-    the sample has full rank and the same objective on average.
-    """
-    cdef size i, j, k, n = 0
-    cdef size* chosen = <size*>take(arena, source.n)
-    cdef bint thinned
-    cdef double shrink = 1
-    if arena.failed:
-        return False
-    for i in range(source.n):
-        n += source.counts[i] > 0
-    thinned, n = n > wanted, 0
-    for i in range(source.n):
-        chosen[n] = i
-        if thinned:
-            n += <long long>(random_bits(key, i) >> 11) < _chance(source, i, wanted) * 9007199254740992.
-        else:
-            n += source.counts[i] > 0
-    cdef double* memory = take(arena, rows_size(n, source.p))
-    if arena.failed:
-        return False
-    place_rows(sample, memory, n, source.p)
-    for j in range(source.p + 1):
-        for k in range(n):
-            sample.z[j * sample.stride + k] = source.z[j * source.stride + chosen[k]]
-    clear_padding(sample)
-    sample.total = 0
-    shrink = wanted / source.total
-    for k in range(n):
-        sample.counts[k], sample.leverage[k] = source.counts[chosen[k]], source.leverage[chosen[k]]
-        if thinned:
-            sample.counts[k] *= shrink / _chance(source, chosen[k], wanted)
-            sample.leverage[k] /= shrink
-        sample.total += sample.counts[k]
-    return True
-
-
-cdef struct Batch:
+cdef struct Subsets:
     size* tickets  # 2 n row numbers, each row as often as its count deserves
     double* row
     double* beta
@@ -82,7 +37,7 @@ cdef void _issue_tickets(const Rows* rows, size* tickets) noexcept nogil:
         tickets[k] = i
 
 
-cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Batch* batch, Threads threads) noexcept nogil:
+cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Subsets* batch, Threads threads) noexcept nogil:
     """Draw rows at random, keeping those that raise the rank; after 3 p + 8 draws, go through all in turn."""
     cdef size p = rows.p, n_random = 3 * p + 8, draw, lane, j, i
     cdef uint64_t[LANES] keys
@@ -115,7 +70,7 @@ cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Batch* batch,
             return
 
 
-cdef void _set_residuals(const Rows* rows, Batch* batch) noexcept nogil:
+cdef void _set_residuals(const Rows* rows, Subsets* batch) noexcept nogil:
     cdef size j
     for j in range(rows.p * LANES):
         batch.row[j] = -batch.beta[j]
@@ -123,8 +78,8 @@ cdef void _set_residuals(const Rows* rows, Batch* batch) noexcept nogil:
     kernel.product(rows.z, 1, rows.stride, rows.n, rows.p + 1, batch.row, LANES, LANES, batch.residuals, LANES)
 
 
-cdef void _reweight(Solver* solver, const Criterion* criterion, Batch* batch) noexcept nogil:
-    cdef const Rows* rows = &solver.rows
+cdef void _reweight(Solver* solver, const Criterion* criterion, Subsets* batch) noexcept nogil:
+    cdef const Rows* rows = solver.rows
     cdef double[LANES] dropped
     cdef size part, first
     _set_residuals(rows, batch)
@@ -181,12 +136,12 @@ cdef void _insert(double* best, size n_best, const double* theta, size p) noexce
 cdef int screen_subsets(Solver* solver, const Criterion* criterion, uint64_t key, size first, size stop,
                         double* best, size n_best) noexcept nogil:
     """Put the best of candidates first to stop in `best`, whose places start with an infinite objective."""
-    cdef const Rows* rows = &solver.rows
+    cdef const Rows* rows = solver.rows
     cdef size p = rows.p, lane, i
     cdef const double* worst = best + (n_best - 1) * (p + AFTER_COEFFICIENTS) + p
     cdef bint[LANES] hopeful
     cdef Arena arena = new_arena()
-    cdef Batch batch = Batch(
+    cdef Subsets batch = Subsets(
         <size*>take(&arena, 2 * rows.n), take(&arena, (p + 1) * LANES), take(&arena, p * LANES),
         take(&arena, triangle(p + 1) * LANES), take(&arena, triangle(p + 1) * LANES),
         take(&arena, rows.n * LANES),

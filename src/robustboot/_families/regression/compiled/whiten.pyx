@@ -78,10 +78,10 @@ cdef void _set_leverage(void* given, size start, size n_rows, double* unused) no
 
 cdef int _orthogonalise(Design* design, const double* weight, uint8_t* dependent, Threads threads) noexcept nogil:
     """Gram-Schmidt in place, twice over for each column."""
-    cdef Rows* rows = &design.rows
+    cdef Rows* rows = design.rows
     cdef Arena arena = new_arena()
     cdef size p = rows.p, i, j, k, turn
-    cdef double* pull = take(&arena, rows.padded)
+    cdef double* score = take(&arena, rows.padded)
     cdef double* overlap = take(&arena, 2 * p)
     cdef double* column
     cdef double length, noise
@@ -93,17 +93,17 @@ cdef int _orthogonalise(Design* design, const double* weight, uint8_t* dependent
             if interrupted(threads):
                 return release(&arena, INTERRUPTED)
             for i in range(rows.padded):
-                pull[i] = weight[i] * column[i]
+                score[i] = weight[i] * column[i]
             if turn == 2:
                 break
             fill(overlap, j, 0)
-            kernel.project(rows.z, rows.stride, j, pull, rows.padded, overlap)
+            kernel.project(rows.z, rows.stride, j, score, rows.padded, overlap)
             kernel.residuals(rows.z, rows.stride, j, overlap, column, rows.padded, column)
             for k in range(j):
                 design.from_standard[k * p + j] += overlap[k]
                 design.to_standard[k * p + j] -= dot(design.to_standard + k * p + k, overlap + k, j - k)
         length = noise = 0
-        kernel.project(column, 0, 1, pull, rows.padded, &length)
+        kernel.project(column, 0, 1, score, rows.padded, &length)
         length = sqrt(length)
         for k in range(j + 1):
             noise += fabs(design.to_standard[k * p + j]) * (
@@ -143,7 +143,7 @@ cdef int whiten(Design* design, const Slabs* slabs, bint resistant, uint8_t* dep
 
     A `resistant` estimator can reject far rows, so they must not shape the metric. Only it needs the leverages.
     """
-    cdef Rows* rows = &design.rows
+    cdef Rows* rows = design.rows
     cdef Arena arena = new_arena()
     cdef size p = rows.p, j
     cdef int status

@@ -1,0 +1,1 @@
+"""A user's own model, written in NumPy against the public protocol."""
