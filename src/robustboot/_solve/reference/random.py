@@ -11,8 +11,9 @@ Words = NDArray[np.uint64]
 HALF = np.uint64(32)
 
 
-def random_words(key: int, indices: Any) -> Words:
-    z = np.uint64(key) + (np.atleast_1d(indices).astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+def random_words(key: int | Words, indices: Any) -> Words:
+    steps = np.atleast_1d(indices).astype(np.uint64) + np.uint64(1)
+    z = np.asarray(key, np.uint64) + steps * np.uint64(0x9E3779B97F4A7C15)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.asarray(z ^ (z >> np.uint64(31)))

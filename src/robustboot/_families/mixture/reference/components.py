@@ -1,4 +1,4 @@
-"""A mixture's parameters, its E step and its M step."""
+"""A mixture's parameters: their density, and their coordinates."""
 
 import math
 from typing import NamedTuple
@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustboot._families.mixture.spec import Covariance, MixtureSpec
-from robustboot._kernels.parallel import check_stop
-from robustboot._solve.reference.student import MAX_DF, df_curvature, df_information, df_score, log_density
-from robustboot._solve.student import MIN_FREE_DF
+from robustboot._solve.reference.student import MAX_DF, log_density
 from robustboot._types import Floats
 
 
@@ -17,6 +15,7 @@ class Components(NamedTuple):
     means: Floats
     covariances: Floats
     df: Floats  # infinite for a normal component
+    collapsed: bool = False
 
 
 def memberships(
@@ -55,44 +54,6 @@ def floored_factors(covariance: Floats) -> tuple[Floats, Floats, bool]:
     return lower, variances, bool((variances == floors).any())
 
 
-def _next_df(df: float, distance: Floats, d: int, shares: Floats) -> float:
-    """A scoring step in log df on the likelihood itself."""
-    if df > 2 * MAX_DF:
-        return df
-    curvature = max(shares @ df_curvature(df, distance, d), shares.sum() * df_information(df, d))
-    step = np.clip(shares @ df_score(df, distance, d) / curvature, -1, 1)
-    return float(np.clip(df * math.exp(step), MIN_FREE_DF, MAX_DF))
-
-
-def em_step(x: Floats, counts: Floats, old: Components, spec: MixtureSpec) -> tuple[Components, bool, float]:
-    """g(theta; c), whether a component has collapsed, and the log likelihood before the step."""
-    check_stop()
-    d = x.shape[1]
-    density, probabilities, distances = memberships(x, *old)
-    shares = counts * probabilities.T
-    weights = shares * (old.df[:, None] + d) / (old.df[:, None] + distances.T) if spec.df else shares
-    sizes = shares.sum(axis=1)
-    alive = sizes > 1e-12 * counts.sum()
-    means, covariances, df = old.means.copy(), old.covariances.copy(), old.df.copy()
-    for j in np.flatnonzero(alive):
-        means[j] += weights[j] @ (x - means[j]) / weights[j].sum()
-        covariances[j] = ((x - means[j]).T * weights[j]) @ (x - means[j]) / sizes[j]
-        df[j] = _next_df(df[j], distances[:, j], d, shares[j]) if spec.free_df else df[j]
-    if spec.covariance == Covariance.TIED:
-        covariances[:] = np.average(covariances, axis=0, weights=sizes * alive)
-    elif spec.covariance == Covariance.DIAG:
-        covariances *= np.eye(d)
-    elif spec.covariance == Covariance.SPHERICAL:
-        covariances = np.trace(covariances, axis1=1, axis2=2)[:, None, None] / d * np.eye(d)
-    collapsed = sizes.min() < 0.5 + {Covariance.FULL: d, Covariance.TIED: int(spec.df > 0)}.get(spec.covariance, 1)
-    for covariance in covariances:
-        lower, variances, floored = floored_factors(covariance)
-        if floored:
-            covariance[:], collapsed = lower * variances @ lower.T, True
-    proportions = np.maximum(sizes / counts.sum(), 1e-12)
-    return Components(proportions, means, covariances, df), bool(collapsed), float(counts @ density)
-
-
 def _distinct(spec: MixtureSpec, matrices: Floats) -> Floats:
     a, b = np.tril_indices(matrices.shape[1])
     entries = matrices[: 1 if spec.covariance == Covariance.TIED else None, a, b]
@@ -103,7 +64,7 @@ def _distinct(spec: MixtureSpec, matrices: Floats) -> Floats:
 
 def describe(spec: MixtureSpec, components: Components, centre: Floats, unit: Floats) -> Floats:
     """The values that the user sees."""
-    proportions, means, covariances, df = components
+    proportions, means, covariances, df, _ = components
     return np.concatenate(
         [
             proportions if len(proportions) > 1 else [],
@@ -159,18 +120,8 @@ def axes(spec: MixtureSpec, components: Components) -> Floats:
 
 
 def rounding(components: Components) -> float:
-    """The error of an EM step in `widths`, which grows as a component's columns near collinearity."""
-    whiteners = np.linalg.inv(np.linalg.cholesky(components.covariances))
-    conditions = np.sum(whiteners**2, axis=1) / np.diagonal(whiteners, axis1=1, axis2=2) ** 2
-    return 1e-15 * max(100, float(conditions.max()))
-
-
-def widths(spec: MixtureSpec, components: Components) -> Floats:
-    """For each unconstrained coordinate, the change that moves a component by about its own width."""
-    k, d = components.means.shape
-    across = 1 / np.linalg.norm(np.linalg.inv(np.linalg.cholesky(components.covariances)), axis=1)
-    along = np.sqrt([floored_factors(covariance)[1] for covariance in components.covariances])
-    scatters = np.where(np.eye(d, dtype=bool), 1, across[:, :, None] / along[:, None])
-    free = np.maximum(1, components.df / 100) if spec.free_df else np.zeros(0)
-    natural = np.concatenate([np.ones(k), across.ravel(), _distinct(spec, scatters), free])
-    return np.maximum(natural, 1e-4 * np.abs(unconstrain(spec, components)))
+    """The error of an EM step, in widths of a component. It grows with collinearity, and far from the origin."""
+    whiteners = np.abs(np.linalg.inv(np.linalg.cholesky(components.covariances)))
+    spreads = np.sqrt(components.covariances.diagonal(0, 1, 2))
+    condition, distance = ((whiteners @ np.abs(sizes)[:, :, None]).max() for sizes in (spreads, components.means))
+    return 1e-15 * float(max(100, condition**2, distance))

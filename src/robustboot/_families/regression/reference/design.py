@@ -1,65 +1,13 @@
 """The data in units that cost no digits, and weighted least squares on them."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from robustboot._kernels.parallel import check_stop
+from robustboot._solve.reference.quantiles import FARTHEST, locate, lower_median
 from robustboot._solve.reference.random import uniforms
 from robustboot._types import Flags, Floats
 
 EPSILON = float(np.finfo(np.float64).eps)
-FARTHEST = 1e100
 LONGEST_OCTAVES = 256
-SMALLEST = float(np.finfo(np.float64).smallest_normal)
-
-
-class Rows(NamedTuple):
-    x: Floats
-    y: Floats
-    counts: Floats
-    leverage: Floats
-
-
-def quantile(values: Floats, counts: Floats, below: float) -> float:
-    """The value with rows of total count `below` under it, or the mean of the two on either side."""
-    order = np.argsort(values[counts > 0])
-    ranked, reached = values[counts > 0][order], np.cumsum(counts[counts > 0][order])
-    lower, upper = np.minimum([reached.searchsorted(below), reached.searchsorted(below, "right")], len(ranked) - 1)
-    return float(ranked[lower] / 2 + ranked[upper] / 2)
-
-
-def lower_median(values: Floats, counts: Floats) -> float:
-    return quantile(values, counts, counts.sum() / 2 * (1 - 1e-9))
-
-
-def _centre_and_spread(column: Floats, counts: Floats, centred: bool) -> tuple[float, float]:
-    centre = lower_median(column, counts) if centred else 0.0
-    return centre, lower_median(np.abs(column - centre), counts)
-
-
-def _from_sample(column: Floats, centred: bool) -> tuple[float, float] | None:
-    """The median and the median absolute deviation of 255 rows, if they leave no doubt and suit all the rows."""
-    some = column[(np.arange(255) * 0.6180339887498949 % 1 * len(column)).astype(int)]
-    centre, spread = _centre_and_spread(some, np.ones(255), centred)
-    sizes, reach = np.abs(some - centre), spread if centred else spread / 100
-    below = [np.mean(column < centre - reach), np.mean(column < centre), np.mean(column <= centre + reach)]
-    fullest = np.diff([0, *below, 1]).max() if centred else below[2] - below[0]
-    doubtful = max(np.mean(sizes <= spread / 100), np.mean(sizes > spread * 100)) > 0.3
-    return None if doubtful or fullest >= 0.5 else (centre, spread)
-
-
-def locate(column: Floats, counts: Floats | None, centred: bool) -> tuple[float, float, bool]:
-    """A centre and a positive unit to precondition by, and whether no one value (or zero) fills half the rows."""
-    if counts is None and len(column) > 255 and (sampled := _from_sample(column, centred)):
-        return sampled[0], max(sampled[1], SMALLEST), True
-    c = np.ones(len(column)) if counts is None else counts
-    centre, spread = _centre_and_spread(column, c, centred)
-    sizes = np.abs(column - centre)
-    if spread == 0 and (away := c * (sizes > 0)).any():
-        return centre, max(quantile(sizes, away, away.sum() / 4 * (1 - 1e-9)), SMALLEST), False
-    top_fills_half = centred and c @ (column == column[c > 0].max()) >= c.sum() / 2
-    return centre, max(spread or abs(centre) or 1.0, SMALLEST), spread > 0 and not top_fills_half
 
 
 def _standardise(centred: Floats, unit: Floats, factor: Floats) -> tuple[Floats, bool]:
@@ -83,7 +31,7 @@ class Design:
         x: Floats,
         y: Floats,
         intercept: bool,
-        counts: Floats | None,
+        counts: Floats,
         precisions: Floats | None,
         *,
         resistant: bool,
@@ -93,29 +41,28 @@ class Design:
         self.p = p = table.shape[1] - 1
         self.intercept = intercept
         self.spread_noise = 0.0  # the rounding that large rows of an exact fit pass on to the rest
-        c = np.ones(len(y)) if counts is None else counts
         self.centre, self.unit, self.continuous = np.zeros(p + 1), np.ones(p + 1), np.zeros(p + 1, bool)
         self.far_predictor, huge = False, np.full(p + 1, 1e13)
         for j in range(intercept, p + 1):
             self.centre[j], self.unit[j], self.continuous[j] = locate(table[:, j], counts, intercept)
-            farthest = np.abs(table[c > 0, j] - self.centre[j]).max()
+            farthest = np.abs(table[counts > 0, j] - self.centre[j]).max()
             if plain and farthest / (FARTHEST / 2) > self.unit[j]:
                 huge[j] *= self.unit[j] / farthest
                 self.unit[j] = farthest
                 self.far_predictor |= j < p
         roots = np.ones(len(y)) if precisions is None else np.sqrt(precisions)
-        typical = lower_median(roots, c)
+        typical = lower_median(roots, counts)
         self.scale_unit = float(self.unit[p] * typical)
         table, self.clipped = _standardise(table - self.centre, self.unit, roots / typical)
         self.largest_response = float(np.abs(table[:, p]).max())
         self.far_predictor |= bool(np.abs(table[:, :p]).max() > 1e4)
         # To pass near a row that is huge in two columns, their terms must cancel to more digits than there are.
-        drowning = (np.sum(np.abs(table) > huge, axis=1) > 1) & (c > 0)
-        self.dominant_row = int(drowning.argmax()) if drowning.any() and not resistant else -1
+        dominant = (np.sum(np.abs(table) > huge, axis=1) > 1) & (counts > 0)
+        self.dominant_row = int(dominant.argmax()) if dominant.any() and not resistant else -1
 
         # Far rows are shortened, so that they cannot hide a dependence or feign one.
         shortened = 1e4 / np.maximum(np.sum(table[:, :p] ** 2, axis=1) * resistant, 1e4)
-        weighted = table[:, :p] * np.sqrt(c * shortened / c.sum())[:, None]
+        weighted = table[:, :p] * np.sqrt(counts * shortened / counts.sum())[:, None]
         triangle = np.asarray(np.linalg.qr(np.vstack([weighted, np.zeros((p, p))]), mode="r"))
         triangle *= np.where(np.diag(triangle) < 0, -1, 1)[:, None]
         lengths = np.linalg.norm(weighted, axis=0)
@@ -123,15 +70,14 @@ class Design:
         self.dependent = self._find_dependent(triangle, lengths)
         if self.dependent.any() or self.dominant_row >= 0:
             return
-        orthonormal = np.linalg.solve(triangle.T, table[:, :p].T).T
         whiten = (np.diag(triangle) < 1e-2 * lengths).any()
         self.from_standard = triangle if whiten else np.eye(p)
         self.metric = np.eye(p) if whiten else triangle.T @ triangle
         self.to_standard = np.linalg.inv(self.from_standard)
         self.to_user = (self.unit[p] / self.unit[:p])[:, None] * self.to_standard
         self.to_user[0] -= self.centre[:p] @ self.to_user
-        leverage = shortened * np.sum(orthonormal**2, axis=1) / c.sum() * (c > 0)
-        self.rows = Rows(orthonormal if whiten else table[:, :p], table[:, p], c, leverage)
+        self.x = np.linalg.solve(triangle.T, table[:, :p].T).T if whiten else table[:, :p]
+        self.y = table[:, p]
 
     def _find_dependent(self, triangle: Floats, lengths: Floats) -> Flags:
         magnitudes = lengths + np.abs(self.centre / self.unit)[:-1]
@@ -161,23 +107,35 @@ class Design:
         sizes = np.abs([*self.to_standard @ beta, 1])
         return float(EPSILON * (8 + 8 * sizes[:-1] @ self.continuous[:-1] + sizes @ offsets) + self.spread_noise)
 
-    def on_plane(self, rows: Rows, beta: Floats, residuals: Floats, slack: float = 1) -> Flags:
-        noise = self.noise(beta) + 8 * EPSILON * np.abs(rows.x) @ np.abs(beta)
+    def residuals(self, beta: Floats) -> Floats:
+        return self.y - self.x @ beta
+
+    def on_plane(self, beta: Floats, residuals: Floats, slack: float = 1) -> Flags:
+        noise = self.noise(beta) + 8 * EPSILON * np.abs(self.x) @ np.abs(beta)
         return np.asarray(np.abs(residuals) <= slack * noise)
 
-    def decompose(self, x: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """B with B' X'WX B = I, and the null space of X'WX; the two are orthogonal in the design's metric."""
-        check_stop()
-        weighted = x * np.sqrt(weights)[:, None]
-        lengths = np.maximum(np.linalg.norm(weighted, axis=0), 1e-5 * np.sqrt(np.diag(self.metric)))
-        _, singular, vt = np.linalg.svd(np.vstack([weighted / lengths, np.zeros((self.p, self.p))]), False)
-        full, v = singular > 1e-6, vt.T / lengths[:, None]
-        basis, null = v[:, full] / singular[full], v[:, ~full]
+    def gram(self, weights: Floats) -> Floats:
+        return (self.x.T * weights) @ self.x
+
+    def decompose(self, gram: Floats) -> tuple[Floats, Floats]:
+        """B with B' G B = I, and the null space of G; the two are orthogonal in the design's metric."""
+        lengths = np.sqrt(np.maximum(np.diag(gram), 1e-10 * np.diag(self.metric)))
+        values, vectors = np.linalg.eigh(gram / lengths / lengths[:, None])
+        full, vectors = values > 1e-12, vectors / lengths[:, None]
+        basis, null = vectors[:, full] / np.sqrt(values[full]), vectors[:, ~full]
         if null.size:
             basis = basis - null @ np.linalg.solve(null.T @ self.metric @ null, null.T @ self.metric @ basis)
         return basis, null
 
-    def least_squares(self, x: Floats, r: Floats, weights: Floats) -> Floats:
-        """(X'WX)^-1 X'Wr; where that is not unique, the solution that moves the fitted values least."""
-        basis, _ = self.decompose(x, weights)
-        return basis @ (basis.T @ (x.T @ (weights * r)))
+    def full_basis(self, gram: Floats) -> Floats:
+        """B, and then the null space, orthonormal in the design's metric."""
+        basis, null = self.decompose(gram)
+        return np.hstack([basis, null @ np.linalg.inv(np.linalg.cholesky(null.T @ self.metric @ null)).T])
+
+    def solve(self, gram: Floats, score: Floats) -> Floats:
+        """G^-1 score; where that is not unique, the solution that moves the fitted values least."""
+        basis, _ = self.decompose(gram)
+        return basis @ (basis.T @ score)
+
+    def least_squares(self, r: Floats, weights: Floats) -> Floats:
+        return self.solve(self.gram(weights), self.x.T @ (weights * r))

@@ -1,110 +1,61 @@
-"""A regression to first order: its influence values, its sandwich, and the fast and robust bootstrap.
+"""A regression to first order.
 
-The estimate solves sum c (w(u) r x, h_scale(u), h_shape(u)) = constant, with u = r / s. Each row's terms are
+A stage solves sum c (w(u) r x, h_scale(u), h_shape(u)) = constant, with u = r / s. Each row's terms are
 differentiated numerically, so nothing here repeats the compiled engine's algebra.
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from robustboot._errors import Status
 from robustboot._families.regression.estimability import Estimability
-from robustboot._families.regression.spec import Identification, LossKind, ScaleRule, Shape
-from robustboot._solve.protocol import Replicates
+from robustboot._families.regression.spec import Identification, LossKind, ScaleRule, Shape, df_at_floor
+from robustboot._results import lazy
+from robustboot._solve.reference.derivatives import Derivatives
+from robustboot._solve.reference.equations import Run
+from robustboot._solve.reference.linearise import Linearised
 from robustboot._solve.reference.student import NORMAL_DF, df_score
-from robustboot._types import Counts, Floats
+from robustboot._types import Flags, Floats
 
-from .iterate import NORMAL_QUARTILE, latent_weights, scale_terms
+from .criterion import is_student, latent_weights, scale_terms, standardise
+from .equations import NORMAL_QUARTILE, Reweighting, State
 from .losses import psi_prime, rho, weight
-
-if TYPE_CHECKING:
-    from .solution import Regression
+from .search import Search
 
 ALONE = 1 - 1e-6  # the leverage of a row that fixes its own fitted value
+# These give a far row no weight, or every row the same, so no resample can take a large step to one.
+WITHOUT_LARGE_STEPS = (LossKind.SQUARED, LossKind.TUKEY)
 
 
-class Linearised:
-    """See `robustboot._engine.Linearisation`."""
+class ReweightingDerivatives(Derivatives[State]):
+    stage: Reweighting
 
-    def __init__(self, fit: "Regression", correct_scale: bool) -> None:
-        self.fit, design, state = fit, fit.design, fit.state
-        self.x, self.counts = design.rows.x, design.rows.counts
-        self.r, self.w = fit.residuals(state), fit.weights()
-        self.is_t = fit.criterion.shape >= Shape.FIXED_DF
-        at_floor = fit.at_floor(design.rows, state)
-        self.has_shape = fit.criterion.shape == Shape.TAU or (
-            fit.criterion.shape == Shape.FREE_DF and state.shape < NORMAL_DF and not at_floor
+    def __init__(self, run: Run[State], correct_scale: bool) -> None:
+        super().__init__(run)
+        self.design, self.criterion, self.correct_scale = self.stage.design, self.stage.criterion, correct_scale
+        self.r, self.w = self.design.residuals(self.theta.beta), self.stage.weights(self.theta)
+        self.gram = self.design.gram(self.counts * self.w)
+        free_df = self.criterion.shape == Shape.FREE_DF
+        self.at_floor = free_df and df_at_floor(self.stage.spec, self.theta.shape, self.counts.sum(), self.design.p)
+        self.has_shape = self.criterion.shape == Shape.TAU or (
+            free_df and self.theta.shape < NORMAL_DF and not self.at_floor
         )
-        self.terms = self._terms(0, 0, 0, smooth=False)
-        self.gram = (self.x.T * (self.counts * self.w)) @ self.x
-
-        by_fit, by_scale, by_shape = ((self._terms(*-step) - self._terms(*step)) / 4e-6 for step in 2e-6 * np.eye(3))
-        by_fit /= state.scale
-        # In this basis the weighted columns are orthonormal, and any that the fit leaves open are gone.
-        basis, null = design.decompose(self.x, self.counts * self.w * (np.abs(by_fit[0]) > 1e-7 * self.w))
-        q = self.x @ basis
-        rank, counted = q.shape[1], q.T * self.counts
-        jacobian = np.block(
-            [
-                [(counted * by_fit[0]) @ q, counted @ np.array([by_scale[0], by_shape[0]]).T * correct_scale],
-                [by_fit[1:] * self.counts @ q, np.array([by_scale[1:], by_shape[1:]]).dot(self.counts).T],
-            ]
+        self.by_fit, self.by_scale, self.by_shape = (
+            (self._terms(*step) - self._terms(*-step)) / 4e-6 for step in 2e-6 * np.eye(3)
         )
-        moves = [True] * rank + [jacobian[rank, rank] != 0, self.has_shape]
-        embed = np.block([[basis, np.zeros((design.p, 2))], [np.zeros((2, rank)), np.eye(2)]])[:, moves]
-        self.inverse = embed @ np.linalg.solve(jacobian[np.ix_(moves, moves)], embed.T)
-        self.to_user = np.diag([*np.ones(design.p), state.scale * design.scale_unit, state.shape])
-        self.to_user[:-2, :-2] = design.to_user
-
-        basis, rejected = design.decompose(self.x, self.counts * self.w)
-        reach = np.sum((self.x @ basis) ** 2, axis=1)
-        leverage, full = self.w * reach, latent_weights(fit.criterion, np.zeros(1), state.shape)
-        # 1 / (1 - h), for the leverage h that the row would have at full weight; then HC4's exponent, halved.
-        lifted = np.minimum(1 + reach * (full - self.w), 2) / (1 - np.minimum(leverage, ALONE))
-        power = np.minimum(1, (1 - 1 / lifted) / (4 * design.p / self.counts.sum()))
-        self.inflation = np.where(leverage > ALONE, 1, lifted**power) * self._sharpness()
-        self._identification = self._identify(basis, rejected, null, leverage > ALONE)
-        lost = Estimability(self._identification).lacks_error(np.eye(design.p))
-        self.undetermined = np.array([*lost, False, at_floor])
-
-    def _sharpness(self) -> float:
-        """How much sharper an S objective is at its minimum than across the bowl around it."""
-        loss, u = self.fit.criterion.loss, self.r / self.fit.state.scale
-        if self.fit.spec.final is not None or self.has_shape:
-            return 1.0
-        h = 1.5 * (self.fit.design.p / self.counts.sum()) ** 0.25
-        secant = self.counts @ ((u + h) * weight(loss, u + h) - (u - h) * weight(loss, u - h)) / (2 * h)
-        tangent = self.counts @ psi_prime(loss, u)
-        return max(1.0, float(tangent / np.maximum(secant, tangent / 5)))
-
-    def _identify(self, basis: Floats, rejected: Floats, flat: Floats, alone: NDArray[np.bool_]) -> Identification:
-        """`rejected` is the null space of the weighted rows, and `flat` that of the Jacobian."""
-        design = self.fit.design
-        basis = np.hstack(
-            [basis, rejected @ np.linalg.inv(np.linalg.cholesky(rejected.T @ design.metric @ rejected)).T]
-        )
-        whitened = self.x @ basis * np.sqrt(self.counts * self.w)[:, None]
-        lone, silent = whitened[alone], whitened[alone | (np.abs(self.r) < 1e-9 * self.fit.state.scale)]
-        return Identification(design.to_user @ basis, lone.T @ lone, silent.T @ silent, design.drift(flat))
-
-    def identification(self) -> Identification:
-        return self._identification
+        # In this basis the weighted columns are orthonormal, and any that the loss leaves flat are gone.
+        curved = np.abs(self.by_fit[0]) > 1e-7 * self.w * self.theta.scale
+        self.basis, self.flat = self.design.decompose(self.design.gram(self.counts * self.w * curved))
 
     def _terms(self, fitted: float, log_scale: float, shape: float, smooth: bool = True) -> Floats:
         """Each row's (w r, h_scale, h_shape), with the fit, in scales, and the other two moved this far."""
-        fit, state, criterion = self.fit, self.fit.state, self.fit.criterion
-        scale = state.scale * math.exp(log_scale)
-        shape = state.shape * math.exp(shape * self.has_shape) if self.is_t else state.shape + shape
-        r = self.r - fitted * state.scale
-        u = (r / scale).clip(-1e140, 1e140)
+        theta, criterion = self.theta, self.criterion
+        shape = theta.shape * math.exp(shape * self.has_shape) if is_student(criterion) else theta.shape + shape
+        r = self.r - fitted * theta.scale
+        u = standardise(r, theta.scale * math.exp(log_scale))
         h_scale, h_shape = np.zeros((2, len(r)))
-        if fit.is_mm and fit.spec.search is not None:
-            h_scale = rho(criterion.scale_loss, fit.residuals(fit.searched) / scale) - fit.spec.search.level
-        elif criterion.rule == ScaleRule.SOLVED:
-            h_scale = scale_terms(criterion, u, shape) - (1 if self.is_t else criterion.level)
+        if criterion.rule == ScaleRule.SOLVED:
+            h_scale = scale_terms(criterion, u, shape) - (1 if is_student(criterion) else criterion.level)
         elif criterion.rule == ScaleRule.MEDIAN and smooth:
             # The step at the median, smoothed by a biweight kernel so that it has a derivative.
             t = ((np.abs(u) - NORMAL_QUARTILE) / (1.5 * self.counts.sum() ** -0.2)).clip(-1, 1)
@@ -118,54 +69,101 @@ class Linearised:
             h_shape = df_score(shape, u * u, 1)
         return np.array([w * r, h_scale, h_shape])
 
-    def _scores(self, rows: slice, adjusted: bool) -> Floats:
-        pull = self.terms[0, rows] * (self.inflation[rows] if adjusted else 1)
-        # Under skewed errors, tau's scale and mixing weight move its intercept by more than first order shows.
-        is_tau = self.fit.criterion.shape == Shape.TAU
-        feedback = 1 + min(2, 200 / self.counts.sum()) if adjusted and is_tau else 1
-        return np.vstack([self.x[rows].T * pull, self.terms[1:, rows] * feedback])
+    @lazy
+    def scores(self) -> Floats:
+        terms = self._terms(0, 0, 0, smooth=False)
+        return np.vstack([self.design.x.T * terms[0], terms[1:]])
 
-    def influence(self, start: int, stop: int, adjusted: bool) -> Floats:
-        return np.asarray(self.to_user @ self.inverse @ self._scores(slice(start, stop), adjusted))
+    @lazy
+    def bread(self) -> Floats:
+        q, rank = self.design.x @ self.basis, self.basis.shape[1]
+        by_fit, by_rest = self.by_fit / self.theta.scale, np.stack([self.by_scale, self.by_shape], axis=-1)
+        jacobian = np.block(
+            [
+                [(q.T * (self.counts * by_fit[0])) @ q, (q.T * self.counts) @ by_rest[0] * self.correct_scale],
+                [by_fit[1:] * self.counts @ q, self.counts @ by_rest[1:]],
+            ]
+        )
+        if self.stage.depends_on_previous:  # the scale's equation is then log s_previous - log s = 0
+            jacobian[rank, rank] = -1
+        moves = [True] * rank + [jacobian[rank, rank] != 0, self.has_shape]
+        embed = np.block([[self.basis, np.zeros((self.design.p, 2))], [np.zeros((2, rank)), np.eye(2)]])[:, moves]
+        return np.asarray(-embed @ np.linalg.solve(jacobian[np.ix_(moves, moves)], embed.T))
+
+    @lazy
+    def by_previous(self) -> Floats:
+        return np.diag([*np.zeros(self.design.p), 1, 0])
+
+    @lazy
+    def reported(self) -> Floats:
+        reported = np.diag([*np.ones(self.design.p), self.theta.scale * self.design.scale_unit, self.theta.shape])
+        reported[:-2, :-2] = self.design.to_user
+        return reported
+
+    @lazy
+    def _leverage_per_weight(self) -> Floats:
+        return np.asarray(np.sum((self.design.x @ self.design.decompose(self.gram)[0]) ** 2, axis=1))
+
+    def _sharpness(self) -> float:
+        """How much sharper an S objective is at its minimum than across the bowl around it."""
+        if not isinstance(self.stage, Search) or self.has_shape:
+            return 1.0
+        loss, u = self.criterion.loss, self.r / self.theta.scale
+        h = 1.5 * (self.design.p / self.counts.sum()) ** 0.25
+        secant = self.counts @ ((u + h) * weight(loss, u + h) - (u - h) * weight(loss, u - h)) / (2 * h)
+        tangent = self.counts @ psi_prime(loss, u)
+        return max(1.0, float(tangent / np.maximum(secant, tangent / 5)))
+
+    @lazy
+    def inflation(self) -> Floats:
+        p, total, leverage = self.design.p, self.counts.sum(), self.w * self._leverage_per_weight
+        lost_weight = latent_weights(self.criterion, np.zeros(1), self.theta.shape) - self.w
+        # 1 / (1 - h), for the leverage h that the row would have at full weight; then HC4's exponent, halved.
+        lifted = np.minimum(1 + self._leverage_per_weight * lost_weight, 2) / (1 - np.minimum(leverage, ALONE))
+        power = np.minimum(1, (1 - 1 / lifted) / (4 * p / total))
+        own = np.where(leverage > ALONE, 1, lifted**power) * self._sharpness()
+        # Under skewed errors, tau's scale and mixing weight move its intercept by more than first order shows.
+        feedback = 1 + min(2, 200 / total) if self.criterion.shape == Shape.TAU else 1
+        return np.vstack([np.tile(own, (p, 1)), np.full((2, len(own)), feedback)])
+
+    @lazy
+    def identification(self) -> Identification:
+        design, alone = self.design, self.w * self._leverage_per_weight > ALONE
+        basis = design.full_basis(self.gram)
+        whitened = design.x @ basis * np.sqrt(self.counts * self.w)[:, None]
+        lone, silent = whitened[alone], whitened[alone | (np.abs(self.r) < 1e-9 * self.theta.scale)]
+        return Identification(design.to_user @ basis, lone.T @ lone, silent.T @ silent, design.drift(self.flat))
+
+    @lazy
+    def undetermined(self) -> Flags:
+        return np.array([*Estimability(self.identification).lacks_error(np.eye(self.design.p)), False, self.at_floor])
+
+    def split(self, stepped: State, counts: Floats) -> tuple[Floats, Floats]:
+        """If the step goes to far rows that alone hold a level, only its first-order part is corrected."""
+        linear = step = stepped.beta - self.theta.beta
+        moved = self.w * (self.design.x @ step) ** 2
+        if self.criterion.loss.kind not in WITHOUT_LARGE_STEPS and self.counts @ moved > 20 * counts @ moved:
+            linear = self.design.solve(self.gram, self.scores[:-2] @ counts)
+        value = np.append(self.gram @ linear, self.scores[-2:] @ (counts - self.counts))
+        return value, np.append(step - linear, [0, 0])
+
+
+class RegressionLinearised(Linearised[State]):
+    last: ReweightingDerivatives
+
+    def identification(self) -> Identification:
+        return self.last.identification
 
     def root(self, adjusted: bool) -> Floats:
-        scores = self._scores(slice(None), adjusted)
-        meat = (scores * self.counts) @ scores.T
-        if self.fit.is_mm and not adjusted and self.fit.spec.search is not None:
-            # lmrob takes the variance of rho as its mean square less the square of its nominal mean.
-            meat[-2, -2] += 2 * self.fit.spec.search.level * self.counts @ self.terms[1]
-        covariance = self.inverse @ meat @ self.inverse.T
+        """For MM, lmrob takes the variance of the S scale's rho as its mean square less its nominal mean's square."""
+        first, p, counts = self.stages[0], self.last.design.p, self.last.counts
+        if adjusted or len(self.stages) != 2 or not isinstance(first, ReweightingDerivatives):
+            return super().root(adjusted)
+        scores, bread = self.scores(slice(None), False), self.bread[:p]
+        meat = (scores * counts) @ scores.T
+        meat[p, p] += 2 * first.criterion.level * counts @ scores[p]
+        covariance = bread @ meat @ bread.T
         # Tied rows make a variance zero, and its rounding must not set a scale.
-        sizes = np.sqrt(np.abs(np.diag(covariance)) + 1e-8 * self.inverse**2 @ np.abs(np.diag(meat))) + 1e-150
-        if self.fit.is_mm:  # only the coefficients are reported, and lmrob's rule can spoil the rest
-            covariance[-2:] = covariance[:, -2:] = 0
+        sizes = np.sqrt(np.abs(np.diag(covariance)) + 1e-8 * bread**2 @ np.abs(np.diag(meat))) + 1e-150
         values, vectors = np.linalg.eigh(covariance / sizes / sizes[:, None])
-        return np.asarray(self.to_user @ (sizes[:, None] * vectors * np.sqrt(values.clip(0))))
-
-    def _linear_part(self, step: Floats, c: Floats) -> Floats:
-        """What of a step may be corrected: all of it, unless it leaps to far rows that alone hold a level."""
-        moved = self.w * (self.x @ step) ** 2
-        if self.fit.criterion.loss.kind in (LossKind.TUKEY, LossKind.SQUARED) or self.counts @ moved <= 20 * c @ moved:
-            return step
-        basis, _ = self.fit.design.decompose(self.x, self.counts * self.w)
-        return np.asarray(basis @ (basis.T @ (self.x.T @ (c * self.w * self.r))))
-
-    def one_step(self, counts: Counts, corrected: bool) -> Replicates:
-        fit, design = self.fit, self.fit.design
-        values, statuses = np.tile(fit.estimate, (len(counts), 1)), np.zeros(len(counts), np.uint8)
-        drift = np.zeros((len(counts), design.p))
-        for b, resample in enumerate(counts):
-            c = resample.astype(np.float64)
-            step = design.least_squares(self.x, self.r, c * self.w)  # Muroume's eq. 11, less the estimate
-            if corrected:
-                linear = self._linear_part(step, c)
-                change = self.inverse @ [*self.gram @ linear, *self.terms[1:] @ (c - self.counts)]
-                step = change[:-2] + (step - linear)
-                values[b, -2:] *= np.exp(change[-2:] * self.is_t)
-            elif self.is_t:  # Nakamura and Tsuchiya's eq. 2
-                variance = np.average(self.w * (self.r - self.x @ step) ** 2, weights=c)
-                values[b, -2] = math.sqrt(variance) * design.scale_unit
-            null = design.decompose(self.x, c * self.w)[1]
-            values[b, :-2] += design.to_user @ step
-            statuses[b], drift[b] = Status.SINGULAR if null.size else Status.OK, design.drift(null)
-        return Replicates(values, statuses, drift)
+        return np.asarray(self.last.reported[:, :p] @ (sizes[:, None] * vectors * np.sqrt(values.clip(0))))

@@ -1,107 +1,95 @@
-"""The search for the least S or tau objective: many starts, a few steps each, and the best few to the end."""
+"""The search for the least S or tau objective: fast-S (Salibian-Barrera and Yohai 2006).
 
-import math
-from collections.abc import Iterable
+Each random subset of p rows is fitted exactly and refined by a few reweighting steps on all the rows. The best few
+are then iterated to convergence. Arrays here have a leading axis for the candidates.
+"""
 
 import numpy as np
 
-from robustboot._errors import Status
-from robustboot._families.regression.spec import Criterion
-from robustboot._solve.reference.random import child_key
+from robustboot._families.regression.spec import Shape
+from robustboot._kernels.parallel import check_stop
+from robustboot._solve.reference.random import Words, below, child_key, random_words
 from robustboot._types import Floats
 
-from .design import Design, Rows
-from .iterate import State, converge, largest_move, profile, reweight
+from .criterion import latent_weights, objective_in_scales, scale_target, standardise, tau_mixing
+from .design import EPSILON
+from .equations import NORMAL_QUARTILE, Reweighting, State
 from .losses import rho
-from .starts import deterministic_starts, random_candidate, sample
+
+N_REFINEMENTS = 2
+N_SCALE_STEPS = 10  # before the candidates are compared
+N_FINALISTS = 5
+BATCH_VALUES = 2**18
 
 
-def _ranked(states: Iterable[State]) -> list[State]:
-    return sorted(states, key=lambda state: state.objective)
-
-
-def _distance(rows: Rows, first: State, second: State) -> float:
-    return largest_move(rows, rows.y - rows.x @ first.beta, rows.y - rows.x @ second.beta, max(first.scale, 1e-8))
-
-
-def _best_distinct(rows: Rows, states: Iterable[State]) -> list[State]:
-    kept: list[State] = []
-    for state in _ranked(states):
-        if len(kept) < 5 and all(_distance(rows, other, state) >= 0.15 for other in kept):
-            kept.append(state)
-    return kept
-
-
-def _survivors(design: Design, pool: Rows, criterion: Criterion, n_candidates: int, seed: int) -> list[State]:
-    """The best 16 random candidates. If the pool is large, the best two of eight heats, each on a sample."""
-    size = max(256, 10 * design.p)
-    n_heats = 8 if len(pool.y) > size else 1
-    edges = [min(n_candidates, math.ceil(n_candidates / 32) * heat // n_heats * 32) for heat in range(n_heats + 1)]
-    survivors = []
-    for heat in range(n_heats):
-        rows, best = sample(pool, size, child_key(seed, 2 + heat)), list[State]()
-        for index in range(edges[heat], edges[heat + 1]):
-            state = random_candidate(design, rows, criterion, child_key(seed, 1), index)
-            if all(abs(state.objective - other.objective) > 1e-9 * state.objective for other in best):
-                best = _ranked([*best, state])[: 16 // n_heats]
-        survivors += best
-    return survivors
-
-
-def _reseat_levels(design: Design, rows: Rows, criterion: Criterion, state: State) -> Floats:
-    """Shift each small level, alone, to the best of its residuals and their midpoints."""
-    beta, x, everyone = state.beta, rows.x, design.rows.counts
-    seen = np.zeros(len(x), bool)
-
-    def loss(residuals: Floats, counts: Floats) -> float:
-        return float(counts @ rho(criterion.scale_loss, residuals / state.scale))
-
-    for row in np.flatnonzero(rows.leverage * 32 >= 1.001):
-        r = rows.y - x @ beta
-        if seen[row] or abs(r[row]) <= state.scale:
-            continue
-        follows = x @ np.linalg.solve(design.metric, x[row])
-        level = np.flatnonzero(follows > 0.501 * follows[row])
-        if len(level) > 32:
-            continue
-        seen[level] = True
-        best, least = 0.0, loss(r[level], rows.counts[level])
-        for shift in np.add.outer(r[level], r[level])[np.tril_indices(len(level))] / 2:
-            if (shifted := loss(r[level] - shift, rows.counts[level])) < least - 1e-3 * criterion.ceiling:
-                best, least = shift, shifted
-        step = best * np.linalg.solve(design.metric, everyone[level] @ x[level] / everyone.sum())
-        if loss(r - x @ step, rows.counts) < loss(r, rows.counts):
-            beta = beta + step
+def _fit_subsets(x: Floats, y: Floats, counts: Floats, keys: Words) -> Floats:
+    """Rows are drawn in proportion to their counts, then taken in turn. Each is kept if it raises the rank."""
+    n, p = x.shape
+    n_random = 3 * p + 8
+    tickets = below(random_words(keys[:, None], np.arange(n_random)), 2 * n)
+    drawn = (np.cumsum(counts) * (4 * n)).searchsorted((2 * tickets + 1) * counts.sum()).clip(max=n - 1)
+    beta, rank = np.zeros((len(keys), p)), np.zeros(len(keys), int)
+    projectors = np.tile(np.eye(p), (len(keys), 1, 1))  # onto what the rows so far do not span
+    for draw in range(n_random + n):
+        check_stop()
+        if not (short := np.flatnonzero(rank < p)).size:
+            break
+        rows = drawn[short, draw] if draw < n_random else (drawn[short, -1] + 1 + draw - n_random) % n
+        fresh = np.einsum("kij,kj->ki", projectors[short], x[rows])
+        squares = np.sum(fresh**2, axis=1)
+        raises = squares > 1e-14 * np.sum(x[rows] ** 2, axis=1)
+        kept, rows, fresh, direction = short[raises], rows[raises], fresh[raises], fresh[raises] / squares[raises, None]
+        beta[kept] += direction * (y[rows] - np.sum(x[rows] * beta[kept], axis=1))[:, None]
+        projectors[kept] -= direction[:, :, None] * fresh[:, None]
+        rank[kept] += 1
     return beta
 
 
-def search(
-    design: Design, rows: Rows, criterion: Criterion, n_candidates: int, seed: int
-) -> tuple[State, Status, int, tuple[int, float]]:
-    """The minimum, how its iteration ended, in how many steps, and the evidence for it."""
-    pool_size = max(2048, 40 * design.p)
-    pool = sample(rows, pool_size, child_key(seed, 0))
-    extra = list(deterministic_starts(design, pool)) if design.p > 4 else []
-    starts = _survivors(design, pool, criterion, n_candidates, seed) + extra
-    finalists = _best_distinct(pool, (reweight(design, pool, criterion, start, 2) for start in starts))
-    finalists = _best_distinct(pool, (converge(design, pool, criterion, state, 1e-6)[0] for state in finalists))
-    if len(finalists) > 1 and len(rows.y) > pool_size:
-        finalists = [profile(design, rows, criterion, state) for state in finalists]
-        lead = min(state.objective for state in finalists)
-        finalists = [
-            converge(design, rows, criterion, state, 1e-6)[0] if state.objective <= 1.03 * lead else state
-            for state in finalists
-        ]
+class Search(Reweighting):
+    def _median_scales(self, r: Floats) -> Floats:
+        """Of the residuals beyond the p that a subset makes zero."""
+        order = np.argsort(np.abs(r), axis=1)
+        middle = np.argmax(np.cumsum(self.counts[order], axis=1) >= (self.counts.sum() + self.design.p) / 2, axis=1)
+        candidates = np.arange(len(r))
+        return np.asarray(np.maximum(np.abs(r[candidates, order[candidates, middle]]), EPSILON) / NORMAL_QUARTILE)
 
-    best, status, n_iter = converge(design, rows, criterion, _ranked(finalists)[0])
-    has_levels = not design.continuous[design.intercept : -1].all()
-    for _ in range(10):
-        if not has_levels or best.scale == 0 or (beta := _reseat_levels(design, rows, criterion, best)) is best.beta:
-            break
-        moved, outcome, steps = converge(design, rows, criterion, best._replace(beta=beta))
-        if moved.objective >= best.objective:
-            break
-        best, status, n_iter = moved, outcome, n_iter + steps
-    rivals = [state.objective for state in finalists if _distance(pool, best, state) >= 0.5]
-    runner_up = min(rivals) / best.objective if len(finalists) > 1 and rivals and best.objective else math.inf
-    return best, status, n_iter, (len(extra), runner_up)
+    def _next_scales(self, r: Floats, scales: Floats) -> Floats:
+        sums = rho(self.criterion.scale_loss, standardise(r, scales[:, None])) @ self.counts
+        ratios = sums / scale_target(self.criterion, self.counts.sum(), self.design.p)
+        return np.asarray(np.maximum(scales * np.sqrt(ratios), EPSILON))
+
+    def _refine(self, beta: Floats) -> tuple[Floats, Floats]:
+        """The candidates after their reweighting steps, and their objectives."""
+        x, y, criterion = self.design.x, self.design.y, self.criterion
+        r = y - beta @ x.T
+        scales = self._median_scales(r)
+        for _ in range(N_REFINEMENTS):
+            scales = self._next_scales(r, scales)
+            u = standardise(r, scales[:, None])
+            mixing = tau_mixing(criterion, u, self.counts)[:, None] if criterion.shape == Shape.TAU else 0.0
+            weighted = x.T * (self.counts * latent_weights(criterion, u, mixing))[:, None]
+            # The ridge holds still any level whose rows a candidate rejects.
+            grams = weighted @ x * (1 + 1e-12 * np.eye(self.design.p)) + 1e-12 * self.design.metric
+            beta = beta + np.linalg.solve(grams, weighted @ r[:, :, None])[:, :, 0]
+            r = y - beta @ x.T
+        scales = self._median_scales(r)
+        for _ in range(N_SCALE_STEPS):
+            scales = self._next_scales(r, scales)
+        return beta, scales * objective_in_scales(criterion, standardise(r, scales[:, None]), self.counts)
+
+    def starts(self, seed: int) -> list[State]:
+        design, counted, n_candidates = self.design, self.counts > 0, self.spec.n_candidates
+        batch = max(1, BATCH_VALUES // design.x.size)
+        best, objectives = np.zeros((0, design.p)), np.zeros(0)
+        for first in range(0, n_candidates, batch):
+            keys = random_words(child_key(seed, 1), np.arange(first, min(first + batch, n_candidates)))
+            with np.errstate(over="ignore", invalid="ignore"):  # a wild candidate sorts last
+                beta, own = self._refine(_fit_subsets(design.x[counted], design.y[counted], self.counts[counted], keys))
+            objectives, order = np.unique(np.append(objectives, own), return_index=True)
+            best, objectives = np.vstack([best, beta])[order[:N_FINALISTS]], objectives[:N_FINALISTS]
+        return [State(beta) for beta in best]
+
+    def objective(self, theta: State) -> float:
+        if theta.scale == 0:
+            return 0.0
+        return theta.scale * float(objective_in_scales(self.criterion, self.standardised(theta), self.counts))

@@ -1,0 +1,51 @@
+"""An estimator solved on one data set, and the bootstraps that refit it."""
+
+from collections.abc import Sequence
+from typing import Generic
+
+from robustboot._errors import Status
+from robustboot._solve.protocol import Replicates
+from robustboot._types import Counts, Floats
+
+from .equations import Stage, Theta
+from .iterate import defining, final_status, solve
+from .random import child_key
+from .replicates import Replicate, gather
+
+
+class Solved(Generic[Theta]):
+    """A `Solution`, once a family adds its `log_likelihood` and says how to `linearise`."""
+
+    def __init__(self, stages: Sequence[Stage[Theta]], seed: int) -> None:
+        self.runs = solve(stages, stages[0].counts, seed)
+        self.stage, self.theta = self.runs[-1].stage, self.runs[-1].theta
+        self.status: int = final_status(self.runs)
+        self.n_iter = sum(run.n_iter for run in self.runs)
+
+    @property
+    def estimate(self) -> Floats:
+        return self.stage.report(self.theta)
+
+    def sums(self, counts: Floats) -> Floats:
+        return self.stage.sums(self.theta, counts)
+
+    def _replicate(self, counts: Counts, seed: int | None) -> Replicate:
+        if not self.stage.given(counts, None).has_enough_rows():
+            return Replicate(Status.TOO_FEW_ROWS)
+        if seed is None:
+            earlier = defining(self.runs)
+            runs = solve([run.stage for run in earlier], counts, 0, warm=[run.theta for run in earlier])
+        else:
+            runs = solve([run.stage for run in self.runs], counts, seed)
+        if (status := final_status(runs)) != Status.OK:
+            return Replicate(status)
+        stage, theta = runs[-1].stage, runs[-1].theta
+        return Replicate(status, stage.report(theta), stage.drift(theta))
+
+    def refit(self, counts: Counts, seed: int | None, first: int) -> Replicates:
+        """The "warm" replicates or, with a seed for the searches of resamples `first` onward, the "full"."""
+        replicates = (
+            self._replicate(resample, None if seed is None else child_key(seed, b))
+            for b, resample in enumerate(counts, first)
+        )
+        return gather(replicates, len(counts), len(self.estimate))
