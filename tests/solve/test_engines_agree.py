@@ -6,16 +6,49 @@ import sys
 import numpy as np
 import pytest
 from engine_cases import CASES, analyse, assert_agrees_with_reference
+from linear_models import MODELS
+from mixture_data import COVARIANCES
 from numpy.testing import assert_array_equal
+from support import contaminated, published
 
 import robustboot as rb
 
 
-@pytest.mark.parametrize("case", CASES)
+# test_conformance has the plain cases.
+@pytest.mark.parametrize("case", [case for case in CASES if case not in MODELS])
 def test_engines_agree(case):
     results = analyse(rb, case)
     assert_agrees_with_reference(results, case)
     assert not any(np.isnan(results[method]).all() for method in ("frb", "fixed", "warm", "full"))
+
+
+def assert_rarely_and_slightly_worse(excess):
+    """The searches differ, so they may end at different minima. Each must find most of the other's."""
+    assert np.mean(excess > 1e-8) <= 0.1
+    assert excess.max() < 0.01
+    assert np.mean(np.abs(excess) <= 1e-8) > 0.6
+
+
+@pytest.mark.parametrize(("estimator", "objective"), [("s_regression", "scale"), ("tau_regression", "tau_scale")])
+def test_the_compiled_search_is_no_worse_than_fast_s(estimator, objective):
+    problems = [published(name) for name in ("stackloss", "hbk", "coleman", "salinity", "wood", "wagner_growth")]
+    problems += [contaminated(n, p, seed=p, share=0.35) for n in (50, 300) for p in (2, 4, 7)]
+    fast, slow = (
+        np.array([getattr(getattr(api, estimator)(X, y, n_candidates=500), objective) for X, y in problems])
+        for api in (rb, rb.reference)
+    )
+    assert_rarely_and_slightly_worse(fast / slow - 1)
+
+
+def test_the_compiled_starts_are_no_worse_than_plain_em():
+    problems = [(rb.datasets.faithful().X, 2), (rb.datasets.galaxies().X, 3), (rb.datasets.galaxies().X, 4)]
+    fast, slow = (
+        np.array(
+            [api.normal_mixture(*p, covariance=c, n_starts=8).log_likelihood for p in problems for c in COVARIANCES]
+        )
+        for api in (rb, rb.reference)
+    )
+    assert_rarely_and_slightly_worse(fast / slow - 1)  # both are negative
 
 
 @pytest.mark.parametrize("bounds", [[1], [2], [63], [64], [1001], [3, 3, 4, 70]])
@@ -40,7 +73,8 @@ class Unusable:
 
 class Finder:
     def find_spec(self, name, path, target=None):
-        if name.startswith("robustboot._core."):
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name.startswith("robustboot.") else None
+        if spec and isinstance(spec.loader, importlib.machinery.ExtensionFileLoader):
             return importlib.machinery.ModuleSpec(name, self)
 
     def create_module(self, spec):

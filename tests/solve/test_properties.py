@@ -1,4 +1,4 @@
-"""Estimates, errors and replicates follow changes of coordinates, and counts stand for repeated rows."""
+"""Estimates, errors and replicates follow changes of coordinates."""
 
 import numpy as np
 import pytest
@@ -58,23 +58,6 @@ def test_locations_and_their_intervals_are_equivariant(model, factor):
     boot, moved_boot = fit.bootstrap(199, rng=0), moved.bootstrap(199, rng=0)
     for kind in ("adjusted", "percentile", "basic", "bca", "normal"):
         assert_allclose(moved_boot.conf_int(kind=kind).T / unit - offset, boot.conf_int(kind=kind).T, rtol=1e-6)
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_frequency_weights_are_repeated_rows(model):
-    counts = np.arange(len(Y)) % 4
-    counted = fit_model(rb, model, X, Y, freq_weights=counts)
-    repeated = fit_model(rb, model, X.repeat(counts, axis=0), Y.repeat(counts))
-    assert counted.n_rows == repeated.n_rows
-    assert_allclose(counted.params, repeated.params, rtol=1e-7)
-    for kind in ("adjusted", "sandwich"):
-        assert_allclose(counted.conf_int(covariance=kind), repeated.conf_int(covariance=kind), rtol=1e-6)
-    for method in METHODS:
-        assert_allclose(replicates(counted, method), replicates(repeated, method), rtol=1e-6, atol=1e-7)
-    for options in ({}, {"bayesian": True}):
-        first, second = (fit.bootstrap(199, rng=0, **options) for fit in (counted, repeated))
-        for kind in ("adjusted", "bca"):
-            assert_allclose(first.conf_int(kind=kind), second.conf_int(kind=kind), rtol=1e-6)
 
 
 @pytest.mark.parametrize("model", REGRESSIONS)

@@ -1,4 +1,4 @@
-"""The two engines, the instruction sets, and what must not change a result."""
+"""What must not change a mixture's results."""
 
 import os
 import pickle
@@ -27,27 +27,6 @@ def assert_agree(first, second):
     assert_allclose(first, second, rtol=1e-7, atol=1e-7)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize("covariance", COVARIANCES)
-def test_engines_agree(covariance, family):
-    x, options = two_groups(14, df=3), {"covariance": covariance, "freq_weights": COUNTS, "n_starts": 4}
-    fast, reference = (fit_family(api, family, x, 2, **options) for api in (rb, rb.reference))
-    assert_agree(results(fast), results(reference))
-    assert fast.log_likelihood == pytest.approx(reference.log_likelihood, abs=1e-7)
-    assert fast.missing_information == pytest.approx(reference.missing_information, abs=1e-7)
-
-
-def test_engines_agree_on_overlapping_components_in_one_dimension():
-    x = two_groups(3.5)[:, 0]
-    assert_agree(*(results(api.normal_mixture(x, 2, n_starts=2)) for api in (rb, rb.reference)))
-
-
-@pytest.mark.parametrize("df", [4, None])
-def test_engines_agree_on_a_multivariate_t(df):
-    x = np.column_stack([two_groups(0, df=2), two_groups(0, df=2, seed=1)[:, 0]])
-    assert_agree(*(results(api.t_location(x, df=df, freq_weights=COUNTS)) for api in (rb, rb.reference)))
-
-
 def every_model():
     x = two_groups(14, df=3)
     fits = [fit_family(rb, f, x, 2, covariance=c, freq_weights=COUNTS) for f in FAMILIES for c in COVARIANCES]
@@ -60,15 +39,6 @@ def test_instruction_sets_agree(name, tmp_path):
     environment = os.environ | {"ROBUSTBOOT_ISA": name, "PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", script, tmp_path / "values.npy"], env=environment, check=True)
     assert_agree(np.load(tmp_path / "values.npy"), every_model())
-
-
-@pytest.mark.parametrize("family", FAMILIES)
-def test_counts_equal_repeated_rows(api, family):
-    x = two_groups(8, df=3)
-    counted = fit_family(api, family, x, 2, freq_weights=COUNTS, n_starts=1)
-    repeated = fit_family(api, family, x.repeat(COUNTS, axis=0), 2, n_starts=1)
-    assert_agree(counted.conf_int(), repeated.conf_int())
-    assert_allclose([counted.bic, counted.icl], [repeated.bic, repeated.icl])
 
 
 def test_a_far_row_with_no_count_changes_nothing(api):

@@ -10,8 +10,6 @@ from robustboot._types import Flags, Floats
 
 from .equations import Run, Theta
 
-COUNT_STEP = 1e-3  # of a count itself
-
 
 def derivative(function: Callable[[float], Floats], step: float) -> Floats:
     """At zero, by a central difference of fourth order."""
@@ -26,7 +24,7 @@ class Derivatives(Generic[Theta]):
     The parameters are on the link scale. Nothing is computed until it is needed, since refits need none of it.
     """
 
-    step = 1e-5  # along an axis
+    step = 1e-5  # along an axis, or as a share of a count
 
     def __init__(self, run: Run[Theta]) -> None:
         self.stage, self.theta, self.counts = run.stage, run.theta, run.stage.counts
@@ -82,7 +80,7 @@ class Derivatives(Generic[Theta]):
         basis = np.linalg.qr((statistics * roots).T)[0].T
 
         def along(direction: Floats) -> Floats:
-            change, step = statistics @ (direction * roots), COUNT_STEP / np.abs(direction / roots).max()
+            change, step = statistics @ (direction * roots), self.step / np.abs(direction / roots).max()
             return derivative(lambda t: self.stage.link(self.stage.update(self.theta, sums + t * change)), step)
 
         scores = np.zeros((len(self.coordinates), len(self.counts)))

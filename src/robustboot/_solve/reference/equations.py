@@ -10,6 +10,8 @@ from robustboot._types import Counts, Floats
 
 Theta = TypeVar("Theta")
 
+UNACCELERATED = 10  # how many plain steps may be taken for each pass that a user's `max_iter` allows
+
 
 @dataclass(frozen=True, eq=False)
 class Stage(ABC, Generic[Theta]):
@@ -116,6 +118,11 @@ class Stage(ABC, Generic[Theta]):
     def step_status(self, estimate: Theta, stepped: Theta) -> Status:
         """Of the replicate that takes one step from the estimate."""
         return self.status(stepped)
+
+    @property
+    def n_drifting(self) -> int:
+        """How many of the leading values a resample might leave open."""
+        return 0
 
     def drift(self, theta: Theta) -> Floats | None:
         """As for `Replicates`, if the rows, weighted as at theta, leave some values open."""

@@ -1,7 +1,7 @@
 """Finding the fixed point: from one start, from many, and through a list of stages."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from robustboot._errors import Status
@@ -31,9 +31,15 @@ def converge(stage: Stage[Theta], start: Theta) -> Run[Theta]:
     return iterate(stage, edge, stage.tolerance, stage.max_iter)._replace(n_iter=run.n_iter)
 
 
-def rank(run: Run[Theta]) -> tuple[bool, float]:
-    """The least objective comes first, but a run that failed only if all did."""
-    return run.status in FAILED, math.inf if run.status == Status.NOT_FINITE else run.stage.objective(run.theta)
+def best_first(runs: Iterable[Run[Theta]]) -> list[Run[Theta]]:
+    """By objective, but with those that failed last. A run whose objective is not finite has failed."""
+    scored = []
+    for run in runs:
+        objective = math.nan if run.status == Status.NOT_FINITE else run.stage.objective(run.theta)
+        if not math.isfinite(objective) and run.status in (Status.OK, Status.NOT_CONVERGED, Status.NOT_FINITE):
+            run, objective = run._replace(status=Status.NOT_FINITE), math.inf
+        scored.append(((run.status in FAILED, objective), run))
+    return [run for _, run in sorted(scored, key=lambda pair: pair[0])]
 
 
 def multistart(stage: Stage[Theta], seed: int) -> Run[Theta]:
@@ -42,7 +48,7 @@ def multistart(stage: Stage[Theta], seed: int) -> Run[Theta]:
         runs.append(converge(stage, start))
         if sum(run.status not in FAILED for run in runs) == stage.n_finalists:
             break
-    best, *others = sorted(runs, key=rank)
+    best, *others = best_first(runs)
     if (second := stage.second_start(best.theta)) is not None:
         start, margin = second
         other = converge(stage, start)

@@ -66,7 +66,7 @@ class Linearised(Generic[Theta]):
         status = stage.step_status(estimate, theta)
         if corrected and status == Status.OK:
             theta = self._corrected(theta, stage.counts)
-            status = Status.NOT_FINITE if stage.status(theta) == Status.NOT_FINITE else status
+            status = stage.status(theta)
         if status != Status.OK:
             return Replicate(status)
         return Replicate(status, stage.report(theta), stage.drift(estimate))
@@ -74,4 +74,5 @@ class Linearised(Generic[Theta]):
     def one_step(self, counts: Counts, corrected: bool) -> Replicates:
         """The "frb" replicates or, uncorrected, the "fixed" ones."""
         replicates = (self._replicate(resample, corrected) for resample in counts)
-        return gather(replicates, len(counts), len(self.last.stage.report(self.last.theta)))
+        stage = self.last.stage
+        return gather(replicates, len(counts), len(stage.report(self.last.theta)), stage.n_drifting)

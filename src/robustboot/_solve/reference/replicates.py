@@ -17,14 +17,14 @@ class Replicate(NamedTuple):
     drift: Floats | None = None
 
 
-def gather(replicates: Iterable[Replicate], n_resamples: int, n_values: int) -> Replicates:
-    values, statuses, drifts = np.full((n_resamples, n_values), np.nan), np.zeros(n_resamples, np.uint8), None
+def gather(replicates: Iterable[Replicate], n_resamples: int, n_values: int, n_drifting: int) -> Replicates:
+    values, statuses = np.full((n_resamples, n_values), np.nan), np.zeros(n_resamples, np.uint8)
+    drifts = np.zeros((n_resamples, n_drifting))
     for b, replicate in enumerate(replicates):
         check_stop()
         statuses[b] = replicate.status
         if replicate.values is not None:
             values[b] = replicate.values
         if replicate.drift is not None:
-            drifts = np.zeros((n_resamples, len(replicate.drift))) if drifts is None else drifts
             statuses[b], drifts[b] = Status.SINGULAR, replicate.drift
-    return Replicates(values, statuses, drifts)
+    return Replicates(values, statuses, drifts if n_drifting else None)

@@ -48,4 +48,4 @@ class Solved(Generic[Theta]):
             self._replicate(resample, None if seed is None else child_key(seed, b))
             for b, resample in enumerate(counts, first)
         )
-        return gather(replicates, len(counts), len(self.estimate))
+        return gather(replicates, len(counts), len(self.estimate), self.stage.n_drifting)

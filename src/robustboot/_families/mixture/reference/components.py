@@ -121,7 +121,7 @@ def axes(spec: MixtureSpec, components: Components) -> Floats:
 
 def rounding(components: Components) -> float:
     """The error of an EM step, in widths of a component. It grows with collinearity, and far from the origin."""
-    whiteners = np.abs(np.linalg.inv(np.linalg.cholesky(components.covariances)))
-    spreads = np.sqrt(components.covariances.diagonal(0, 1, 2))
-    condition, distance = ((whiteners @ np.abs(sizes)[:, :, None]).max() for sizes in (spreads, components.means))
-    return 1e-15 * float(max(100, condition**2, distance))
+    whiteners = np.linalg.inv(np.linalg.cholesky(components.covariances))
+    condition = np.max(whiteners**2 * components.covariances.diagonal(0, 1, 2)[:, None])
+    distance = np.abs(whiteners * components.means[:, None]).max()
+    return 1e-15 * float(max(100, condition / 5, distance))

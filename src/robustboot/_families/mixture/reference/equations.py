@@ -7,8 +7,8 @@ import numpy as np
 
 from robustboot._errors import Status
 from robustboot._families.mixture.spec import Covariance, MixtureSpec
-from robustboot._solve.reference.equations import Stage
-from robustboot._solve.reference.iterate import converge, iterate, rank
+from robustboot._solve.reference.equations import UNACCELERATED, Stage
+from robustboot._solve.reference.iterate import best_first, converge, iterate
 from robustboot._solve.reference.random import child_key
 from robustboot._solve.reference.student import MAX_DF, NORMAL_DF, df_curvature, df_information, df_score
 from robustboot._solve.student import MIN_FREE_DF
@@ -17,7 +17,6 @@ from robustboot._types import Floats
 from .components import Components, constrain, describe, floored_factors, memberships, rounding, unconstrain
 from .starts import k_means, medians, random_rows
 
-UNACCELERATED = 10  # how many more passes than the compiled engine's this one may take
 SHORT_RUN = 1e-3, 100  # the tolerance and the steps with which starts are compared
 
 
@@ -69,7 +68,9 @@ class EM(Stage[Components]):
         for j in np.flatnonzero(alive):
             shift = moments[j, 0, 1:] / moments[j, 0, 0]
             means[j] += shift
-            covariances[j] = (moments[j, 1:, 1:] - moments[j, 0, 0] * np.outer(shift, shift)) / sizes[j]
+            # A little less is taken from the diagonal, so that a long shift's rounding leaves it positive definite.
+            moved = moments[j, 0, 0] * np.outer(shift, shift) * (1 - 1e-14 * np.eye(d))
+            covariances[j] = (moments[j, 1:, 1:] - moved) / sizes[j]
             df[j] = _next_df(df[j], d, sizes[j], *sums[j, -2:]) if spec.free_df else df[j]
         if spec.covariance == Covariance.TIED:
             covariances[:] = np.average(covariances, axis=0, weights=sizes * alive)
@@ -129,7 +130,7 @@ class EM(Stage[Components]):
             (random_rows if index % 2 else k_means)(self.x, self.counts, self.spec, child_key(seed, 1 + index))
             for index in range(self.spec.n_starts)
         )
-        return [run.theta for run in sorted((iterate(self, start, *SHORT_RUN) for start in starts), key=rank)]
+        return [run.theta for run in best_first(iterate(self, start, *SHORT_RUN) for start in starts)]
 
     @property
     def n_finalists(self) -> int:

@@ -20,9 +20,6 @@ from .losses import weight
 
 
 class DesignScale(Reweighting):
-    # Plain iteration of g, since there are no coefficients to solve for.
-    sums = Stage.sums
-
     @property
     def depends_on_previous(self) -> bool:
         return True
@@ -39,27 +36,38 @@ class DesignScale(Reweighting):
         basis, _ = self.design.decompose(self.design.gram(self.counts * w))
         return np.asarray(self.design.x @ basis * np.sqrt(w)[:, None])
 
+    def _tau(self, extra_leverage: float = 0.0) -> Floats:
+        a, b = self.criterion.tau_constants
+        leverage = np.minimum(np.sum(self.whitened**2, axis=1), 1) + extra_leverage  # a count may be under one
+        return np.asarray(np.sqrt(1 - a * leverage) * (1 - b * leverage))
+
     def statistics(self, theta: State, extra_leverage: float = 0.0) -> Floats:
         """Each row's tau^2 w t^2 and tau^2 w."""
-        a, b = self.criterion.tau_constants
-        leverage = np.minimum(np.sum(self.whitened**2, axis=1) + extra_leverage, 1)  # a count may be under one
-        tau = np.sqrt(1 - a * leverage) * (1 - b * leverage)
-        t = standardise(self.design.residuals(self.held.beta), tau * theta.scale)
+        tau = self._tau(extra_leverage)
+        t = standardise(self.design.residuals(self.held.beta) / tau, theta.scale)
         weights = tau * tau * weight(self.criterion.scale_loss, t)
         return np.array([weights * t * t, weights])
+
+    def sums(self, theta: State, counts: Floats) -> Floats:
+        return self.statistics(theta) @ counts
 
     def update(self, theta: State, sums: Floats) -> State:
         ratio = sums[0] / (self.criterion.level * sums[1]) if sums[1] else 0.0
         return self.held._replace(scale=theta.scale * math.sqrt(ratio))
 
     def steps(self, theta: State) -> Iterator[tuple[State, float]]:
-        return Stage.steps(self, theta) if self.held.scale else iter([(self.held, 0.0)])
+        """Plain iteration of g, which is monotone and so passes no root."""
+        return Stage.steps(self, theta) if theta.scale and self.held.scale else iter([(self.held._replace(scale=0), 0)])
 
     def boundary(self, theta: State, status: Status) -> None:
         return None
 
     def starts(self, seed: int) -> list[State]:
-        return [self.held]
+        """The equation can have several roots. This start, under the weights of the stage before, chooses one."""
+        if self.held.scale == 0:
+            return [self.held]
+        weights, u = self.counts * self.weights(self.held), self.standardised(self.held)
+        return [self.update(self.held, np.array([u * u, self._tau() ** 2]) @ weights)]
 
     def objective(self, theta: State) -> float:
         return theta.scale

@@ -197,7 +197,11 @@ class Reweighting(Stage[State]):
         return bool(self.counts.sum() >= self.spec.min_rows * (1 - 1e-9))
 
     def step_status(self, estimate: State, stepped: State) -> Status:
-        return Status.OK
+        return Status.OK  # one step solves for no scale, so it finds no exact fit
+
+    @property
+    def n_drifting(self) -> int:
+        return self.design.p
 
     def drift(self, theta: State) -> Floats | None:
         _, null = self.design.decompose(self.design.gram(self.counts * self.weights(theta)))

@@ -24,7 +24,7 @@ from .search import Search
 
 ALONE = 1 - 1e-6  # the leverage of a row that fixes its own fitted value
 # These give a far row no weight, or every row the same, so no resample can take a large step to one.
-WITHOUT_LARGE_STEPS = (LossKind.SQUARED, LossKind.TUKEY)
+WITHOUT_LARGE_STEPS = (LossKind.SQUARED, LossKind.TUKEY, LossKind.LQQ, LossKind.HAMPEL, LossKind.OPTIMAL)
 
 
 class ReweightingDerivatives(Derivatives[State]):

@@ -14,10 +14,10 @@ from robustboot._types import Floats
 from .criterion import latent_weights, objective_in_scales, scale_target, standardise, tau_mixing
 from .design import EPSILON
 from .equations import NORMAL_QUARTILE, Reweighting, State
-from .losses import rho
+from .losses import rho, weight
 
 N_REFINEMENTS = 2
-N_SCALE_STEPS = 10  # before the candidates are compared
+N_SCALE_STEPS = 6  # before the candidates are compared
 N_FINALISTS = 5
 BATCH_VALUES = 2**18
 
@@ -54,9 +54,11 @@ class Search(Reweighting):
         return np.asarray(np.maximum(np.abs(r[candidates, order[candidates, middle]]), EPSILON) / NORMAL_QUARTILE)
 
     def _next_scales(self, r: Floats, scales: Floats) -> Floats:
-        sums = rho(self.criterion.scale_loss, standardise(r, scales[:, None])) @ self.counts
-        ratios = sums / scale_target(self.criterion, self.counts.sum(), self.design.p)
-        return np.asarray(np.maximum(scales * np.sqrt(ratios), EPSILON))
+        """A bounded Newton step in log s on the scale's equation."""
+        loss, u = self.criterion.scale_loss, standardise(r, scales[:, None])
+        excess = rho(loss, u) @ self.counts - scale_target(self.criterion, self.counts.sum(), self.design.p)
+        step = excess / np.maximum((weight(loss, u) * u * u) @ self.counts, EPSILON)
+        return np.asarray(np.maximum(scales * np.exp(step.clip(-0.5, 0.5)), EPSILON))
 
     def _refine(self, beta: Floats) -> tuple[Floats, Floats]:
         """The candidates after their reweighting steps, and their objectives."""
