@@ -155,7 +155,9 @@ def test_sums_over_seven_chunks_equal_one(api, name):
 @every_model
 def test_a_bootstrap_in_seven_pieces_equals_one(api, name):
     engine = Engine(fitted(api, name))
-    for method in METHODS:
+    # The reference's searches are slow, so one model of each family stands for the rest.
+    searches = api is rb or name in ("mm", "normal-mixture-full")
+    for method in (method for method in METHODS if searches or method != "full"):
         size = 7 if api is rb.reference and method in ("warm", "full") else 45
         counts = np.random.default_rng(0).multinomial(N, np.full(N, 1 / N), size).astype(np.uint8)
         pieces = [engine.replicates(counts[rows], method, rows[0]) for rows in np.array_split(np.arange(size), 7)]

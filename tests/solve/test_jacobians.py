@@ -149,6 +149,18 @@ def test_without_the_scales_term_frb_is_muroumes_equation_13(api):
     assert np.abs(fit.bootstrap(8, rng=0).replicates - expected).max() > 0.01
 
 
+def test_frb_with_a_design_scale_is_mms_formula_with_that_scales_change(api):
+    fit, x = api.mm_regression(X, Y, loss="lqq", scale="design", n_candidates=40), design_of("mm")
+    u = fit.residuals / fit.scale
+    curved, gram = x.T * fit.loss.psi_prime(u), (x.T * fit.weights) @ x
+    boot = fit.bootstrap(3, rng=0)
+    for c, replicate in zip(counts_of(boot), boot.replicates, strict=True):
+        more, fewer = (fit._solution.refit(1 + nudge * (c[None] - 1), None, 0)[0][0, -2] for nudge in (1e-3, -1e-3))
+        step = weighted_solve(x, c * fit.weights) - fit.params
+        change = np.linalg.solve(curved @ x, gram @ step - curved @ u * (more - fewer) / 2e-3)
+        assert_allclose(replicate, fit.params + change, atol=1e-6)
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_frb_tracks_refits_under_skewed_errors(model):
     fit = fit_model(rb, model, *skewed(3000, 2))

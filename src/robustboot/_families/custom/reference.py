@@ -20,11 +20,6 @@ ROUNDING = 1e-15  # of a parameter, in one step
 @dataclass(frozen=True, eq=False)
 class UserStage(Stage[Floats]):
     flat: FlatEquations
-    given_max_iter: int
-
-    @property
-    def max_iter(self) -> int:
-        return UNACCELERATED * self.given_max_iter
 
     def statistics(self, theta: Floats) -> Floats:
         return np.hstack([self.flat.statistics(theta, rows) for rows in self.flat.chunks()])
@@ -32,7 +27,7 @@ class UserStage(Stage[Floats]):
     def sums(self, theta: Floats, counts: Floats) -> Floats:
         """A row that these counts leave out may have statistics that are not finite."""
         with np.errstate(all="ignore"):
-            return self.statistics(theta)[:, counts != 0] @ counts[counts != 0]
+            return np.asarray(self.statistics(theta)[:, counts != 0] @ counts[counts != 0])
 
     def update(self, theta: Floats, sums: Floats) -> Floats:
         return self.flat.update(theta, sums) if np.isfinite(sums).all() else np.full(len(theta), np.nan)
@@ -86,7 +81,7 @@ class Custom(Solved[Floats]):
     """A `Solution`."""
 
     def __init__(self, flat: FlatEquations, seed: int, workers: int, max_iter: int) -> None:
-        super().__init__([UserStage(flat.counts, flat, max_iter)], seed)
+        super().__init__([UserStage(flat.counts, flat, max_iter=UNACCELERATED * max_iter)], seed)
         self.objective = math.nan if self.status == Status.NOT_FINITE else self.stage.objective(self.theta)
         self.log_likelihood = -self.objective
 

@@ -27,7 +27,7 @@ class Derivatives(Generic[Theta]):
     step = 1e-5  # along an axis, or as a share of a count
 
     def __init__(self, run: Run[Theta]) -> None:
-        self.stage, self.theta, self.counts = run.stage, run.theta, run.stage.counts
+        self.run, self.stage, self.theta, self.counts = run, run.stage, run.theta, run.stage.counts
         self.coordinates = self.stage.link(self.theta)
 
     @lazy

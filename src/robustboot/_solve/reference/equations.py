@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
 
+import numpy as np
+
 from robustboot._errors import Status
 from robustboot._types import Counts, Floats
 
@@ -22,8 +24,10 @@ class Stage(ABC, Generic[Theta]):
 
     counts: Floats
     previous: Theta | None = field(default=None, kw_only=True)
+    max_iter: int = field(default=20_000, kw_only=True)
+    min_rows: int = field(default=0, kw_only=True)  # that a resample must count
 
-    tolerance: ClassVar[float] = 1e-11  # of what is left to `move`
+    n_finalists: ClassVar[int | None] = None  # how many starts to iterate, not counting any that fail, if not all
 
     def given(self, counts: Counts, previous: Theta | None) -> Self:
         return replace(self, counts=counts.astype(float), previous=previous)
@@ -71,10 +75,6 @@ class Stage(ABC, Generic[Theta]):
 
     # The iteration.
 
-    @property
-    @abstractmethod
-    def max_iter(self) -> int: ...
-
     @abstractmethod
     def move(self, before: Theta, after: Theta) -> float:
         """The size of a step, free of units. Zero if further steps are of no use."""
@@ -94,11 +94,6 @@ class Stage(ABC, Generic[Theta]):
     @abstractmethod
     def starts(self, seed: int) -> Iterable[Theta]: ...
 
-    @property
-    def n_finalists(self) -> int | None:
-        """How many starts to iterate, not counting any that fail. By default, all."""
-        return None
-
     @abstractmethod
     def objective(self, theta: Theta) -> float:
         """The start that ends at the least wins."""
@@ -112,21 +107,13 @@ class Stage(ABC, Generic[Theta]):
 
     # The replicates.
 
-    def has_enough_rows(self) -> bool:
-        return True
-
     def step_status(self, estimate: Theta, stepped: Theta) -> Status:
         """Of the replicate that takes one step from the estimate."""
         return self.status(stepped)
 
-    @property
-    def n_drifting(self) -> int:
-        """How many of the leading values a resample might leave open."""
-        return 0
-
-    def drift(self, theta: Theta) -> Floats | None:
-        """As for `Replicates`, if the rows, weighted as at theta, leave some values open."""
-        return None
+    def drift(self, theta: Theta) -> Floats:
+        """As for `Replicates`: zeros, unless the rows, weighted as at theta, leave some values open."""
+        return np.zeros(0)
 
 
 class Run(NamedTuple, Generic[Theta]):

@@ -10,6 +10,7 @@ from robustboot._types import Counts
 
 from .equations import Run, Stage, Theta
 
+TOLERANCE = 1e-11  # of what is left to move
 FAILED = (Status.COLLAPSED, Status.NOT_FINITE)
 
 
@@ -25,10 +26,10 @@ def iterate(stage: Stage[Theta], start: Theta, tolerance: float, max_iter: int) 
 
 
 def converge(stage: Stage[Theta], start: Theta) -> Run[Theta]:
-    run = iterate(stage, start, stage.tolerance, stage.max_iter)
+    run = iterate(stage, start, TOLERANCE, stage.max_iter)
     if (edge := stage.boundary(run.theta, run.status)) is None:
         return run
-    return iterate(stage, edge, stage.tolerance, stage.max_iter)._replace(n_iter=run.n_iter)
+    return iterate(stage, edge, TOLERANCE, stage.max_iter)._replace(n_iter=run.n_iter)
 
 
 def best_first(runs: Iterable[Run[Theta]]) -> list[Run[Theta]]:

@@ -6,13 +6,14 @@ from typing import Generic
 import numpy as np
 
 from robustboot._errors import Status
+from robustboot._kernels.parallel import check_stop
 from robustboot._results import lazy
 from robustboot._solve.protocol import Replicates
 from robustboot._types import Counts, Flags, Floats
 
 from .derivatives import Derivatives
-from .equations import Theta
-from .replicates import Replicate, gather
+from .equations import Run, Theta
+from .replicates import gather
 
 
 class Linearised(Generic[Theta]):
@@ -60,19 +61,17 @@ class Linearised(Generic[Theta]):
         change = self.bread @ np.concatenate([*earlier, own]) + uncorrected
         return self.last.stage.unlink(self.last.coordinates + change)
 
-    def _replicate(self, counts: Counts, corrected: bool) -> Replicate:
-        estimate, stage = self.last.theta, self.last.stage.given(counts, self.last.stage.previous)
-        theta = stage.g(estimate)
-        status = stage.step_status(estimate, theta)
+    def _one_step(self, counts: Counts, corrected: bool) -> Run[Theta]:
+        check_stop()
+        stage = self.last.stage.given(counts, self.last.stage.previous)
+        theta = stage.g(self.last.theta)
+        status = stage.step_status(self.last.theta, theta)
         if corrected and status == Status.OK:
             theta = self._corrected(theta, stage.counts)
             status = stage.status(theta)
-        if status != Status.OK:
-            return Replicate(status)
-        return Replicate(status, stage.report(theta), stage.drift(estimate))
+        return Run(stage, theta, status, 1)
 
     def one_step(self, counts: Counts, corrected: bool) -> Replicates:
         """The "frb" replicates or, uncorrected, the "fixed" ones."""
-        replicates = (self._replicate(resample, corrected) for resample in counts)
-        stage = self.last.stage
-        return gather(replicates, len(counts), len(stage.report(self.last.theta)), stage.n_drifting)
+        runs = (self._one_step(resample, corrected) for resample in counts)
+        return gather(runs, len(counts), self.last.run, refitted=False)

@@ -1,30 +1,23 @@
 """Gathering a bootstrap's replicates, one resample at a time."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
 from robustboot._errors import Status
-from robustboot._kernels.parallel import check_stop
 from robustboot._solve.protocol import Replicates
-from robustboot._types import Floats
+
+from .equations import Run, Theta
 
 
-class Replicate(NamedTuple):
-    status: Status
-    values: Floats | None = None  # None if it failed
-    drift: Floats | None = None
-
-
-def gather(replicates: Iterable[Replicate], n_resamples: int, n_values: int, n_drifting: int) -> Replicates:
-    values, statuses = np.full((n_resamples, n_values), np.nan), np.zeros(n_resamples, np.uint8)
-    drifts = np.zeros((n_resamples, n_drifting))
-    for b, replicate in enumerate(replicates):
-        check_stop()
-        statuses[b] = replicate.status
-        if replicate.values is not None:
-            values[b] = replicate.values
-        if replicate.drift is not None:
-            statuses[b], drifts[b] = Status.SINGULAR, replicate.drift
-    return Replicates(values, statuses, drifts if n_drifting else None)
+def gather(runs: Iterable[Run[Theta]], n_resamples: int, fit: Run[Theta], *, refitted: bool) -> Replicates:
+    """A refit gives the rows its own latent weights, and one step gives them the fit's."""
+    values, drifts = (np.zeros((n_resamples, len(f(fit.theta)))) for f in (fit.stage.report, fit.stage.drift))
+    statuses = np.zeros(n_resamples, np.uint8)
+    for b, run in enumerate(runs):
+        if run.status == Status.OK:
+            values[b], drifts[b] = run.stage.report(run.theta), run.stage.drift(run.theta if refitted else fit.theta)
+        else:
+            values[b] = np.nan
+        statuses[b] = Status.SINGULAR if drifts[b].any() else run.status
+    return Replicates(values, statuses, drifts if drifts.size else None)

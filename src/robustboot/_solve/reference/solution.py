@@ -7,10 +7,10 @@ from robustboot._errors import Status
 from robustboot._solve.protocol import Replicates
 from robustboot._types import Counts, Floats
 
-from .equations import Stage, Theta
+from .equations import Run, Stage, Theta
 from .iterate import defining, final_status, solve
 from .random import child_key
-from .replicates import Replicate, gather
+from .replicates import gather
 
 
 class Solved(Generic[Theta]):
@@ -29,23 +29,17 @@ class Solved(Generic[Theta]):
     def sums(self, counts: Floats) -> Floats:
         return self.stage.sums(self.theta, counts)
 
-    def _replicate(self, counts: Counts, seed: int | None) -> Replicate:
-        if not self.stage.given(counts, None).has_enough_rows():
-            return Replicate(Status.TOO_FEW_ROWS)
+    def _refit(self, counts: Counts, seed: int | None) -> Run[Theta]:
+        if counts.sum() < self.stage.min_rows * (1 - 1e-9):
+            return self.runs[-1]._replace(status=Status.TOO_FEW_ROWS)
         if seed is None:
             earlier = defining(self.runs)
             runs = solve([run.stage for run in earlier], counts, 0, warm=[run.theta for run in earlier])
         else:
             runs = solve([run.stage for run in self.runs], counts, seed)
-        if (status := final_status(runs)) != Status.OK:
-            return Replicate(status)
-        stage, theta = runs[-1].stage, runs[-1].theta
-        return Replicate(status, stage.report(theta), stage.drift(theta))
+        return runs[-1]._replace(status=final_status(runs))
 
     def refit(self, counts: Counts, seed: int | None, first: int) -> Replicates:
         """The "warm" replicates or, with a seed for the searches of resamples `first` onward, the "full"."""
-        replicates = (
-            self._replicate(resample, None if seed is None else child_key(seed, b))
-            for b, resample in enumerate(counts, first)
-        )
-        return gather(replicates, len(counts), len(self.estimate), self.stage.n_drifting)
+        seeds = [None if seed is None else child_key(seed, first + b) for b in range(len(counts))]
+        return gather(map(self._refit, counts, seeds), len(counts), self.runs[-1], refitted=True)

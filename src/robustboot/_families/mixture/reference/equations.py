@@ -7,7 +7,7 @@ import numpy as np
 
 from robustboot._errors import Status
 from robustboot._families.mixture.spec import Covariance, MixtureSpec
-from robustboot._solve.reference.equations import UNACCELERATED, Stage
+from robustboot._solve.reference.equations import Stage
 from robustboot._solve.reference.iterate import best_first, converge, iterate
 from robustboot._solve.reference.random import child_key
 from robustboot._solve.reference.student import MAX_DF, NORMAL_DF, df_curvature, df_information, df_score
@@ -35,9 +35,7 @@ class EM(Stage[Components]):
     unit: Floats
     spec: MixtureSpec
 
-    @property
-    def max_iter(self) -> int:
-        return UNACCELERATED * self.spec.max_iter
+    n_finalists = 1
 
     def memberships(self, theta: Components) -> tuple[Floats, Floats, Floats]:
         return memberships(self.x, theta.proportions, theta.means, theta.covariances, theta.df)
@@ -131,10 +129,6 @@ class EM(Stage[Components]):
             for index in range(self.spec.n_starts)
         )
         return [run.theta for run in best_first(iterate(self, start, *SHORT_RUN) for start in starts)]
-
-    @property
-    def n_finalists(self) -> int:
-        return 1
 
     def objective(self, theta: Components) -> float:
         return -float(self.counts @ (self.memberships(theta)[0] - np.log(self.unit).sum()))

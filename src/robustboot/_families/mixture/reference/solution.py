@@ -5,7 +5,7 @@ import numpy as np
 from robustboot._families.mixture.spec import Covariance, MixtureSpec, at_a_bound
 from robustboot._results import lazy
 from robustboot._solve.reference.derivatives import Derivatives
-from robustboot._solve.reference.equations import Run
+from robustboot._solve.reference.equations import UNACCELERATED, Run
 from robustboot._solve.reference.linearise import Linearised
 from robustboot._solve.reference.quantiles import FARTHEST, locate
 from robustboot._solve.reference.solution import Solved
@@ -56,7 +56,7 @@ class Mixture(Solved[Components]):
         with np.errstate(over="ignore"):
             standard = ((x - centre) / self.unit).clip(-FARTHEST, FARTHEST)
         standard[counts == 0] = 0  # a row that is never drawn may be far enough to overflow
-        super().__init__([EM(counts, standard, centre, self.unit, spec)], seed)
+        super().__init__([EM(counts, standard, centre, self.unit, spec, max_iter=UNACCELERATED * spec.max_iter)], seed)
         self.log_likelihood = -self.stage.objective(self.theta)
 
     @property

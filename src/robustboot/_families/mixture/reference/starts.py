@@ -18,7 +18,8 @@ def _distances(x: Floats, centres: Floats) -> Floats:
 
 
 def _draw(x: Floats, weights: Floats, chances: Floats) -> Floats:
-    return x[np.cumsum(weights).searchsorted(chances * weights.sum(), "right").clip(max=len(x) - 1)]
+    rows = np.cumsum(weights).searchsorted(chances * weights.sum(), "right")
+    return np.asarray(x[rows.clip(max=len(x) - 1)])
 
 
 def _round_components(spec: MixtureSpec, sizes: Floats, centres: Floats, variances: Floats) -> Components:

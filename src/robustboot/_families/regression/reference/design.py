@@ -38,7 +38,8 @@ class Design:
         plain: bool,
     ) -> None:
         table = np.column_stack([np.ones((len(y), int(intercept))), x, y])
-        self.p = p = table.shape[1] - 1
+        self.p: int = table.shape[1] - 1
+        p = self.p
         self.intercept = intercept
         self.spread_noise = 0.0  # the rounding that large rows of an exact fit pass on to the rest
         self.centre, self.unit, self.continuous = np.zeros(p + 1), np.ones(p + 1), np.zeros(p + 1, bool)

@@ -89,4 +89,4 @@ class DesignScaleDerivatives(Derivatives[State]):
         q = self.stage.whitened
         by_leverage = derivative(lambda extra: self.stage.statistics(self.theta, extra), 1e-5) * self.counts
         through_others = [np.sum(q @ ((q.T * terms) @ q) * q, axis=1) for terms in by_leverage]
-        return self.stage.statistics(self.theta) - np.array(through_others)
+        return np.asarray(self.stage.statistics(self.theta) - through_others)

@@ -37,10 +37,6 @@ class Reweighting(Stage[State]):
     criterion: Criterion
 
     @property
-    def max_iter(self) -> int:
-        return 20_000
-
-    @property
     def depends_on_previous(self) -> bool:
         return self.criterion.rule == ScaleRule.FIXED and not self.spec.scale
 
@@ -193,16 +189,9 @@ class Reweighting(Stage[State]):
         free_df = self.criterion.shape == Shape.FREE_DF
         return estimate._replace(shape=min(estimate.shape, MAX_DF)) if free_df else estimate
 
-    def has_enough_rows(self) -> bool:
-        return bool(self.counts.sum() >= self.spec.min_rows * (1 - 1e-9))
-
     def step_status(self, estimate: State, stepped: State) -> Status:
         return Status.OK  # one step solves for no scale, so it finds no exact fit
 
-    @property
-    def n_drifting(self) -> int:
-        return self.design.p
-
-    def drift(self, theta: State) -> Floats | None:
+    def drift(self, theta: State) -> Floats:
         _, null = self.design.decompose(self.design.gram(self.counts * self.weights(theta)))
-        return self.design.drift(null) if null.size else None
+        return self.design.drift(null) if null.size else np.zeros(self.design.p)

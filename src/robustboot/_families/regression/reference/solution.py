@@ -23,11 +23,8 @@ SAME_MINIMUM = 1e-3  # the largest move between two searches that ended at one
 
 
 def _equations(stage: Stage, counts: Floats, design: Design, spec: Spec) -> Reweighting:
-    if stage.start == Start.SEARCH:
-        return Search(counts, design, spec, stage.criterion)
-    if stage.criterion.rule == ScaleRule.DESIGN:
-        return DesignScale(counts, design, spec, stage.criterion)
-    return Local(counts, design, spec, stage.criterion, stage.start)
+    kind = Search if stage.start == Start.SEARCH else DesignScale if stage.criterion.rule == ScaleRule.DESIGN else Local
+    return kind(counts, design, spec, stage.criterion, min_rows=spec.min_rows)
 
 
 class Regression(Solved[State]):

@@ -1,7 +1,6 @@
 """The stages that do not search: where each starts, and when it tries a second start."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,10 +15,7 @@ SUSPECT_SCALE = 3  # in the same: twice what a flat fit at the median would have
 LIKELIHOOD_MARGIN = 1e-6
 
 
-@dataclass(frozen=True, eq=False)
 class Local(Reweighting):
-    start: Start
-
     def _median(self) -> State:
         beta, ones = np.zeros(self.design.p), self.design.x[:, 0]
         if self.design.intercept:
@@ -36,7 +32,7 @@ class Local(Reweighting):
         # Only least squares moves with the data when a plane is added to them, but a location needs no more than
         # a shift, and far responses would cost it digits and many steps.
         is_location = self.design.intercept and self.design.p == 1
-        return self.start == Start.MEDIAN or is_location or self.design.largest_response > FAR_RESPONSE
+        return self.spec.stages[0].start == Start.MEDIAN or is_location or self.design.largest_response > FAR_RESPONSE
 
     def _usual_start(self) -> State:
         return self._median() if self._prefers_median else self._least_squares()
