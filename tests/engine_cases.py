@@ -46,7 +46,7 @@ CASES["sampled-search"] = "mm", contaminated(2500, 3), {"n_candidates": 70}, {}
 
 def analyse(api, case):
     model, (X, y), options, scheme = CASES[case]
-    fit = fit_model(api, model, X, y, **({} if model in LOCATIONS else {"n_candidates": 8}) | options)
+    fit = fit_model(api, model, X, y, **({} if model in LOCATIONS else {"n_candidates": 40}) | options)
     results = {"params": fit.params, "scale": fit.scale, "weights": fit.weights, "residuals": fit.residuals}
     results |= {"adjusted": fit.covariance(), "sandwich": fit.covariance("sandwich"), "limits": fit.conf_int()}
     for method in METHODS:

@@ -16,7 +16,7 @@ def run_with(name, *arguments):
     return subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
 
 
-# test_engines_agree covers the set that this process chose.
+# The tests in solve/ cover the set that this process chose.
 @pytest.mark.parametrize("name", [name for name in isa.available if name != isa.chosen])
 def test_other_sets_agree_with_the_reference(name, tmp_path):
     run = run_with(name, "-W", "error", engine_cases.__file__, tmp_path / "results")
