@@ -149,12 +149,16 @@ def test_without_the_scales_term_frb_is_muroumes_equation_13(api):
     assert np.abs(fit.bootstrap(8, rng=0).replicates - expected).max() > 0.01
 
 
-@pytest.mark.parametrize("model", [model for model in MODELS if "mad" not in model and model != "huber-location"])
-def test_influence_values_are_the_derivatives_of_refits_by_the_counts(api, model):
-    fit, rows = fitted(api, model), [0, int(Y.argmax()), N - 1]
-    nudges = 0.01 * np.eye(N)[rows]
-    more, fewer = (fit._solution.refit(1 + sign * nudges, None, 0)[0][:, : len(fit.params)] for sign in (1, -1))
-    assert_allclose(0.02 * fit._influence(0, N, False).T[rows], more - fewer, rtol=1e-4, atol=1e-7)
+def test_frb_with_a_design_scale_is_mms_formula_with_that_scales_change(api):
+    fit, x = api.mm_regression(X, Y, loss="lqq", scale="design", n_candidates=40), design_of("mm")
+    u = fit.residuals / fit.scale
+    curved, gram = x.T * fit.loss.psi_prime(u), (x.T * fit.weights) @ x
+    boot = fit.bootstrap(3, rng=0)
+    for c, replicate in zip(counts_of(boot), boot.replicates, strict=True):
+        more, fewer = (fit._solution.refit(1 + nudge * (c[None] - 1), None, 0)[0][0, -2] for nudge in (1e-3, -1e-3))
+        step = weighted_solve(x, c * fit.weights) - fit.params
+        change = np.linalg.solve(curved @ x, gram @ step - curved @ u * (more - fewer) / 2e-3)
+        assert_allclose(replicate, fit.params + change, atol=1e-6)
 
 
 @pytest.mark.parametrize("model", MODELS)
