@@ -68,5 +68,5 @@ def figures(fit, methods=METHODS):
             boot = fit.bootstrap(20, method=method, rng=0)
             rows += [*boot.replicates, *boot.conf_int(0.8).T]
         else:
-            rows += [*fit.bootstrap(4 if fit._engine.name == "fast" else 1, method=method, rng=0).replicates]
+            rows += [*fit.bootstrap(4 if fit._fitted.engine.compiled else 1, method=method, rng=0).replicates]
     return np.array(rows)

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,13 @@ def test_fit_and_frb(client, function, options):
     assert scale == fit.scale
     assert_allclose(errors, fit.standard_error, rtol=1e-12)
     assert_array_equal(replicates, fit.bootstrap(70, rng=4).replicates)
+
+
+def test_a_partial_binds_options(client):
+    params = np.zeros(3)
+    estimator = client.Client(partial(rb.m_regression, loss="fair", tuning=9), 2, {"tuning": 2})
+    assert estimator.fit(X, Y, N, params, np.zeros(1), np.zeros(3)) == rb.Status.OK
+    assert_array_equal(params, rb.m_regression(X, Y, loss="fair", tuning=2).params)
 
 
 @pytest.mark.parametrize("loss", ["huber", "tukey", "fair", "cauchy", "welsch", "squared"])

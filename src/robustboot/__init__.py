@@ -5,23 +5,23 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, FitError, Status
-from ._families.location.estimators import Locations
-from ._families.mixture.estimators import Mixtures
-from ._families.mixture.fit import MixtureFit, ScatterFit
+from ._families.location.estimators import m_location, t_location
+from ._families.location.fit import LocationFit, ScatterFit
+from ._families.mixture.estimators import normal_mixture, select_components, t_mixture
+from ._families.mixture.fit import MixtureFit
 from ._families.mixture.selection import ComponentSelection
-from ._families.regression.estimators import Regressions
-from ._families.regression.fit import RegressionFit, SearchReport
+from ._families.regression.estimators import m_regression, mm_regression, s_regression, t_regression, tau_regression
+from ._families.regression.fit import RegressionFit
+from ._families.regression.fitted import SearchReport
 from ._families.regression.hypotheses import Test
-from ._families.regression.linear import LocationFit
-from ._families.regression.losses import WeightFunction, WeightFunctions
+from ._families.regression.losses import WeightFunction, weight_function
 from ._families.regression.models import candidates_needed
 from ._families.regression.selection import TermSelection
-from ._fast import ENGINE as _ENGINE
-from ._inference.bootstrap import Bootstrap, bootstrap
-from ._inference.fit import Fit
+from ._inference.bootstrap import Bootstrap
+from ._inference.check import Check
+from ._inference.fit import Fit, bootstrap
 from ._inference.group_fits import GroupFits
 from ._inference.groups import fit_groups
-from ._inference.reports import Check
 from ._inference.table import Table
 from ._kernels.isa import chosen as instruction_set
 from ._validate import validate
@@ -68,18 +68,6 @@ __all__ = [
     "validate",
     "weight_function",
 ]
-
-weight_function = WeightFunctions(_ENGINE).weight_function
-mm_regression = Regressions(_ENGINE).mm_regression
-s_regression = Regressions(_ENGINE).s_regression
-tau_regression = Regressions(_ENGINE).tau_regression
-m_regression = Regressions(_ENGINE).m_regression
-t_regression = Regressions(_ENGINE).t_regression
-m_location = Locations(_ENGINE).m_location
-t_location = Locations(_ENGINE).t_location
-normal_mixture = Mixtures(_ENGINE).normal_mixture
-t_mixture = Mixtures(_ENGINE).t_mixture
-select_components = Mixtures(_ENGINE).select_components
 
 
 def __getattr__(name: str) -> "ModuleType | str":

@@ -16,8 +16,10 @@ from ._kernels.types cimport (
 from ._families.regression.compiled.whole cimport FRB, Job, run_job
 
 from ._data.options import MAX_COLUMNS, MAX_ROWS, draw_seed, fit_seed, flag, whole_number
-from ._families.regression.linear import location_names
-from ._families.regression.models import bind_options, build_model
+from ._families.location.fit import location_names
+from ._families.location.groups import LocationAnalysis
+from ._families.regression.groups import RegressionAnalysis
+from ._inference.entry_points import group_analysis
 
 cdef size most_rows = MAX_ROWS
 
@@ -33,14 +35,16 @@ assert sizeof(Settings) <= sizeof(Estimator) - 2 * sizeof(Py_ssize_t)
 
 cdef int configure(Estimator* estimator, object function, Py_ssize_t n_columns, dict options) except -1:
     cdef Settings settings
-    bound = bind_options(function, options or {})[1]
+    analysis, bound = group_analysis(function, options or {})
+    if not isinstance(analysis, RegressionAnalysis):
+        raise TypeError(f"the Cython API fits regressions and locations, not {function!r}")
     for name in ("freq_weights", "var_weights", "missing"):
         if bound.get(name) is not None:
             raise TypeError(f"the Cython API has no option {name!r}")
-    location = "location" in function.__name__
+    location = isinstance(analysis, LocationAnalysis)
     settings.intercept = flag("intercept", bound.get("intercept", True))
     whole_number("n_columns", n_columns, 1 - settings.intercept, 0 if location else MAX_COLUMNS)
-    model = build_model(function, n_columns + settings.intercept, options or {})
+    model = analysis.model_for(n_columns + settings.intercept)
     read_spec(model.spec, &settings.spec)
     settings.fit_seed, settings.bootstrap_seed = fit_seed(bound["rng"]), draw_seed(bound["rng"])
     estimator.n_columns = n_columns

@@ -8,12 +8,15 @@ import numpy as np
 from ._data.options import one_of, whole_number
 from ._drawing import GUIDE, axes_or_new, draw_cutoffs, draw_points, label_axes, name_rows, plain_text
 from ._families.mixture.fit import MixtureFit
+from ._families.mixture.fitted import FittedMixture
 from ._families.regression.diagnostics import OUTLYING, VERDICTS, verdict_codes
 from ._families.regression.fit import RegressionFit
-from ._families.regression.linear import LinearFit
+from ._families.regression.fitted import FittedRegression
+from ._families.regression.linear import FittedLinear, LinearFit
 from ._families.regression.profiles import profile
-from ._inference.bootstrap import Bootstrap
-from ._inference.fit import Fit
+from ._inference.bootstrap import Bootstrap, bootstrapped_models
+from ._inference.fit import Fit, fitted_model
+from ._inference.model import Fitted
 from ._types import Floats
 
 if TYPE_CHECKING:
@@ -33,15 +36,16 @@ __all__ = [
 _VERDICT_STYLES = (("C0", "o"), ("C1", "^"), ("C2", "s"), ("C3", "X"))
 
 
-def _require(given: Any, kind: type, what: str) -> None:
-    if not isinstance(given, kind):
-        raise TypeError(f"this plot needs {what}, not {type(given).__name__}")
+def _model(fit: Any, kind: type[Fitted], what: str) -> Fitted:
+    if not (isinstance(fit, Fit) and isinstance(model := fitted_model(fit), kind)):
+        raise TypeError(f"this plot needs {what}, not {type(fit).__name__}")
+    return model
 
 
-def _standardised(fit: RegressionFit) -> Floats:
-    _require(fit, RegressionFit, "a regression's fit")
-    fit._require_inference()
-    return fit._standardised_residuals()
+def _inexact_regression(fit: RegressionFit) -> FittedRegression:
+    model = _model(fit, FittedRegression, "a regression's fit")
+    model.require_inference()
+    return model
 
 
 def outlier_map(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = None) -> "Axes":
@@ -49,8 +53,9 @@ def outlier_map(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = No
 
     Up to `n_labels` of the most extreme rows are named.
     """
-    standardised, (leverage, cutoff), ax = _standardised(fit), fit._leverage, axes_or_new(ax)
-    codes, drawn = verdict_codes(fit), []
+    model = _inexact_regression(fit)
+    standardised, (leverage, cutoff), ax = model.standardised_residuals(), model.leverage, axes_or_new(ax)
+    codes, drawn = verdict_codes(model), []
     for code, (colour, marker) in enumerate(_VERDICT_STYLES):
         own = codes == code
         style = {"color": colour, "marker": marker, "label": str(VERDICTS[code])}
@@ -61,8 +66,8 @@ def outlier_map(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = No
     return label_axes(ax, "robust leverage", "standardised residual", drawn)
 
 
-def _flagged_points(ax: "Axes", x: Floats, y: Floats, fit: LinearFit) -> list[Any]:
-    beyond = np.abs(fit._standardised_residuals()) > OUTLYING
+def _flagged_points(ax: "Axes", x: Floats, y: Floats, model: FittedLinear) -> list[Any]:
+    beyond = np.abs(model.standardised_residuals()) > OUTLYING
     groups = ((~beyond, "C0", "o", "within"), (beyond, "C3", "X", "beyond"))
     return [
         draw_points(ax, x[own], y[own], len(x), color=colour, marker=marker, label=f"{side} {OUTLYING} scales")
@@ -73,22 +78,23 @@ def _flagged_points(ax: "Axes", x: Floats, y: Floats, fit: LinearFit) -> list[An
 
 def residuals(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = None) -> "Axes":
     """Standardised residuals against fitted values. Up to `n_labels` of the largest are named."""
-    standardised, ax = _standardised(fit), axes_or_new(ax)
-    drawn = _flagged_points(ax, fit.fitted, standardised, fit)
+    model = _inexact_regression(fit)
+    standardised, ax = model.standardised_residuals(), axes_or_new(ax)
+    drawn = _flagged_points(ax, fit.fitted, standardised, model)
     ax.axhline(0, color="0.45", linewidth=0.8, zorder=1)
     draw_cutoffs(ax, "y", standardised, [-OUTLYING, OUTLYING])
     name_rows(ax, fit, fit.fitted, standardised, np.abs(standardised) / OUTLYING, n_labels)
-    return label_axes(ax, f"fitted {fit._response}", "standardised residual", drawn)
+    return label_axes(ax, f"fitted {model.response}", "standardised residual", drawn)
 
 
 def weights(fit: LinearFit, *, n_labels: int = 5, ax: "Axes | None" = None) -> "Axes":
     """The latent weights of a regression or a location, by position in the data. Up to `n_labels` are named."""
-    _require(fit, LinearFit, "the fit of a regression or of a location in one dimension")
-    positions, ax = fit._rows.positions().astype(np.float64), axes_or_new(ax)
-    drawn = _flagged_points(ax, positions, fit.weights, fit)
+    model = _model(fit, FittedLinear, "the fit of a regression or of a location in one dimension")
+    positions, ax = model.rows.positions().astype(np.float64), axes_or_new(ax)
+    drawn = _flagged_points(ax, positions, fit.weights, model)
     ax.update_datalim([(0, 0), (0, 1)])
     ax.locator_params("x", integer=True)
-    name_rows(ax, fit, positions, fit.weights, np.abs(fit._standardised_residuals()) / OUTLYING, n_labels)
+    name_rows(ax, fit, positions, fit.weights, np.abs(model.standardised_residuals()) / OUTLYING, n_labels)
     return label_axes(ax, "row", "weight", drawn)
 
 
@@ -115,27 +121,27 @@ def fit_with_band(
     band : {"confidence", "prediction", "simultaneous"}
         ``"prediction"`` needs a fit, and ``"simultaneous"`` a bootstrap.
     """
-    fit: Any = fit_or_boot._fits[0] if isinstance(fit_or_boot, Bootstrap) else fit_or_boot
-    _require(fit, RegressionFit, "a regression's fit or its bootstrap")
-    along = profile(fit, x, at or {})
+    fit = Fit(bootstrapped_models(fit_or_boot)[0]) if isinstance(fit_or_boot, Bootstrap) else fit_or_boot
+    model = _model(fit, FittedRegression, "a regression's fit or its bootstrap")
+    along = profile(model, x, at or {})
     if isinstance(fit_or_boot, Bootstrap):
         one_of("band, for a bootstrap,", band, ("confidence", "simultaneous"))
         centre, lower, upper = fit_or_boot.predict(along.new, level, simultaneous=band == "simultaneous").T
     else:
         one_of("band, for a fit,", band, ("confidence", "prediction"))
-        if fit.exact_fit:
-            centre = lower = upper = fit.predict(along.new)
+        if model.exact_fit:
+            centre = lower = upper = fit_or_boot.predict(along.new)
         else:
-            centre, lower, upper = fit.predict(along.new, interval=band, level=level).T
+            centre, lower, upper = fit_or_boot.predict(along.new, interval=band, level=level).T
     ax, label = axes_or_new(ax), f"{100 * level:g}% {band}"
     if along.levels is None:
-        drawn = _flagged_points(ax, along.positions, along.partial, fit)
-        drawn += ax.plot(along.grid, centre, color="0.1", label=f"{fit._model.name} fit")
+        drawn = _flagged_points(ax, along.positions, along.partial, model)
+        drawn += ax.plot(along.grid, centre, color="0.1", label=f"{model.label} fit")
         drawn.append(ax.fill_between(along.grid, lower, upper, color="0.4", alpha=0.25, linewidth=0, label=label))
     else:
         jitter = np.random.default_rng(0).uniform(-0.3, -0.08, len(along.positions))
-        drawn = _flagged_points(ax, along.positions + jitter, along.partial, fit)
-        drawn += ax.plot(along.grid, centre, "D", color="0.1", label=f"{fit._model.name} fit")
+        drawn = _flagged_points(ax, along.positions + jitter, along.partial, model)
+        drawn += ax.plot(along.grid, centre, "D", color="0.1", label=f"{model.label} fit")
         drawn.append(ax.vlines(along.grid, lower, upper, color="0.1", label=label))
         ax.set_xticks(along.grid, list(map(plain_text, along.levels)), rotation=90 * (len(along.levels) > 10))
     held = [
@@ -143,13 +149,9 @@ def fit_with_band(
         for name, value in along.held.items()
     ]
     if not held:
-        return label_axes(ax, along.name, fit._response, drawn)
+        return label_axes(ax, along.name, model.response, drawn)
     where = ", ".join(held if len(held) <= 4 else [*held[:4], "..."])
-    return label_axes(ax, f"{along.name}\nat {where}", f"{fit._response} (partial residuals)", drawn)
-
-
-def _model_name(fit: Fit) -> str:
-    return fit._model.name if isinstance(fit, LinearFit) else fit._title.partition(" (")[0]
+    return label_axes(ax, f"{along.name}\nat {where}", f"{model.response} (partial residuals)", drawn)
 
 
 def _labelled(given: Any, kinds: Any, what: str) -> dict[str, Any]:
@@ -158,10 +160,11 @@ def _labelled(given: Any, kinds: Any, what: str) -> dict[str, Any]:
     if not results:
         raise ValueError("there is nothing to plot")
     for result in results:
-        _require(result, kinds, what)
+        if not isinstance(result, kinds):
+            raise TypeError(f"this plot needs {what}, not {type(result).__name__}")
     if isinstance(given, Mapping):
         return dict(zip(map(plain_text, given), results, strict=True))
-    names = [result.method if isinstance(result, Bootstrap) else _model_name(result) for result in results]
+    names = [result.method if isinstance(result, Bootstrap) else fitted_model(result).label for result in results]
     names = [name if names.count(name) == 1 else f"{name} ({j + 1})" for j, name in enumerate(names)]
     return dict(zip(names, results, strict=True))
 
@@ -256,11 +259,12 @@ def coefficients(
     return label_axes(ax, f"estimate, with its {100 * level:g}% interval", "", drawn)
 
 
-def _density_curves(ax: "Axes", fit: MixtureFit, bins: int) -> list[Any]:
-    x, means, scales = fit._x[:, 0], fit.means[:, 0], fit.scale[:, 0]
+def _density_curves(ax: "Axes", model: FittedMixture, bins: int) -> list[Any]:
+    fit = MixtureFit(model)
+    x, means, scales = model.x[:, 0], fit.means[:, 0], fit.scale[:, 0]
     # A far point that t components absorb must not squeeze everything else into one bin.
     span = max(x.min(), (means - 8 * scales).min()), min(x.max(), (means + 8 * scales).max())
-    counts, edges = np.histogram(x, bins, span, weights=fit._rows.counts)
+    counts, edges = np.histogram(x, bins, span, weights=model.rows.counts)
     label = _noting_outside("data", round(fit.n_rows - counts.sum()))
     drawn: list[Any] = [ax.stairs(counts / fit.n_rows / np.diff(edges), edges, color="0.82", fill=True, label=label)]
     margin = 0.06 * (edges[-1] - edges[0])
@@ -272,8 +276,9 @@ def _density_curves(ax: "Axes", fit: MixtureFit, bins: int) -> list[Any]:
     return drawn
 
 
-def _density_contours(ax: "Axes", fit: MixtureFit) -> list[Any]:
-    x, components = fit._x, fit._rows.keep(fit.predict())
+def _density_contours(ax: "Axes", model: FittedMixture) -> list[Any]:
+    fit = MixtureFit(model)
+    x, components = model.x, model.rows.keep(fit.predict())
     drawn = []
     for j in range(len(fit.means)):
         own = x[components == j]
@@ -282,7 +287,7 @@ def _density_contours(ax: "Axes", fit: MixtureFit) -> list[Any]:
     steps = np.linspace(-6, 6, max(200 // len(fit.means), 25))[:, None]
     across, up = np.meshgrid(*(np.unique(fit.means[:, a] + steps * fit.scale[:, a]) for a in range(2)))
     heights = fit.log_density(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
-    levels = np.unique(np.quantile(fit._rows.keep(fit.log_density()), [0.05, 0.25, 0.5, 0.75]))
+    levels = np.unique(np.quantile(model.rows.keep(fit.log_density()), [0.05, 0.25, 0.5, 0.75]))
     ax.margins(0.1)
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     ax.contour(across, up, heights, levels, colors="0.2", linewidths=0.8, linestyles="solid", zorder=3)
@@ -297,12 +302,12 @@ def mixture_density(fit: MixtureFit, *, bins: int = 40, ax: "Axes | None" = None
     In one dimension: a histogram, the density and each component's part of it. In two: the rows by their
     likeliest component, and the contours that hold 25, 50, 75 and 95% of them.
     """
-    _require(fit, MixtureFit, "a mixture's fit")
-    names = fit._recipe.columns
+    model = _model(fit, FittedMixture, "a mixture's fit")
+    names = model.recipe.columns
     if len(names) > 2:
         raise ValueError(f"a density can be drawn in one or two dimensions, and this mixture has {len(names)}")
-    fit._require_inference()
+    model.require_inference()
     ax = axes_or_new(ax)
     if len(names) == 1:
-        return label_axes(ax, names[0], "density", _density_curves(ax, fit, whole_number("bins", bins, 1, 10_000)))
-    return label_axes(ax, names[0], names[1], _density_contours(ax, fit))
+        return label_axes(ax, names[0], "density", _density_curves(ax, model, whole_number("bins", bins, 1, 10_000)))
+    return label_axes(ax, names[0], names[1], _density_contours(ax, model))

@@ -7,8 +7,7 @@ unit does not matter. Neither is an inverse variance; for those, use an estimato
 
 import numbers
 from collections.abc import Callable
-from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -19,13 +18,15 @@ from ._data.options import Seed, fit_seed, flag, one_of
 from ._data.points import Points
 from ._data.rows import Rows, settle_rows
 from ._errors import FitError, Status, import_extra
-from ._families.mixture.estimators import MAX_ITER, mixture_spec, solve_mixture
 from ._families.mixture.fit import MixtureFit
+from ._families.mixture.fitted import FittedMixture
+from ._families.mixture.solve import MAX_ITER, mixture_spec, solve_mixture
 from ._families.regression.fit import RegressionFit
-from ._families.regression.linear import solve
-from ._families.regression.models import build_model
-from ._fast import ENGINE
-from ._inference.fit import warn_of_trouble
+from ._families.regression.fitted import FittedRegression
+from ._families.regression.groups import RegressionAnalysis
+from ._families.regression.solve import solve
+from ._inference.entry_points import ENGINE, group_analysis
+from ._inference.model import warn_of_trouble
 from ._types import Floats, Integers
 
 import_extra("sklearn", "sklearn")
@@ -82,9 +83,9 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         intercept, seed = flag("fit_intercept", self.fit_intercept), fit_seed(self.random_state)
         rows, recipe = _weighted_rows(len(X), sample_weight), _columns(self, intercept)
         design = Design(X, read_vector("y", y).values, intercept, rows, recipe, "y")
-        model_for = partial(build_model, self._function, options=options)
+        model_for = cast(RegressionAnalysis, group_analysis(self._function, options)[0]).model_for
         try:
-            self.fit_ = warn_of_trouble(solve(RegressionFit, ENGINE, design, model_for, seed))
+            self.fit_ = RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, seed)))
         except FitError as error:
             if error.status == Status.COLLINEAR:
                 error.add_note('After a OneHotEncoder, use its drop="first".')
@@ -121,7 +122,7 @@ class MMRegressor(_Regressor):
         so they are not the errors of a survey design.
     """
 
-    _function = mm_regression
+    _function = staticmethod(mm_regression)
     _options = ("loss", "efficiency", "breakdown", "n_candidates")
 
     def __init__(
@@ -141,7 +142,7 @@ class MMRegressor(_Regressor):
 class TauRegressor(_Regressor):
     """`robustboot.tau_regression`, whose options these are. The rest is as for `MMRegressor`."""
 
-    _function = tau_regression
+    _function = staticmethod(tau_regression)
     _options = ("loss", "efficiency", "breakdown", "n_candidates")
     __init__ = MMRegressor.__init__
 
@@ -149,7 +150,7 @@ class TauRegressor(_Regressor):
 class SRegressor(_Regressor):
     """`robustboot.s_regression`, whose options these are. The rest is as for `MMRegressor`."""
 
-    _function = s_regression
+    _function = staticmethod(s_regression)
     _options = ("loss", "breakdown", "n_candidates")
 
     def __init__(
@@ -168,7 +169,7 @@ class SRegressor(_Regressor):
 class MRegressor(_Regressor):
     """`robustboot.m_regression`, whose options these are. The rest is as for `MMRegressor`."""
 
-    _function = m_regression
+    _function = staticmethod(m_regression)
     _options = ("loss", "efficiency", "tuning", "scale", "n_candidates")
 
     def __init__(
@@ -189,7 +190,7 @@ class MRegressor(_Regressor):
 class TRegressor(_Regressor):
     """`robustboot.t_regression`, whose options these are. The rest is as for `MMRegressor`."""
 
-    _function = t_regression
+    _function = staticmethod(t_regression)
     _options = ("df", "n_candidates")
 
     def __init__(
@@ -252,7 +253,9 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         normal = one_of("family", self.family, ("t", "normal")) == "normal"
         spec = mixture_spec(self.n_components, self.covariance_type, self.df, self.n_init, self.max_iter, normal=normal)
         points = Points(X, _weighted_rows(len(X), sample_weight), _columns(self, False))
-        fit = warn_of_trouble(solve_mixture(MixtureFit, ENGINE, points, spec, fit_seed(self.random_state), 1))
+        fit = MixtureFit(
+            warn_of_trouble(solve_mixture(FittedMixture, ENGINE, points, spec, fit_seed(self.random_state), 1))
+        )
         self.weights_, self.means_, self.covariances_ = map(np.array, (fit.proportions, fit.means, fit.covariances))
         self.fit_, self.converged_, self.n_iter_ = fit, fit.converged, fit.n_iter
         return self

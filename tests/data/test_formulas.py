@@ -218,7 +218,7 @@ def test_the_frame_is_neither_changed_nor_shared(frame):
     fit = rb.mm_regression("y ~ x + C(k) + g", frame)
     pd.testing.assert_frame_equal(frame, before)
     frame.loc[:, "x"] = 0.0
-    assert_array_equal(fit._recipe.variables["x"], before.x)
+    assert_array_equal(fit._fitted.recipe.variables["x"], before.x)
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, as_polars])

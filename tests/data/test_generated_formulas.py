@@ -62,7 +62,7 @@ def test_the_design_is_formulaics_own(name, formula, frame):
     y, X = formulaic.materializers.PandasMaterializer(frame).get_model_matrix(formula, dropped, output="numpy")
     assert fit.param_names == X.model_spec.column_names
     assert fit.row_labels.equals(frame.index.delete(sorted(dropped)))
-    assert_allclose(fit._data(), np.column_stack([X, y]).astype(float), atol=1e-9)
+    assert_allclose(fit._fitted.data(), np.column_stack([X, y]).astype(float), atol=1e-9)
     assert len(fit.aliased) == X.shape[1] - np.linalg.matrix_rank(np.asarray(X, float), 1e-9)
 
 

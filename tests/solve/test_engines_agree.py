@@ -20,7 +20,7 @@ def test_engines_agree(case):
 
 @pytest.mark.parametrize("bounds", [[1], [2], [63], [64], [1001], [3, 3, 4, 70]])
 def test_engines_draw_the_same_counts(bounds):
-    fast, slow = (api.mm_regression.__self__.engine.draw_counts for api in (rb, rb.reference))
+    fast, slow = (api.mm_regression.entry_point.engine.draw_counts for api in (rb, rb.reference))
     arguments = 2**63 - 5, 7, 40, np.array(bounds, np.int64)
     assert_array_equal(fast(*arguments), slow(*arguments))
 

@@ -153,8 +153,8 @@ def test_without_the_scales_term_frb_is_muroumes_equation_13(api):
 def test_influence_values_are_the_derivatives_of_refits_by_the_counts(api, model):
     fit, rows = fitted(api, model), [0, int(Y.argmax()), N - 1]
     nudges = 0.01 * np.eye(N)[rows]
-    more, fewer = (fit._solution.refit(1 + sign * nudges, None, 0)[0][:, : len(fit.params)] for sign in (1, -1))
-    assert_allclose(0.02 * fit._influence(0, N, False).T[rows], more - fewer, rtol=1e-4, atol=1e-7)
+    more, fewer = (fit._fitted.solution.refit(1 + sign * nudges, None, 0)[0][:, : len(fit.params)] for sign in (1, -1))
+    assert_allclose(0.02 * fit._fitted.influence(0, N, False).T[rows], more - fewer, rtol=1e-4, atol=1e-7)
 
 
 @pytest.mark.parametrize("model", MODELS)

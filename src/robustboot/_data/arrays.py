@@ -8,8 +8,9 @@ import numpy as np
 
 from robustboot._types import Floats
 
-from .columns import Column, mask_of, read_column
+from .columns import Column
 from .options import MAX_COLUMNS, check_size
+from .sequences import mask_of, read_column
 
 
 class Numbers(NamedTuple):

@@ -1,4 +1,4 @@
-"""A regression's data, from arrays, frames or a formula, and the recipe for reading new rows the same way."""
+"""A regression's data, and the recipe for reading new rows the same way."""
 
 from collections.abc import Hashable
 from functools import cache
@@ -8,9 +8,8 @@ import numpy as np
 
 from robustboot._types import Floats
 
-from .arrays import collect_together, read_matrix, read_vector
-from .options import flag
-from .rows import Rows, settle_rows
+from .arrays import read_matrix
+from .rows import Rows
 
 INTERCEPT = "Intercept"
 
@@ -95,28 +94,3 @@ class Design(NamedTuple):
     recipe: Recipe
     response: str
     may_alias: bool = False  # whether dependent columns are left out, as in a formula, or are an error
-
-
-def read_design(X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None) -> Design:
-    intercept = flag("intercept", intercept)
-    X, y, freq_weights, var_weights = collect_together(X, y, freq_weights, var_weights)
-    if isinstance(X, str):
-        from .formula.reading import bind_formula
-
-        return bind_formula(X, y, intercept, freq_weights, var_weights).read(missing)
-    predictors, response = read_matrix("X", X), read_vector("y", y)
-    rows = settle_rows({"X": predictors, "y": response}, freq_weights, var_weights, missing or "raise")
-    columns = predictors.names or numbered(predictors.values.shape[1])
-    if not (columns or intercept):
-        raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
-    if intercept and INTERCEPT in columns:
-        raise ValueError(f"X has a column called {INTERCEPT!r}; drop it or rename it, or pass intercept=False")
-    recipe = Columns(columns, predictors.keys, intercept)
-    return Design(
-        rows.keep(predictors.values),
-        rows.keep(response.values),
-        intercept,
-        rows,
-        recipe,
-        response.names[0] if response.names else "y",
-    )

@@ -10,9 +10,9 @@ from narwhals.dependencies import get_pyarrow, is_pandas_series
 
 from robustboot._types import Floats
 
-from .columns import read_column
+from .indexes import check_same_index
 from .options import check_size
-from .rows import check_same_index
+from .sequences import read_column
 
 
 class Frame(NamedTuple):

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from robustboot._types import Integers
 
-from .columns import Column, read_column
-from .rows import Rows, check_same_index, name_row
+from .columns import Column
+from .indexes import check_same_index, name_row
+from .rows import Rows
+from .sequences import read_column
 
 
 def _number_objects(name: str, column: Column, values: list[Any]) -> tuple[NDArray[Any], Integers]:

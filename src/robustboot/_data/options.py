@@ -57,6 +57,10 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def check_progress(progress: object) -> bool | None:
+    return None if progress is None else flag("progress", progress)
+
+
 def check_workers(workers: object) -> int:
     return whole_number("workers", workers, 1, MAX_WORKERS)
 

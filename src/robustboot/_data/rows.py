@@ -7,6 +7,7 @@ import numpy as np
 from robustboot._types import Flags, Floats, Integers
 
 from .arrays import Numbers, read_vector
+from .indexes import check_same_index, name_row
 from .options import one_of
 
 MAX_FREQUENCY = 2.0**52
@@ -54,16 +55,6 @@ class Rows(NamedTuple):
         expanded = np.full((self.n_given, *values.shape[1:]), blank, values.dtype)
         expanded[self.kept] = values
         return expanded
-
-
-def check_same_index(name: str, own: Any, labels: Any) -> None:
-    # By position or by label? Rather than guess, refuse.
-    if own is not None and labels is not None and not own.equals(labels):
-        raise ValueError(f"the index of {name} differs from that of the data; align them, or pass arrays")
-
-
-def name_row(row: int, labels: Any) -> str:
-    return f"row {row}" if labels is None or str(labels[row]) == str(row) else f"row {row} (label {labels[row]!r})"
 
 
 def _find_incomplete(name: str, numbers: Numbers, missing: str | None, labels: Any) -> Flags | None:

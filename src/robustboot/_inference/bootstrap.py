@@ -1,41 +1,37 @@
-"""The bootstrap's entry point and its result. The replicates are the result; the rest comes on demand."""
+"""A bootstrap's result. It holds the replicates; the rest comes on demand."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from robustboot._data.options import (
     MAX_RESAMPLES,
-    Seed,
     between,
-    check_replicates,
     check_workers,
-    draw_seed,
     flag,
     one_of,
     whole_number,
 )
 from robustboot._errors import Status
-from robustboot._families.regression.prediction import bootstrap_band
 from robustboot._results import Result, frozen, lazy
 from robustboot._types import Floats, Statuses
 
 from . import intervals
+from .check import MIN_CHECKED, Check, compare_with_refits
 from .derived import Derivation
 from .gaps import Gaps
-from .influence import Moments, measure
+from .influence import Moments
 from .intervals import KINDS, Distribution, Links, Rule
-from .plans import Plan, make_plan
-from .replicates import METHODS, replicate
-from .reports import MIN_CHECKED, Check, compare_with_refits, summarise
+from .model import FittedModel, measure
+from .plans import Plan, Units
+from .prediction import PredictingModel, bootstrap_band
+from .replicates import ONE_STEP, replicate
 from .table import Table
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from .fit import Fit
+N_HALVES = 24
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +54,7 @@ class Bootstrap(Result):
     param_names: tuple[str, ...]
     status: Statuses
     method: str
-    _fits: tuple["Fit", ...]
+    _fits: tuple[FittedModel, ...]
     _plan: Plan
     _seed: int
     _gaps: Gaps
@@ -97,6 +93,10 @@ class Bootstrap(Result):
     def _gradient(self) -> Floats | None:
         return None if self._derivation is None else self._derivation.gradient
 
+    @property
+    def _smooth(self) -> bool:
+        return all(fit.smooth for fit in self._fits)
+
     def _measure(self, adjusted: bool) -> Moments:
         return measure(self._fits, self._gradient, self._plan, adjusted=adjusted)
 
@@ -112,7 +112,7 @@ class Bootstrap(Result):
         if kind is not None:
             return one_of("kind", kind, KINDS)
         # Stretching "fixed" would hide the very shortfall that it is chosen to show.
-        return "percentile" if self.method == "fixed" else "adjusted"
+        return "percentile" if self.method == "fixed" or not self._smooth else "adjusted"
 
     def _rule(self, kind: str | None, distribution: Distribution) -> Rule:
         match self._kind(kind):
@@ -125,7 +125,7 @@ class Bootstrap(Result):
             case "normal":
                 return intervals.normal(self.estimate, intervals.spread(distribution.ordered.T, self.estimate)[0])
         if self._derivation is None:
-            links = Links(*map(np.concatenate, zip(*(fit._links for fit in self._fits), strict=True)))
+            links = Links(*map(np.concatenate, zip(*(fit.links for fit in self._fits), strict=True)))
             return intervals.adjusted(distribution, self.estimate, self._adjusted_moments, links)
         free = Links.of("-" * len(self.estimate))
         rule = intervals.adjusted(distribution, self.estimate, self._adjusted_moments, free)
@@ -173,7 +173,9 @@ class Bootstrap(Result):
         vectorized : bool
             Whether `func` also takes all the replicates at once, with shape (k, n_resamples). That is faster.
         """
-        derivation, estimate = Derivation.extend(self, func, flag("vectorized", vectorized))
+        derivation, estimate = Derivation.extend(
+            self._derivation, *self._unmasked, func, flag("vectorized", vectorized)
+        )
         if names is None:
             names = [f"f{j + 1}" for j in range(len(estimate))]
         labels = (names,) if isinstance(names, str) else tuple(map(str, names))
@@ -205,7 +207,11 @@ class Bootstrap(Result):
         simultaneous : bool
             Whether the band holds the whole line at all these rows together, not at each alone.
         """
-        return bootstrap_band(self, new, between("level", level, 0, 1), flag("simultaneous", simultaneous))
+        level, simultaneous = between("level", level, 0, 1), flag("simultaneous", simultaneous)
+        fit, stretched = self._fits[0], self._kind(None) == "adjusted"
+        if len(self._fits) > 1 or self._derivation is not None or not isinstance(fit, PredictingModel):
+            raise TypeError("predict needs the untransformed bootstrap of one regression")
+        return bootstrap_band(fit, self._plan, self._gaps, self._unmasked[1], new, level, stretched, simultaneous)
 
     def check(self, n_resamples: int = 200, *, workers: int = 1) -> Check:
         """Compare a ``"frb"`` or ``"fixed"`` bootstrap with warm refits of its first resamples.
@@ -215,30 +221,85 @@ class Bootstrap(Result):
         Check
             Its `trusted` says whether the one-step replicates stand in well for refits on these data.
         """
-        if self.method not in ("frb", "fixed"):
+        if self.method not in ONE_STEP:
             raise ValueError(f'check() tests "frb" or "fixed" against refits, and "{self.method}" refits already')
         n_resamples = min(whole_number("n_resamples", n_resamples, MIN_CHECKED, MAX_RESAMPLES), self.n_resamples)
         if n_resamples < MIN_CHECKED:
             raise ValueError(f"check() needs at least {MIN_CHECKED} replicates, and there are {n_resamples}")
         refits = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, workers=check_workers(workers))
         values = refits.values if self._derivation is None else self._derivation.apply(refits.values)
-        return compare_with_refits(self, self._gaps._replace(drift=refits.drift).blank(values, self._gradient))
+        values = self._gaps._replace(drift=refits.drift).blank(values, self._gradient)
+        return compare_with_refits(self.method, self.param_names, self.replicates[:n_resamples], values)
 
     def summary(self, level: float = 0.95, kind: str | None = None) -> Table:
         """The estimates with their errors and intervals, the Monte Carlo error of those, and any warnings."""
-        return summarise(self, level, self._kind(kind))
+        kind = self._kind(kind)
+        lower, upper = self.conf_int(level, kind).T
+        columns = {"estimate": self.estimate, "standard error": self.standard_error, "lower": lower, "upper": upper}
+        if self._derivation is not None or all(fit.zero_is_a_hypothesis for fit in self._fits):
+            columns["p-value"] = _two_digits(self.p_values(kind=kind))
+        columns["MC error (s.e.)"] = _two_digits(self._spread[1])
+        columns["MC error (limits)"] = _two_digits(self._limit_error(level, kind))
+        facts = {
+            "resamples": f"{self.n_resamples}, of {self._plan.description}",
+            "intervals": f"{100 * level:g}%, {kind}",
+        }
+        notes = self._notes()
+        if self.n_failed:
+            facts["failed"] = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in self.failures.items())
+            columns["valid"] = self._distribution.n_valid.copy()
+            notes.append("Each parameter's figures rest on its valid replicates alone.")
+        if self.method == "fixed" and self._smooth:
+            with np.errstate(all="ignore"):
+                columns["share of true s.e."] = shares = _two_digits(self.standard_error / self._plain_moments.error)
+            share = np.median(shares[np.isfinite(shares)]) if np.isfinite(shares).any() else np.nan
+            notes.append(
+                f'"fixed" holds the latent weights still, so it understates the error: its standard errors are about '
+                f'{share:.0%} of the sandwich\'s. "frb" corrects that at the same cost.'
+            )
+        elif self.method == "fixed":
+            notes.append('"fixed" holds the latent weights still, so it understates the error.')
+        title = f'"{self.method}" bootstrap of ' + " and ".join(fit.title for fit in self._fits)
+        return Table(title, self.param_names, columns, facts, notes)
+
+    def _notes(self) -> list[str]:
+        notes = [note for fit in self._fits for note in fit.notes()]
+        if lone := list(compress(self.param_names, self._gaps.decided_by_one_cluster(self._gradient))):
+            notes.append(f"No interval for {', '.join(lone)}: one cluster alone decides it.")
+        if isinstance(self._plan, Units) and self._plan.spread_kept < 0.95:
+            notes.append(
+                f"With so few to draw from, the replicates have at most about {self._plan.spread_kept:.0%} of the true "
+                "spread. Only the adjusted interval allows for that."
+            )
+        return notes
+
+    def _limit_error(self, level: float, kind: str) -> Floats:
+        """The Monte Carlo error of the two limits, as their root mean square.
+
+        Random halves of the replicates vary about the whole as much as the whole varies between seeds.
+        """
+        generator, n = np.random.default_rng(0), self.n_resamples
+        halves = (generator.choice(n, (n + 1) // 2, replace=False, shuffle=False) for _ in range(N_HALVES))
+        limits = np.array([self._limits(level, kind, Distribution(self.replicates[half])).ravel() for half in halves])
+        return np.asarray(np.hypot(*intervals.spread(limits, limits[0])[0].reshape(-1, 2).T) / np.sqrt(2))
 
     def __repr__(self) -> str:
         return f"<Bootstrap: {self.n_resamples} {self.method!r} replicates of {len(self.estimate)} parameters>"
 
 
-def _names(fits: Sequence["Fit"]) -> tuple[str, ...]:
+def _two_digits(values: Floats) -> Floats:
+    return np.array([float(f"{value:.2g}") for value in values])
+
+
+def _names(fits: Sequence[FittedModel]) -> tuple[str, ...]:
     if len(fits) == 1:
         return fits[0].param_names
     return tuple(f"{name} [{j}]" for j, fit in enumerate(fits) for name in fit.param_names)
 
 
-def resample(fits: Sequence["Fit"], plan: Plan, method: str, seed: int, n_resamples: int, **options: Any) -> Bootstrap:
+def resample(
+    fits: Sequence[FittedModel], plan: Plan, method: str, seed: int, n_resamples: int, **options: Any
+) -> Bootstrap:
     """The options are those of `replicate`."""
     values, statuses, drift = replicate(fits, plan, method, seed, n_resamples, **options)
     gaps, estimate = Gaps.of(fits, plan, drift), np.concatenate([fit.params for fit in fits])
@@ -247,111 +308,22 @@ def resample(fits: Sequence["Fit"], plan: Plan, method: str, seed: int, n_resamp
     return Bootstrap(*shown, method, tuple(fits), plan, seed, gaps, unmasked)
 
 
-def _check_fits(fits: Any) -> tuple["Fit", ...]:
-    from .fit import Fit  # which imports this module, for Fit.bootstrap
-
-    several = tuple(fits) if isinstance(fits, Sequence) else (fits,)
-    if not several or not all(isinstance(fit, Fit) for fit in several):
-        raise TypeError("fits must be a fit, or a list of fits")
-    first = several[0]._rows
-    for fit in several[1:]:
-        rows = fit._rows
+def check_same_rows(fits: Sequence[FittedModel]) -> None:
+    first = fits[0].rows
+    for fit in fits[1:]:
+        rows = fit.rows
         if rows.n_given != first.n_given:
             raise ValueError(f"the fits must be of the same rows, but have {first.n_given} and {rows.n_given}")
         for what, own, other in (
             ("dropped different incomplete rows; drop them all first", rows.kept, first.kept),
             ("have different frequency weights", rows.counts, first.counts),
         ):
-            if not np.array_equal(own, other):
+            if not np.array_equal(np.asarray(own), np.asarray(other)):
                 raise ValueError(f"the fits {what}")
         if not (rows.labels is None or first.labels is None or rows.labels.equals(first.labels)):
             raise ValueError("the fits must be of the same rows, but their indexes differ")
-    return several
 
 
-def bootstrap(
-    fits: "Fit | Sequence[Fit]",
-    n_resamples: int = 9999,
-    *,
-    method: str | None = None,
-    rng: Seed = None,
-    workers: int = 1,
-    executor: "Executor | None" = None,
-    clusters: Any = None,
-    strata: Any = None,
-    block_length: int | None = None,
-    bayesian: bool = False,
-    kept_only: bool = False,
-    correct_scale: bool = True,
-    progress: bool | None = None,
-) -> Bootstrap:
-    """Bootstrap one fit, or several fits of the same rows on the same resamples.
-
-    Parameters
-    ----------
-    fits : Fit or list of Fit
-        Their parameters are put end to end.
-    n_resamples : int
-    method : {"frb", "warm", "full", "fixed"}, optional
-        ``"frb"`` takes one weighted solve and corrects it linearly. ``"warm"`` iterates from the estimate, and
-        ``"full"`` repeats the whole estimator. ``"fixed"`` is the solve without its correction, and
-        understates the error. The default is ``"warm"`` for mixtures and ``"frb"`` for the rest.
-    rng : int or numpy.random.Generator, optional
-        A resample depends on this and on its own number: not on the method, the engine or the workers.
-    workers : int
-        Threads or, with an `executor`, the number of tasks to give it (by default 8).
-    executor : concurrent.futures.Executor, optional
-        Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
-    clusters : array of shape (n,), optional
-        Labels. Whole clusters are resampled.
-    strata : array of shape (n,), optional
-        Labels. Each stratum is resampled within itself, and keeps its size.
-    block_length : int, optional
-        For a series in time order: resample runs of this many rows.
-    bayesian : bool
-        Give rows or clusters continuous Dirichlet weights, so that none is ever left out.
-    kept_only : bool
-        Resample only the rows that the fit does not reject: under Tukey's loss, those with any weight. Another loss
-        cuts where Tukey's of the same efficiency would, and a t model or a mixture at 4.685 scales.
-    correct_scale : bool
-        False leaves the scale's term out of the ``"frb"`` correction of a regression.
-    progress : bool, optional
-        By default a bar appears after a second in a terminal or a notebook, and never elsewhere.
-
-    Returns
-    -------
-    Bootstrap
-    """
-    several = _check_fits(fits)
-    first = several[0]
-    n_resamples = whole_number("n_resamples", n_resamples, 1, MAX_RESAMPLES)
-    check_replicates(n_resamples, sum(len(fit.params) for fit in several))
-    if method is None:
-        defaults = {fit._default_method for fit in several}
-        method = defaults.pop() if len(defaults) == 1 else "warm"
-    one_of("method", method, METHODS)
-    if not flag("correct_scale", correct_scale) and method != "frb":
-        raise ValueError(f'correct_scale applies to the method "frb", not to "{method}"')
-    workers, seed = check_workers(workers), draw_seed(rng)
-    eligible = np.all([fit._kept() for fit in several], axis=0) if flag("kept_only", kept_only) else None
-    plan = make_plan(
-        first._engine,
-        seed,
-        first._rows,
-        clusters=clusters,
-        strata=strata,
-        block_length=block_length,
-        bayesian=bayesian,
-        eligible=eligible,
-    )
-    return resample(
-        several,
-        plan,
-        method,
-        seed,
-        n_resamples,
-        correct_scale=correct_scale,
-        workers=workers,
-        executor=executor,
-        progress=progress,
-    )
+def bootstrapped_models(boot: Bootstrap) -> tuple[FittedModel, ...]:
+    """What a bootstrap is of, for code outside this package."""
+    return boot._fits

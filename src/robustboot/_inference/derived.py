@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from robustboot._types import Flags, Floats
 
 from .intervals import spread
-
-if TYPE_CHECKING:
-    from .bootstrap import Bootstrap
 
 Step = Callable[[Floats], Floats]  # from (replicates, k) to (replicates, m)
 
@@ -32,11 +29,16 @@ class Derivation:
     curved: Flags  # the results that may be bounded, as a linear one cannot be
 
     @staticmethod
-    def extend(source: "Bootstrap", func: Callable[[Floats], Any], vectorized: bool) -> tuple["Derivation", Floats]:
-        """One more function on top of those that made `source`, and its value at the estimate."""
+    def extend(
+        earlier: "Derivation | None",
+        centre: Floats,
+        replicates: Floats,
+        func: Callable[[Floats], Any],
+        vectorized: bool,
+    ) -> tuple["Derivation", Floats]:
+        """One more function on top of those that gave `centre` and `replicates`, and its value at `centre`."""
         if not callable(func):
             raise TypeError(f"func must be a function of the parameters, not {func!r}")
-        centre, replicates = source._unmasked
         estimate = _flat(func(centre.copy()))
 
         def step(replicates: Floats) -> Floats:
@@ -59,9 +61,9 @@ class Derivation:
         with np.errstate(all="ignore"):
             rise, fall = step(ahead) - estimate, estimate - step(behind)
             gradient = np.nan_to_num((rise + fall).T / np.diag(ahead - behind), posinf=0, neginf=0)
-            bends = np.abs(rise - fall) > 1e-7 * np.abs(rise + fall) + 1e-14 * np.abs(estimate)
-        curved = np.asarray(bends.any(axis=0))
-        if (earlier := source._derivation) is None:
+            nonlinear = np.abs(rise - fall) > 1e-7 * np.abs(rise + fall) + 1e-14 * np.abs(estimate)
+        curved = np.asarray(nonlinear.any(axis=0))
+        if earlier is None:
             return Derivation(gradient, (step,), curved), estimate
         curved |= (gradient != 0) @ earlier.curved
         return Derivation(gradient @ earlier.gradient, (*earlier.steps, step), curved), estimate

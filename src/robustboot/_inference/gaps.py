@@ -1,47 +1,47 @@
 """What a bootstrap cannot show: which replicates of a parameter, or of a combination of them, must be NaN."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from robustboot._errors import Status
 from robustboot._types import Flags, Floats
 
+from .model import FittedModel
 from .plans import Plan, Units
 from .replicates import each_with_its_columns
 
-if TYPE_CHECKING:
-    from .fit import Fit
 
-
-def _drift_without_clusters(fit: "Fit", plan: Plan) -> list[Floats]:
+def _drift_without_clusters(fit: FittedModel, plan: Plan) -> list[Floats]:
     """For each set of folds, the drift of those that are singular. Empty if no one cluster decides anything."""
+    if not (isinstance(plan, Units) and plan.clustered and "fixed" in fit.methods):
+        return []
     sets = []
-    for counts in plan.leaving_out_clusters() if isinstance(plan, Units) and plan.clustered else ():
-        _, statuses, drift = fit._linear.one_step(counts, False)
+    for counts in plan.leaving_out_clusters():
+        _, statuses, drift = fit.linear.one_step(counts, False)
         if drift is None or Status.SINGULAR not in statuses:
             return []
         sets.append(np.pad(drift[statuses == Status.SINGULAR], ((0, 0), (0, len(fit.params) - drift.shape[1]))))
     return sets
 
 
-def _moves(fit: "Fit", contrasts: Floats | None, drift: Floats) -> Flags:
-    return drift != 0 if contrasts is None else fit._moves(contrasts, drift)
+def _moves(fit: FittedModel, contrasts: Floats | None, drift: Floats) -> Flags:
+    return drift != 0 if contrasts is None else fit.moves(contrasts, drift)
 
 
 class Gaps(NamedTuple):
     """`contrasts` has a row for each combination of the fits' parameters, or is None for the parameters."""
 
-    fits: Sequence["Fit"]
+    fits: Sequence[FittedModel]
     drift: Floats | None  # of the replicates
     cluster_drift: Sequence[list[Floats]]  # of each fit
 
     @staticmethod
-    def of(fits: Sequence["Fit"], plan: Plan, drift: Floats | None) -> "Gaps":
+    def of(fits: Sequence[FittedModel], plan: Plan, drift: Floats | None) -> "Gaps":
         return Gaps(fits, drift, [_drift_without_clusters(fit, plan) for fit in fits])
 
-    def _parts(self, contrasts: Floats | None) -> Iterator[tuple["Fit", slice, Floats | None, slice]]:
+    def _parts(self, contrasts: Floats | None) -> Iterator[tuple[FittedModel, slice, Floats | None, slice]]:
         """Each fit, its columns, its part of the contrasts, and the results that it bears on."""
         for fit, columns in each_with_its_columns(self.fits):
             yield (
@@ -52,7 +52,7 @@ class Gaps(NamedTuple):
         return np.zeros(sum(len(fit.params) for fit in self.fits) if contrasts is None else len(contrasts), bool)
 
     def lacks_estimate(self, contrasts: Floats) -> Flags:
-        lost = [fit._lacks_estimate(contrasts[:, columns]) for fit, columns in each_with_its_columns(self.fits)]
+        lost = [fit.lacks_estimate(contrasts[:, columns]) for fit, columns in each_with_its_columns(self.fits)]
         return np.asarray(np.any(lost, axis=0))
 
     def decided_by_one_cluster(self, contrasts: Floats | None) -> Flags:
@@ -68,7 +68,7 @@ class Gaps(NamedTuple):
         lost = self.decided_by_one_cluster(contrasts)
         for fit, _, own, results in self._parts(contrasts):
             # An infinite df has no error, but its replicates say how often it stays so.
-            lost[results] |= fit._undetermined & ~np.isinf(fit.params) if own is None else fit._lacks_error(own)
+            lost[results] |= fit.undetermined & ~np.isinf(fit.params) if own is None else fit.lacks_error(own)
         if self.drift is None:
             return np.where(lost, np.nan, replicates) if lost.any() else replicates
         gaps = np.tile(lost, (len(replicates), 1))

@@ -33,7 +33,7 @@ class Links(NamedTuple):
             odds = np.maximum(x, 0) / np.where(self.proportion, np.maximum(1 - x, 0), 1)
             return np.where(self.bounded, np.log(odds), x)
 
-    def slope(self, x: Floats) -> Floats:
+    def derivative(self, x: Floats) -> Floats:
         with np.errstate(all="ignore"):
             return np.where(self.bounded, 1 / (x * np.where(self.proportion, 1 - x, 1)), 1)
 
@@ -109,7 +109,7 @@ def normal(estimate: Floats, error: Floats) -> Rule:
 def student(estimate: Floats, error: Floats, dof: Floats | float, links: Links) -> Rule:
     from scipy.special import stdtrit
 
-    centre, error = links.forward(estimate), error * links.slope(estimate)
+    centre, error = links.forward(estimate), error * links.derivative(estimate)
     return lambda tail: links.inverse(centre + np.array([[1], [-1]]) * stdtrit(dof, tail) * error)
 
 
@@ -129,12 +129,12 @@ def bca(distribution: Distribution, estimate: Floats, acceleration: Floats) -> R
 def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, links: Links) -> Rule:
     """The percentile interval, stretched about the estimate where it is narrower than the adjusted t interval.
 
-    The replicates give the lopsidedness. They cannot show how uncertain their own spread is, nor how far rows
+    The replicates give the skewness. They cannot show how uncertain their own spread is, nor how far rows
     of high leverage have shrunk their residuals; the t interval allows for both.
     """
     from scipy.special import stdtrit
 
-    centre, error = links.forward(estimate), moments.error * links.slope(estimate)
+    centre, error = links.forward(estimate), moments.error * links.derivative(estimate)
 
     def limits(tail: Floats) -> Floats:
         plain = percentile(distribution)(tail)
@@ -142,7 +142,7 @@ def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, lin
             offsets = links.forward(plain) - centre
             half_width = -stdtrit(moments.dof, tail) * error
             stretch = 2 * half_width / (offsets[1] - offsets[0])
-            # Replicates that tie, as those of a handful of rows can, show no lopsidedness.
+            # Replicates that tie, as those of a handful of rows can, show no skewness.
             stretched = np.where(stretch > 1e6, np.array([[-1], [1]]) * half_width, stretch * offsets)
         return np.where((stretch > 1) & (half_width < np.inf), links.inverse(centre + stretched), plain)
 
@@ -151,8 +151,8 @@ def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, lin
 
 def within_replicates(rule: Rule, distribution: Distribution, bounded: Flags) -> Rule:
     """The range of a user's function is unknown, so a limit goes no further than the function was seen to."""
-    least, most = distribution.quantile(np.array([[0.0], [1.0]]))
-    return lambda tail: rule(tail).clip(np.where(bounded, least, -np.inf), np.where(bounded, most, np.inf))
+    low, high = distribution.quantile(np.array([[0.0], [1.0]]))
+    return lambda tail: rule(tail).clip(np.where(bounded, low, -np.inf), np.where(bounded, high, np.inf))
 
 
 def read_null(null: Any, names: tuple[str, ...]) -> Floats:
@@ -162,13 +162,13 @@ def read_null(null: Any, names: tuple[str, ...]) -> Floats:
     return np.broadcast_to(in_order_of(names, values, labels), len(names))
 
 
-def invert(rule: Rule, null: Floats, least: float) -> Floats:
-    """The p-value: twice the tail at which the interval first leaves out `null`, but no less than `least`.
+def invert(rule: Rule, null: Floats, min_p: float) -> Floats:
+    """The p-value: twice the tail at which the interval first leaves out `null`, but no less than `min_p`.
 
     Adjusted intervals are nested only up to Monte Carlo error. Trying the usual levels first makes the
     p-value agree with those exactly.
     """
-    low, high = np.full(len(null), np.log(least / 2)), np.full(len(null), np.log(0.5))
+    low, high = np.full(len(null), np.log(min_p / 2)), np.full(len(null), np.log(0.5))
     for usual in [*np.log(USUAL_TAILS), *[None] * 30]:
         middle = (low + high) / 2 if usual is None else np.clip(usual, low, high)
         lower, upper = rule(np.exp(middle))

@@ -20,7 +20,7 @@ MAX_COPIES_EACH = 32
 FOLDS = 32
 
 # Influence values (k, rows) and counts (rows,) of consecutive rows, or of independent units.
-Block = tuple[Floats, Floats]
+InfluenceChunk = tuple[Floats, Floats]
 
 
 class Plan(Protocol):
@@ -34,7 +34,7 @@ class Plan(Protocol):
     def draw(self, start: int, stop: int) -> Counts:
         """The counts of these resamples, as (resamples, rows)."""
 
-    def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
+    def pool(self, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
         """From the influence of the rows, that of the pieces which are drawn independently."""
 
 
@@ -57,8 +57,8 @@ class PlainRows:
     def draw(self, start: int, stop: int) -> Counts:
         return self.engine.draw_counts(self.seed, start, stop, np.array([self.n_rows], np.int64))
 
-    def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        return iter(blocks)
+    def pool(self, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
+        return iter(chunks)
 
 
 @dataclass(frozen=True)
@@ -140,18 +140,18 @@ class Units:
         counts: Counts = drawn.take(self.unit_of_row, axis=1)
         return counts if self.multiplier is None else counts * self.multiplier
 
-    def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        return self._pool_units(blocks) if self.clustered or len(self.unit_ends) > 1 else self._pool_rows(blocks)
+    def pool(self, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
+        return self._pool_units(chunks) if self.clustered or len(self.unit_ends) > 1 else self._pool_rows(chunks)
 
-    def _pool_rows(self, blocks: Iterable[Block]) -> Iterator[Block]:
+    def _pool_rows(self, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
         first = 0
-        for influence, counts in blocks:
+        for influence, counts in chunks:
             yield influence, self.copies[first : first + len(counts)].astype(np.float64)
             first += len(counts)
 
-    def _pool_units(self, blocks: Iterable[Block]) -> Iterator[Block]:
+    def _pool_units(self, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
         sums, first = None, 0
-        for influence, counts in blocks:
+        for influence, counts in chunks:
             if sums is None:
                 sums = np.zeros((len(influence), len(self.copies)))
             units = self.unit_of_row[first : first + len(counts)]
@@ -166,7 +166,7 @@ class Units:
 
 
 @dataclass(frozen=True)
-class Blocks:
+class MovingBlocks:
     """Runs of consecutive rows. They wrap around the end, so that every row's count has mean one."""
 
     seed: int
@@ -197,8 +197,8 @@ class Blocks:
         counts[:, : self.length] += laps[:, n:]
         return counts if self.multiplier is None else counts * self.multiplier
 
-    def pool(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        influence = np.hstack([values * counts for values, counts in blocks])
+    def pool(self, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
+        influence = np.hstack([values * counts for values, counts in chunks])
         running = np.cumsum(np.hstack([influence, influence[:, : self.length]]), axis=1)
         yield running[:, self.length :] - running[:, : self.n_rows], np.full(self.n_rows, 1 / self.length)
 
@@ -224,7 +224,7 @@ def make_plan(
         length = whole_number("block_length", block_length, 1, 2**62)
         if length > n // 2:
             raise ValueError(f"block_length is {length}, but {n} rows must hold at least two blocks")
-        return Blocks(seed, n, length, counts)
+        return MovingBlocks(seed, n, length, counts)
     if clusters is None and strata is None and counts is None and not bayesian:
         return PlainRows(engine, seed, n)
 

@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from robustboot._data.options import check_progress
 from robustboot._errors import Status
 from robustboot._kernels.parallel import run_in_pieces
 from robustboot._solve.protocol import Linearisation, Replicates, Solution
 from robustboot._types import Counts
 
+from .model import FittedModel
 from .plans import Plan
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from .fit import Fit
-
-METHODS = ("frb", "warm", "full", "fixed")  # in the order of _core/whole.pxd
+ONE_STEP = ("frb", "fixed")
 LANES = 32  # the compiled engine solves this many replicates at once
 BATCHES = {"frb": LANES, "fixed": LANES, "warm": 4, "full": 1}  # warm replicates share their scratch
 CACHED_BYTES = 2**19
@@ -32,10 +32,10 @@ class Replicator(NamedTuple):
     plan: Plan
     method: str
     seed: int
-    parts: tuple[tuple[Solution, Linearisation, int], ...]  # with the number of values that each reports
+    parts: tuple[tuple[Solution, Linearisation | None, int], ...]  # with the number of values that each reports
 
-    def _solve(self, solution: Solution, linear: Linearisation, counts: Counts, first: int) -> Replicates:
-        if self.method in ("frb", "fixed"):
+    def _solve(self, solution: Solution, linear: Linearisation | None, counts: Counts, first: int) -> Replicates:
+        if linear is not None:
             return linear.one_step(counts, self.method == "frb")
         # The complement keeps the subsets' random numbers apart from the resamples'.
         return solution.refit(counts, self.seed ^ (2**64 - 1) if self.method == "full" else None, first)
@@ -70,14 +70,14 @@ def _put(whole: Replicates, rows: slice, column: int, part: Replicates) -> Repli
     return Replicates(values, statuses, drift)
 
 
-def each_with_its_columns(fits: Sequence["Fit"]) -> Iterator[tuple["Fit", slice]]:
+def each_with_its_columns(fits: Sequence[FittedModel]) -> Iterator[tuple[FittedModel, slice]]:
     first = 0
     for fit in fits:
         yield fit, slice(first, first := first + len(fit.params))
 
 
 def replicate(
-    fits: Sequence["Fit"],
+    fits: Sequence[FittedModel],
     plan: Plan,
     method: str,
     seed: int,
@@ -89,9 +89,14 @@ def replicate(
     progress: bool | None = False,
 ) -> Replicates:
     """The fits' parameters end to end, with numbers even where `Gaps` will find that there can be none."""
-    parts = tuple((fit._solution, fit._linearised_for(method, correct_scale), len(fit.params)) for fit in fits)
+    for fit in fits:
+        fit.require_method(method)
+    parts = tuple(
+        (fit.solution, fit.linearised_for(method, correct_scale) if method in ONE_STEP else None, len(fit.params))
+        for fit in fits
+    )
     replicator = Replicator(plan, method, seed, parts)
-    work = sum(fit._multiplications(method) * fit._engine.slowness for fit in fits) + 20 * plan.bytes_each
+    work = sum(fit.multiplications(method) * fit.engine.slowness for fit in fits) + 20 * plan.bytes_each
     gathered = _empty(n_resamples, sum(k for _, _, k in parts))
     for start, stop, piece in run_in_pieces(
         lambda start, stop: partial(replicator.run, start, stop),
@@ -100,10 +105,10 @@ def replicate(
         multiple=BATCHES[method],
         workers=workers,
         executor=executor,
-        progress=progress,
+        progress=check_progress(progress),
     ):
         gathered = _put(gathered, slice(start, stop), 0, piece)
-    if method in ("warm", "full"):
+    if method not in ONE_STEP:
         for fit, columns in each_with_its_columns(fits):
-            fit._align(gathered.values[:, columns])
+            fit.align(gathered.values[:, columns])
     return gathered

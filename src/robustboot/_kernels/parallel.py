@@ -18,8 +18,6 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from robustboot._data.options import flag
-
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
@@ -124,7 +122,6 @@ def run_in_pieces(
     """Yield (start, stop, result) in order. `piece(start, stop)` makes the call that an executor may pickle."""
     if executor is not None and not hasattr(executor, "submit"):
         raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-    progress = None if progress is None else flag("progress", progress)
     within_a_task = STOP.get() is not None
     if executor is None and not progress and (within_a_task or n_items * seconds_each < TASK_SECONDS / workers):
         yield 0, n_items, piece(0, n_items)()

@@ -4,7 +4,7 @@ Every estimator is a fixed point `theta = g(theta; c)` for rows with case counts
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,14 +66,9 @@ class Solution(Protocol):
 
 
 class Engine(NamedTuple):
+    """The compiled numerics or the reference's. Each family keeps its own routines for both."""
+
     name: str
+    compiled: bool
     slowness: float  # beside the compiled engine; it only sizes chunks of work
-    evaluate_loss: Callable[[int, float, float, float, Floats], Floats]
     draw_counts: Callable[[int, int, int, Integers], NDArray[np.uint8]]
-    regression: Callable[..., Any]
-    mixture: Callable[..., Any]
-    # (x, proportions, means, covariances, df) -> the rows' log densities, and by component their
-    # probabilities and their squared Mahalanobis distances
-    memberships: Callable[[Floats, Floats, Floats, Floats, Floats], tuple[Floats, Floats, Floats]]
-    # Many regressions in one loop: see _core/groups.pyi. An engine without it fits them one by one.
-    fit_groups: Callable[..., tuple[Floats, Floats, Floats, Floats, Statuses, Floats]] | None = None

@@ -12,7 +12,7 @@ import robustboot as rb
 
 def em_step(fit, x, params, counts):
     """On the user's own parameters, for fixed df."""
-    proportions, means, covariances, df = fit._unpack(params)
+    proportions, means, covariances, df = fit._fitted.unpack(params)
     shares = counts * special.softmax(log_terms(x, proportions, means, covariances, df), axis=0)
     centred = x - means[:, None]
     distances = np.einsum("jia,jab,jib->ji", centred, np.linalg.inv(covariances), centred)
@@ -25,7 +25,7 @@ def em_step(fit, x, params, counts):
         "TIED": sums.sum(axis=0)[lower] / sizes.sum(),
         "DIAG": own.diagonal(0, 1, 2),
         "SPHERICAL": own.trace(0, 1, 2) / 2,
-    }[fit._spec.covariance.name]
+    }[fit._fitted.spec.covariance.name]
     return np.concatenate([sizes / sizes.sum(), means.ravel(), scatter.ravel()])
 
 
@@ -70,7 +70,7 @@ def test_correction_with_free_df_matches_refits_to_first_order(covariance):
 def test_corrected_replicates_are_valid_mixtures(covariance, family):
     fit = fit_family(rb, family, two_groups(2.5, df=8), 2, covariance=covariance)
     boot = fit.bootstrap(500, method="frb", rng=0)
-    proportions, _, covariances, df = fit._unpack(boot.replicates[boot.status == 0])
+    proportions, _, covariances, df = fit._fitted.unpack(boot.replicates[boot.status == 0])
     assert len(proportions) > 300
     assert_allclose(proportions.sum(axis=1), 1)
     assert (proportions >= 0).all()

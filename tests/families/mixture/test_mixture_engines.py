@@ -19,7 +19,7 @@ COUNTS = np.random.default_rng(1).integers(0, 4, 100)
 
 def results(fit, n_resamples=3):
     replicates = [fit.bootstrap(n_resamples, method=method, rng=0).replicates for method in METHODS]
-    return np.vstack([fit.params, fit.conf_int().T, fit._errors("sandwich"), *replicates])
+    return np.vstack([fit.params, fit.conf_int().T, fit._fitted.errors("sandwich"), *replicates])
 
 
 def assert_agree(first, second):
@@ -85,7 +85,7 @@ def test_results_follow_offsets_and_units(covariance, family):
     moved = fit_family(rb, family, (x + np.array([1e6, -1e6])) * unit, 2, covariance=covariance)
     factor, shift = np.ones(len(fit.params)), np.zeros(len(fit.params))
     factor[2:6], shift[2:6] = np.tile(unit, 2), [1e6, -1e6] * 2
-    places = fit._layout.covariance
+    places = fit._fitted.layout.covariance
     factor[places[places >= 0]] = np.broadcast_to(np.outer(unit, unit), places.shape)[places >= 0]
     expected, found = results(fit), results(moved) / factor
     found[np.arange(len(found)) != 3] -= shift  # all but the standard errors

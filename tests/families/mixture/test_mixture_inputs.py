@@ -9,8 +9,9 @@ from scipy import optimize, special
 
 import robustboot as rb
 from robustboot._data.points import read_points
-from robustboot._families.mixture.estimators import scatter_spec, solve_mixture
-from robustboot._fast import ENGINE
+from robustboot._families.location.fit import FittedScatter
+from robustboot._families.mixture.solve import scatter_spec, solve_mixture
+from robustboot._solve.engines import COMPILED
 
 X = two_groups()
 
@@ -234,7 +235,7 @@ def test_infinite_df_means_normal_components(api):
 
 
 def test_a_scatter_with_infinite_df_is_the_covariance():
-    fit = solve_mixture(rb.ScatterFit, ENGINE, read_points(X, None, None), scatter_spec(np.inf), 0, 1)
+    fit = rb.ScatterFit(solve_mixture(FittedScatter, COMPILED, read_points(X, None, None), scatter_spec(np.inf), 0, 1))
     assert fit.df == np.inf
     assert "df inf" in fit.summary().title
     assert_array_equal(fit.weights, 1)

@@ -8,7 +8,7 @@ from mixture_data import COVARIANCES, FAMILIES, fit_family
 from numpy.testing import assert_allclose, assert_array_equal
 
 import robustboot as rb
-from robustboot._families.mixture import fit as mixture_fit
+from robustboot._families.mixture import fitted as mixture_fit
 from robustboot._families.mixture.compiled import linearise as mixture_linear
 from robustboot._families.mixture.compiled import tiled
 
@@ -51,7 +51,7 @@ def test_every_route_agrees_with_the_reference(covariance, family, monkeypatch):
 def test_more_parameters_than_rows_agree_with_the_reference(df):
     x, counts = groups(40, 8, 1), np.full(40, 5)
     fast, reference = (api.t_location(x, df=df, freq_weights=counts) for api in (rb, rb.reference))
-    assert fast._linear._in_row_space
+    assert fast._fitted.linear._in_row_space
     assert_allclose(results(fast), results(reference), rtol=1e-7, atol=1e-7, equal_nan=False)
 
 
@@ -69,9 +69,9 @@ def test_tiles_and_blocks_of_rows_leave_the_routes_equal(monkeypatch):
 @pytest.mark.parametrize("kind", ["adjusted", "sandwich"])
 def test_the_root_the_covariance_and_the_errors_agree(kind, n, d):
     fit = rb.t_location(groups(n, d, 1), freq_weights=1 + np.arange(n) % 3)
-    root, covariance = fit._root(kind), fit.covariance(kind)
+    root, covariance = fit._fitted.root(kind), fit.covariance(kind)
     assert_allclose(root @ root.T, covariance, atol=1e-12)
-    assert_allclose(fit._errors(kind) ** 2, covariance.diagonal())
+    assert_allclose(fit._fitted.errors(kind) ** 2, covariance.diagonal())
 
 
 def test_largest_eigenvalue_of_a_large_matrix():
@@ -122,4 +122,4 @@ def test_errors_over_a_limit_are_refused_and_the_rest_still_works(limit, what, m
     assert list(summary.columns) == ["estimate"]
     assert "over the limit" in summary.notes[-1]
     assert np.isfinite(boot.summary(kind="percentile")["lower"]).all()
-    assert "jacobian" not in vars(fit._linear)
+    assert "jacobian" not in vars(fit._fitted.linear)

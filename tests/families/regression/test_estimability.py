@@ -158,7 +158,7 @@ def test_collinear_arrays_are_still_an_error():
 def intervals_under(coding, data, estimator=rb.mm_regression, **resampling):
     fit = estimator(f"y ~ {coding} + x", data)
     boot = fit.bootstrap(200, rng=0, **resampling)
-    b, c = fit._design_at({"g": ["b", "c"], "x": 0})
+    b, c = fit._fitted.design_at({"g": ["b", "c"], "x": 0})
     difference = boot.transform(lambda params: (c - b) @ params)
     return (
         fit.predict(data, interval="prediction"),

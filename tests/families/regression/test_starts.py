@@ -45,7 +45,7 @@ def test_the_median_is_symmetric(api):
 def test_a_full_replicate_starts_from_its_own_median(api):
     x = two_clusters(41)
     counts = np.random.default_rng(0).multinomial(41, np.full(41, 1 / 41), 12).astype(float)
-    refitted = api.m_location(x, loss="tukey")._solution.refit(counts, 0, 0).values[:, 0]
+    refitted = api.m_location(x, loss="tukey")._fitted.solution.refit(counts, 0, 0).values[:, 0]
     assert_allclose(refitted, [api.m_location(x, loss="tukey", freq_weights=c).location for c in counts], atol=1e-8)
 
 
@@ -55,7 +55,7 @@ def test_ties_are_seen_whatever_rows_are_sampled(api):
     X = rng.uniform(size=(1000, 4))
     X[np.setdiff1d(np.arange(1000), sampled), 0] = 0.5
     X[:500, 1], X[500:, 2] = -1, 2
-    assert list(api.m_regression(X, rng.normal(size=1000))._solution.continuous) == [0, 0, 0, 0, 1]
+    assert list(api.m_regression(X, rng.normal(size=1000))._fitted.solution.continuous) == [0, 0, 0, 0, 1]
 
 
 def mostly_zero(n=300, share=0.55):

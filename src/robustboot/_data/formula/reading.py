@@ -17,11 +17,12 @@ from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 
 from robustboot._data.arrays import Numbers, read_vector
-from robustboot._data.columns import read_column
 from robustboot._data.design import INTERCEPT, Columns, Design
 from robustboot._data.frames import Frame, require_frame
+from robustboot._data.indexes import name_row
 from robustboot._data.options import check_size
-from robustboot._data.rows import Rows, name_row, settle_rows
+from robustboot._data.rows import Rows, settle_rows
+from robustboot._data.sequences import read_column
 from robustboot._types import Flags
 
 from .coding import Factors, code, keep_rows

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustboot._data.columns import Column, read_column
+from robustboot._data.columns import Column
+from robustboot._data.sequences import read_column
 
 EXACT_OBJECTS = ("integer", "decimal")  # pandas' names for numbers that a float may not hold
 FLOAT_OBJECTS = ("floating", "mixed-integer-float", "empty")

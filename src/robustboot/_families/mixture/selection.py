@@ -2,19 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from robustboot._data.options import MAX_RESAMPLES, one_of, whole_number
-from robustboot._inference.replicates import METHODS
+from robustboot._data.options import MAX_RESAMPLES, check_replicates, draw_seed, one_of, whole_number
+from robustboot._inference.bootstrap import Bootstrap, resample
+from robustboot._inference.model import METHODS
+from robustboot._inference.plans import Plan, make_plan
 from robustboot._inference.table import Table
 from robustboot._types import Floats
 
-if TYPE_CHECKING:
-    from robustboot._inference.bootstrap import Bootstrap
-
-    from .fit import MixtureFit
+from .fit import MixtureFit
+from .fitted import FittedMixture
 
 MAX_FAILED = 0.05  # the share of failed resamples beyond which an EIC is only a lower bound
 
@@ -28,10 +27,10 @@ class ComponentSelection(Table):
     fits : mapping of int to MixtureFit
     """
 
-    fits: Mapping[int, "MixtureFit"] = field(default_factory=dict)
+    fits: Mapping[int, MixtureFit] = field(default_factory=dict)
     _lower_bounds: tuple[int, ...] = ()  # the numbers of components whose EIC is no more than that
 
-    def best(self, criterion: str = "BIC") -> "MixtureFit":
+    def best(self, criterion: str = "BIC") -> MixtureFit:
         """The fit with the lowest ``"BIC"``, ``"ICL"`` or ``"EIC"``."""
         scores = self[one_of("criterion", criterion, [c for c in ("BIC", "ICL", "EIC") if c in self.columns])]
         lowest = _lowest(self.labels, scores)
@@ -49,16 +48,16 @@ def _lowest(numbers: list[int], scores: Floats) -> int | None:
     return None if np.isnan(scores).all() else numbers[np.nanargmin(scores)]
 
 
-def _optimism(fit: "MixtureFit", boot: "Bootstrap") -> tuple[float, float]:
+def _optimism(fit: FittedMixture, plan: Plan, boot: Bootstrap) -> tuple[float, float]:
     """The bias of the log likelihood, and its Monte Carlo error.
 
     Each resample gives sum (c - 1) (log f(x; theta*) - log f(x; theta)). Subtracting the fit's own terms
     changes no expectation, and removes most of the variance (Konishi and Kitagawa 1996).
     """
-    own, counts = fit._own_memberships[0], 1.0 if fit._rows.counts is None else fit._rows.counts
+    own, counts = fit.own_memberships[0], 1.0 if fit.rows.counts is None else fit.rows.counts
     replicates = np.where(np.isnan(boot.replicates), fit.params, boot.replicates)  # what shows no error stays put
     terms = [
-        (boot._plan.draw(b, b + 1)[0] - counts) @ (fit._memberships(fit._x, replicates[b])[0] - own)
+        (plan.draw(b, b + 1)[0] - counts) @ (fit.memberships(fit.x, replicates[b])[0] - own)
         for b in map(int, np.flatnonzero(boot.status == 0))
     ]
     if len(terms) < 2:
@@ -67,18 +66,21 @@ def _optimism(fit: "MixtureFit", boot: "Bootstrap") -> tuple[float, float]:
 
 
 def compare_mixtures(
-    candidates: Iterable["MixtureFit"], n_resamples: int, method: str, seed: int, workers: int
+    candidates: Iterable[FittedMixture], n_resamples: int, method: str, seed: int, workers: int
 ) -> ComponentSelection:
     n_resamples = whole_number("n_resamples", n_resamples, 0, MAX_RESAMPLES)
     one_of("method", method, METHODS)
-    fits, rows, notes = {fit._spec.n_components: fit for fit in candidates}, [], []
-    for k, fit in fits.items():
-        row = [fit._n_free, *[np.nan] * 7]
+    models = {fit.spec.n_components: fit for fit in candidates}
+    fits, rows, notes, seed = {k: MixtureFit(fit) for k, fit in models.items()}, [], [], draw_seed(seed)
+    for k, fit in models.items():
+        row = [fit.n_free, *[np.nan] * 7]
         if not fit.collapsed:
-            row[1:4] = fit.log_likelihood, fit.bic, fit.icl
+            row[1:4] = fit.log_likelihood, fit.bic, fits[k].icl
         if n_resamples and not fit.collapsed:
-            boot = fit.bootstrap(n_resamples, method=method, rng=seed, workers=workers)
-            bias, error = _optimism(fit, boot)
+            check_replicates(n_resamples, len(fit.params))
+            plan = make_plan(fit.engine, seed, fit.rows)
+            boot = resample([fit], plan, method, seed, n_resamples, workers=workers, progress=None)
+            bias, error = _optimism(fit, plan, boot)
             row[4:] = 2 * (bias - fit.log_likelihood), bias, 2 * error, boot.n_failed
         if fit.collapsed or not fit.converged:
             notes.append(f"With {k} components, {'one collapsed' if fit.collapsed else 'EM did not converge'}.")

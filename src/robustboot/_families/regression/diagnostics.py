@@ -1,89 +1,27 @@
 """Which rows are outliers, and in what way (Rousseeuw and van Zomeren 1990)."""
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 
-from robustboot._data.design import Columns, Design, numbered
 from robustboot._inference.table import Table
-from robustboot._types import Flags, Floats, Integers
+from robustboot._types import Integers
 
-from .linear import LinearFit, solve
-from .models import MIN_CANDIDATES, for_any_size, mm_model
-
-if TYPE_CHECKING:
-    from .fit import RegressionFit
+from .fitted import FittedRegression
 
 OUTLYING = 2.5
 VERDICTS = np.array(["regular", "vertical outlier", "good leverage", "bad leverage"])
 
 
-def _split_predictors(fit: "RegressionFit") -> tuple[Floats, list[Floats]]:
-    """The dummies, and the continuous predictors.
-
-    Powers, splines and products count as the variables they are made of. As columns they are so far from normal
-    that a third of ordinary rows would be called leverage points.
-    """
-    recipe: Any = fit._recipe
-    x, spread_out, factors = fit._data()[:, :-1], fit._solution.continuous, recipe.factors
-    measured = range(fit._intercept, x.shape[1]) if isinstance(recipe, Columns) else recipe.measurements()
-    dummies = [j for term, columns in recipe.terms.items() if all(factors[term].values()) for j in columns]
-    dummies += [j for j in measured if isinstance(j, int) and not spread_out[j] and _is_two_valued(x[:, j])]
-    continuous = [x[:, j] if isinstance(j, int) else j for j in measured if not isinstance(j, int) or j not in dummies]
-    return x[:, dummies], continuous
-
-
-def _is_two_valued(column: Floats) -> bool:
-    """To the rounding with which the design is recovered."""
-    low, high = column.min(), column.max()
-    return bool((np.minimum(column - low, high - column) <= 1e-12 * (high - low)).all())
-
-
-def _beyond_the_ties(residuals: Floats, tied: Flags) -> Floats:
-    """For a column such as a dose, most of whose rows are tied: the others, in units of their own size."""
-    return np.where(tied, 0, residuals * 0.6745 / np.median(np.abs(residuals[~tied])))
-
-
-def robust_leverage(fit: "RegressionFit") -> tuple[Floats, float]:
-    """A robust Mahalanobis distance for each row, and the cutoff for it.
-
-    It is built as a Cholesky factor is: each continuous column is regressed, by MM, on the factors and the
-    columns before it, and the squared standardised residuals add up. No subset of rows is ever singular,
-    which is what defeats a robust covariance of the whole design.
-    """
-    from scipy.special import chdtri
-
-    given, continuous = _split_predictors(fit)
-    rows = fit._rows._replace(precisions=None)
-    distances, n_used = np.zeros(rows.n_kept), 0
-    model_for = for_any_size(mm_model, fit._engine, "tukey", 0.95, 0.5, "s", MIN_CANDIDATES)
-    for column in continuous:
-        names = Columns(numbered(given.shape[1]), None, fit._intercept)
-        if names.names:
-            design = Design(given, column, fit._intercept, rows, names, "", may_alias=True)
-            part = solve(LinearFit, fit._engine, design, model_for)
-            standardised = part._standardised_residuals()
-            if part.exact_fit and part.weights.all():  # a function of the others
-                continue
-            if part.exact_fit:
-                standardised = _beyond_the_ties(part.residuals, part.weights > 0)
-        else:  # without an intercept, distance is from the origin
-            standardised = _beyond_the_ties(column, column == 0)
-        distances, n_used, given = np.hypot(distances, standardised), n_used + 1, np.column_stack([given, column])
-    return distances, float(np.sqrt(chdtri(max(n_used, 1), 0.025)))
-
-
-def verdict_codes(fit: "RegressionFit") -> Integers:
+def verdict_codes(fit: FittedRegression) -> Integers:
     """Each row's place in VERDICTS."""
-    leverage, cutoff = fit._leverage
-    return np.asarray((np.abs(fit._standardised_residuals()) > OUTLYING) + 2 * (leverage > cutoff))
+    leverage, cutoff = fit.leverage
+    return np.asarray((np.abs(fit.standardised_residuals()) > OUTLYING) + 2 * (leverage > cutoff))
 
 
-def by_row(fit: "RegressionFit") -> Table:
-    rows, standardised, (leverage, cutoff) = fit._rows, fit._standardised_residuals(), fit._leverage
+def by_row(fit: FittedRegression) -> Table:
+    rows, standardised, (leverage, cutoff) = fit.rows, fit.standardised_residuals(), fit.leverage
     verdicts = VERDICTS[verdict_codes(fit)]
     figures = {
-        "fitted": fit.fitted,
+        "fitted": fit.fitted_values,
         "residual": fit.residuals,
         "standardised": standardised,
         "weight": fit.weights,
@@ -93,4 +31,4 @@ def by_row(fit: "RegressionFit") -> Table:
     columns["verdict"] = rows.expand(verdicts, "dropped")
     facts: dict[str, float] = {str(verdict): int(np.sum(verdicts == verdict)) for verdict in VERDICTS}
     facts |= {"residual cutoff": OUTLYING, "leverage cutoff": cutoff}
-    return Table(f"Rows of the {fit._title}", rows.given_labels(), columns, facts, label_name="row")
+    return Table(f"Rows of the {fit.title}", rows.given_labels(), columns, facts, label_name="row")

@@ -1,7 +1,8 @@
 """Wald and robust deviance tests of linear restrictions on a regression."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,17 +11,16 @@ from robustboot._data.options import one_of
 from robustboot._data.rows import Rows
 from robustboot._data.scaling import centres_and_spreads, triangular_factor
 from robustboot._errors import FitError
-from robustboot._inference.influence import combine, influence_blocks, satterthwaite
+from robustboot._inference.influence import combine, satterthwaite
+from robustboot._inference.model import influence_chunks
 from robustboot._inference.table import Table
 from robustboot._types import Floats
 
 from .estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
+from .fitted import FittedRegression
 from .losses import FAMILIES, WeightFunction, choose_weight_function
 from .models import at_scale, for_any_size
 from .restrictions import TermTests, restrictions, testable_terms
-
-if TYPE_CHECKING:
-    from .fit import RegressionFit
 
 KINDS = ("wald", "deviance")
 
@@ -46,17 +46,17 @@ class SingularHypothesisError(ValueError):
     """Some combination of the restrictions has a variance of zero."""
 
 
-def _whitened(fit: "RegressionFit", matrix: Floats, covariance: str) -> Floats | None:
+def _whitened(fit: FittedRegression, matrix: Floats, covariance: str) -> Floats | None:
     """The same restrictions, with independent errors of one; None if the error of any combination is unknown."""
-    identified = fit._estimability
+    identified = fit.estimability
     lone, silent = identified.shares(matrix)
-    if lone > SOME_SHARE or fit._lacks_estimate(matrix).any() or identified.is_open(matrix).any():
+    if lone > SOME_SHARE or fit.lacks_estimate(matrix).any() or identified.is_open(matrix).any():
         return None
     if silent > WHOLE_SHARE and len(matrix) == 1:
         return None
     # First independent under equal variances, so that what is then singular is so in any coding.
     even = np.linalg.solve(triangular_factor((matrix @ identified.identification.root).T).T, matrix)
-    vectors, errors, _ = np.linalg.svd(even @ fit._root(covariance), full_matrices=False)
+    vectors, errors, _ = np.linalg.svd(even @ fit.root(covariance), full_matrices=False)
     if silent > WHOLE_SHARE or errors[-1] <= 1e-7 * errors[0]:
         raise SingularHypothesisError(
             "the covariance of these restrictions is singular: some combination of them rests on tied rows, or on too "
@@ -65,18 +65,18 @@ def _whitened(fit: "RegressionFit", matrix: Floats, covariance: str) -> Floats |
     return np.asarray((vectors / errors).T @ even)
 
 
-def _wald(fit: "RegressionFit", matrix: Floats, covariance: str) -> Test:
+def _wald(fit: FittedRegression, matrix: Floats, covariance: str) -> Test:
     from scipy.special import chdtrc, fdtrc
 
     q, whitened = len(matrix), _whitened(fit, matrix, covariance)
     if whitened is None:
         return Test(np.nan, q, np.nan)
-    statistic = float(np.sum((whitened @ fit._coefficients) ** 2))
+    statistic = float(np.sum((whitened @ fit.coefficients) ** 2))
     if covariance == "sandwich":
         return Test(statistic, q, float(chdtrc(q, statistic)))
     # Hotelling's distribution, for a covariance with this many degrees of freedom.
     fourths = sum(
-        np.sum(values**2, axis=0) ** 2 @ counts for values, counts in combine(whitened, influence_blocks([fit], True))
+        np.sum(values**2, axis=0) ** 2 @ counts for values, counts in combine(whitened, influence_chunks([fit], True))
     )
     dof = float(satterthwaite(1.0, fourths, q))
     return Test(statistic, q, float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q))))
@@ -89,50 +89,50 @@ def _restricted(columns: Floats, matrix: Floats) -> Floats:
     return np.asarray(columns / spreads @ free.T)
 
 
-def _least_loss(fit: "RegressionFit", x: Floats, y: Floats, intercept: bool) -> float:
+def _min_loss(fit: FittedRegression, x: Floats, y: Floats, intercept: bool) -> float:
     """Of the smaller model at the fit's scale. Its starts are not random, so no order or coding can change it."""
 
-    def residuals(response: Floats, loss: WeightFunction, rows: Rows = fit._rows) -> Floats:
-        model_for = for_any_size(at_scale, fit._engine, loss, fit.scale)
-        return fit._fit_alike(x, response, intercept, model_for, numbered(x.shape[1]), rows).residuals
+    def residuals(response: Floats, loss: WeightFunction, rows: Rows = fit.rows) -> Floats:
+        model_for = for_any_size(at_scale, fit.engine, loss, fit.scale)
+        return fit.fit_alike(x, response, intercept, model_for, numbered(x.shape[1]), rows).residuals
 
     ends = [y]
     if x.shape[1] + intercept:
-        huber, kept = choose_weight_function(fit._engine, "huber", None, None), fit._rows.counts_or_ones() * fit._kept()
+        huber, kept = choose_weight_function(fit.engine, "huber", None, None), fit.rows.counts_or_ones() * fit.kept()
         starts = [y]
         if FAMILIES[fit.loss.name].redescends:  # convex fits: to the rows that the larger model keeps, and to all
-            starts = [residuals(y, huber, fit._rows._replace(counts=kept))]
+            starts = [residuals(y, huber, fit.rows._replace(counts=kept))]
             with suppress(FitError):  # a row may be too far out for any convex fit
                 starts.append(residuals(y, huber))
         ends = [residuals(start, fit.loss) for start in starts]
-    return min(float(fit._rows.counts_or_ones() @ fit.loss.rho(r * fit._root_precisions / fit.scale)) for r in ends)
+    return min(float(fit.rows.counts_or_ones() @ fit.loss.rho(r * fit.root_precisions / fit.scale)) for r in ends)
 
 
-def _deviance(fit: "RegressionFit", matrix: Floats) -> Test:
+def _deviance(fit: FittedRegression, matrix: Floats) -> Test:
     from scipy.special import chdtrc
 
-    if fit._model.name == "tau":
+    if fit.is_tau:
         raise ValueError('a tau fit minimises no sum of one loss, so it has no deviance; use kind="wald"')
-    fit._require_inference()
-    if fit._lacks_estimate(matrix).any():
+    fit.require_inference()
+    if fit.lacks_estimate(matrix).any():
         return Test(np.nan, len(matrix), np.nan)
-    data, loss, used = fit._data(), fit.loss, ~np.isnan(fit.params)
+    data, loss, used = fit.data(), fit.loss, ~np.isnan(fit.params)
     touched = matrix.any(axis=0) & used
-    intercept = bool(fit._intercept and not touched[0])
+    intercept = bool(fit.intercept and not touched[0])
     x = np.hstack(
         [data[:, :-1][:, used & ~touched][:, intercept:], _restricted(data[:, :-1][:, touched], matrix[:, touched])]
     )
-    u, counts = fit._standardised_residuals(), fit._rows.counts_or_ones()
-    lost = _least_loss(fit, x, data[:, -1], intercept) - counts @ loss.rho(u)
+    u, counts = fit.standardised_residuals(), fit.rows.counts_or_ones()
+    lost = _min_loss(fit, x, data[:, -1], intercept) - counts @ loss.rho(u)
     statistic = max(float(2 * lost * (counts @ loss.psi_prime(u)) / (counts @ loss.psi(u) ** 2)), 0.0)
     return Test(statistic, len(matrix), float(chdtrc(len(matrix), statistic)))
 
 
-def _test(fit: "RegressionFit", matrix: Floats, kind: str, covariance: str) -> Test:
+def _test(fit: FittedRegression, matrix: Floats, kind: str, covariance: str) -> Test:
     return _wald(fit, matrix, covariance) if kind == "wald" else _deviance(fit, matrix)
 
 
-def test(fit: "RegressionFit", hypothesis: Any, kind: str, covariance: str) -> Test:
+def test(fit: FittedRegression, hypothesis: Any, kind: str, covariance: str) -> Test:
     one_of("kind", kind, KINDS)
     matrix = restrictions(fit, hypothesis, kind == "wald")
     if not len(matrix):
@@ -140,7 +140,7 @@ def test(fit: "RegressionFit", hypothesis: Any, kind: str, covariance: str) -> T
     return _test(fit, matrix, kind, covariance)
 
 
-def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
+def term_by_term(fit: FittedRegression, kind: str, covariance: str) -> Table:
     one_of("kind", kind, KINDS)
     terms, hypotheses, tests = testable_terms(fit), TermTests(fit, kind == "wald"), []
     for term in terms:
@@ -157,9 +157,12 @@ def term_by_term(fit: "RegressionFit", kind: str, covariance: str) -> Table:
     if spanned := [term for term, outcome in zip(terms, tests, strict=True) if not outcome.df]:
         notes.append(f"No test of {', '.join(spanned)}: aliased with the other terms.")
     if untested := [term for term, own in zip(terms, tests, strict=True) if own.df and np.isnan(own.statistic)]:
-        lost = ", ".join(name for name in fit.undetermined if name not in fit.aliased) or "a combination of its levels"
+        lost = (
+            ", ".join(compress(fit.param_names, fit.undetermined & ~np.isnan(fit.params)))
+            or "a combination of its levels"
+        )
         notes.append(
             f'No test of {", ".join(untested)}: the error of {lost} is unknown. kind="deviance" does without it.'
         )
     name = "Robust deviance" if kind == "deviance" else f"Wald ({covariance} covariance)"
-    return Table(f"{name} type II tests of each term in the {fit._title}", terms, columns, {}, notes, "term")
+    return Table(f"{name} type II tests of each term in the {fit.title}", terms, columns, {}, notes, "term")

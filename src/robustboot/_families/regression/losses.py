@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from robustboot._data.options import between, one_of
+from robustboot._inference.entry_points import ENGINE
 from robustboot._solve.protocol import Engine
 from robustboot._types import Floats
 
+from .engines import routines
 from .spec import Loss, LossKind
 
 
@@ -89,13 +91,13 @@ class WeightFunction:
     def _ceiling(self) -> float:
         if not FAMILIES[self.name].bounded:
             return math.inf
-        return float(self._engine.evaluate_loss(*self._loss, np.array([FAR]))[0, 0])
+        return float(routines(self._engine).evaluate_loss(*self._loss, np.array([FAR]))[0, 0])
 
     def _evaluate(self, u: ArrayLike, which: int) -> Floats:
         points = np.asarray(u, np.float64)
         infinite = np.isinf(points)
         with np.errstate(over="ignore"):
-            values = self._engine.evaluate_loss(*self._loss, np.where(infinite, FAR, points).ravel())[which]
+            values = routines(self._engine).evaluate_loss(*self._loss, np.where(infinite, FAR, points).ravel())[which]
         limit = self._ceiling if which == 0 else float(self.name == "squared")
         return np.select([np.isnan(points), infinite], [np.nan, limit], values.reshape(points.shape))[()]
 
@@ -220,33 +222,28 @@ def choose_weight_function(
     return WeightFunction(name, constant, engine)
 
 
-@dataclass(frozen=True, repr=False)
-class WeightFunctions:
-    engine: Engine
+def weight_function(
+    name: str,
+    *,
+    tuning: float | None = None,
+    efficiency: float | None = None,
+    breakdown: float | None = None,
+) -> WeightFunction:
+    """A weight function, with its constant given or solved for.
 
-    def weight_function(
-        self,
-        name: str,
-        *,
-        tuning: float | None = None,
-        efficiency: float | None = None,
-        breakdown: float | None = None,
-    ) -> WeightFunction:
-        """A weight function, with its constant given or solved for.
+    Parameters
+    ----------
+    name : {"huber", "tukey", "fair", "cauchy", "welsch", "lqq", "hampel", "optimal", "t", "squared"}
+    tuning, efficiency, breakdown : float, optional
+        At most one. The default is 95% efficiency, or 4 degrees of freedom for ``"t"``. Only the bounded
+        losses have a breakdown point: ``"tukey"``, ``"welsch"``, ``"lqq"``, ``"hampel"`` and ``"optimal"``.
 
-        Parameters
-        ----------
-        name : {"huber", "tukey", "fair", "cauchy", "welsch", "lqq", "hampel", "optimal", "t", "squared"}
-        tuning, efficiency, breakdown : float, optional
-            At most one. The default is 95% efficiency, or 4 degrees of freedom for ``"t"``. Only the bounded
-            losses have a breakdown point: ``"tukey"``, ``"welsch"``, ``"lqq"``, ``"hampel"`` and ``"optimal"``.
-
-        Examples
-        --------
-        >>> import robustboot as rb
-        >>> round(rb.weight_function("tukey", efficiency=0.85).tuning, 3)
-        3.444
-        >>> rb.weight_function("lqq").constants
-        (1.4734061, 0.9822707, 1.5)
-        """
-        return choose_weight_function(self.engine, one_of("name", name, FAMILIES), tuning, efficiency, breakdown)
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> round(rb.weight_function("tukey", efficiency=0.85).tuning, 3)
+    3.444
+    >>> rb.weight_function("lqq").constants
+    (1.4734061, 0.9822707, 1.5)
+    """
+    return choose_weight_function(ENGINE, one_of("name", name, FAMILIES), tuning, efficiency, breakdown)

@@ -1,13 +1,13 @@
 """Each regression estimator's options, checked and turned into what an engine needs."""
 
-import inspect
 import math
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from robustboot._data.options import MAX_CANDIDATES, between, one_of, whole_number
 from robustboot._solve.protocol import Engine
+from robustboot._solve.student import NORMAL_DF, starting_df
 
 from .design_scale import design_criterion
 from .losses import (
@@ -23,8 +23,6 @@ from .spec import Criterion, Loss, LossKind, ScaleRule, Shape, Spec, Stage, Star
 
 MIN_CANDIDATES = 500
 M_LOSSES = tuple(name for name in FAMILIES if name != "t")
-START_DF = 4.0
-NORMAL_DF = 1e15  # the engines' stand-in for infinity
 
 
 def candidates_needed(n_params: int, probability: float = 0.99, contamination: float = 0.5) -> int:
@@ -204,11 +202,6 @@ def m_model(
     return Model("M", _then(spec, final), function, settings)
 
 
-def starting_df(df: float | None) -> float:
-    """The degrees of freedom given or, if they are to be estimated, those to start from."""
-    return START_DF if df is None else min(between("df", df, 0.01, up_to=True), NORMAL_DF)
-
-
 @_remembered
 def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidates: int | None) -> Model:
     start = starting_df(df)
@@ -216,9 +209,9 @@ def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidat
     shape = Shape.FREE_DF if df is None else Shape.FIXED_DF
     final = Criterion(function._loss, Loss(LossKind.GEMAN, start), ScaleRule.SOLVED, shape)
     # The likelihood is unbounded once the p rows that any plane can pass through are df / (df + 1) of all.
-    fewest = 2 * p + 1 if df is None else p + math.floor(p / start) + 1
+    min_rows = 2 * p + 1 if df is None else p + math.floor(p / start) + 1
     searches = not location and start < NORMAL_DF  # the normal likelihood has one maximum
-    spec = _then(_started(engine, p, searches, n_candidates), final)._replace(df=start, min_rows=fewest)
+    spec = _then(_started(engine, p, searches, n_candidates), final)._replace(df=start, min_rows=min_rows)
     return Model("Student t", spec, function, "df estimated" if df is None else f"df {df:g}")
 
 
@@ -238,38 +231,3 @@ def at_scale(engine: Engine, p: int, loss: WeightFunction, scale: float) -> Mode
     final = Criterion(loss._loss, loss._loss, ScaleRule.FIXED)
     start = Start.MEDIAN if FAMILIES[loss.name].redescends else Start.LEAST_SQUARES
     return Model("M", Spec((Stage(start, final),), p + 1, scale=scale), loss, "")
-
-
-BUILDERS = {
-    "mm_regression": mm_model,
-    "s_regression": s_model,
-    "tau_regression": tau_model,
-    "m_regression": m_model,
-    "t_regression": t_model,
-    "m_location": m_model,
-    "t_location": t_model,
-}
-
-
-def bind_options(estimator: Any, options: dict[str, Any]) -> tuple[Engine, dict[str, Any]]:
-    """A public estimator's engine, and all its keyword options with their defaults filled in."""
-    engine = getattr(getattr(estimator, "__self__", None), "engine", None)
-    if not isinstance(engine, Engine) or estimator.__name__ not in BUILDERS:
-        raise TypeError(f"the estimator must be one of robustboot's {', '.join(BUILDERS)}, not {estimator!r}")
-    defaults = estimator.__func__.__kwdefaults__
-    if unknown := options.keys() - (defaults.keys() - {"axis"}):
-        raise TypeError(f"{estimator.__name__} has no option {min(unknown)!r} here")
-    return engine, defaults | options
-
-
-def build_model(estimator: Any, p: int, options: dict[str, Any]) -> Model:
-    engine, bound = bind_options(estimator, options)
-    known = {
-        "n_candidates": None,
-        **bound,
-        "engine": engine,
-        "p": p,
-        "location": "location" in estimator.__name__,
-    }
-    build = BUILDERS[estimator.__name__]
-    return build(*(known[name] for name in inspect.signature(build).parameters))

@@ -1,7 +1,7 @@
 """A regression along one predictor, with the others held still."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from robustboot._data.design import Columns
 from robustboot._data.options import one_of
 from robustboot._types import Floats
 
-if TYPE_CHECKING:
-    from .fit import RegressionFit
+from .fitted import FittedRegression
+from .prediction import predict
 
 GRID_POINTS = 200
 MAX_LEVELS_APART = 50
@@ -34,11 +34,11 @@ def _typical(values: Any) -> Any:
     return np.partition(present, len(present) // 2).item(len(present) // 2)
 
 
-def profile(fit: "RegressionFit", name: str | None, at: Mapping[str, Any]) -> Profile:
-    recipe: Any = fit._recipe
+def profile(fit: FittedRegression, name: str | None, at: Mapping[str, Any]) -> Profile:
+    recipe: Any = fit.recipe
     plain = isinstance(recipe, Columns)
     variables = (
-        dict(zip(recipe.columns, fit._data()[:, fit._intercept : -1].T, strict=True)) if plain else recipe.variables
+        dict(zip(recipe.columns, fit.data()[:, fit.intercept : -1].T, strict=True)) if plain else recipe.variables
     )
     if not variables:
         raise ValueError("the fit has no predictor to plot")
@@ -63,5 +63,5 @@ def profile(fit: "RegressionFit", name: str | None, at: Mapping[str, Any]) -> Pr
     else:
         points = np.linspace(np.nanmin(values), np.nanmax(values), GRID_POINTS)
     grid = points if levels is None else np.arange(len(levels), dtype=np.float64)
-    partial = fit.predict(rows_at(values)) + fit.residuals
+    partial = predict(fit, fit.design_at(rows_at(values))) + fit.residuals
     return Profile(name, held, grid, levels, rows_at(points), positions, partial)

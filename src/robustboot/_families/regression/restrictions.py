@@ -1,7 +1,7 @@
 """A hypothesis, in any of the forms that users give, as a matrix whose product with the coefficients is zero."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,7 @@ from robustboot._data.scaling import centres_and_spreads, scale_design, triangul
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats
 
-if TYPE_CHECKING:
-    from .fit import RegressionFit
+from .fitted import FittedRegression
 
 ROUNDING = 1e-14
 NO_LENGTH = 1e-12  # of what is left of a unit vector that lies in a span
@@ -33,8 +32,8 @@ def _basis(columns: Floats, tolerance: float) -> Floats:
 class Spans:
     """Compares subspaces of a fit's design. Each is given by the coefficients of the scaled columns that span it."""
 
-    def __init__(self, fit: "RegressionFit") -> None:
-        self.fit, self.scaled = fit, scale_design(fit._data()[:, :-1], fit._intercept)
+    def __init__(self, fit: FittedRegression) -> None:
+        self.fit, self.scaled = fit, scale_design(fit.data()[:, :-1], fit.intercept)
 
     def coding(self, other: Floats, intercept: bool) -> Floats | None:
         """The coefficients that give these columns; None if they lie outside the design."""
@@ -45,9 +44,7 @@ class Spans:
         return coding if np.abs(x @ coding - wanted).max() <= tolerance * max(1, np.abs(coding).max()) else None
 
     def _metric(self, multipliers: Floats) -> Floats:
-        return triangular_factor(
-            self.scaled.columns * (multipliers * np.sqrt(self.fit._rows.counts_or_ones()))[:, None]
-        )
+        return triangular_factor(self.scaled.columns * (multipliers * np.sqrt(self.fit.rows.counts_or_ones()))[:, None])
 
     @lazy
     def whole(self) -> Floats:
@@ -55,18 +52,18 @@ class Spans:
         return self._metric(1 / self.scaled.row_sizes[:, 0])
 
     def _metric_of(self, rows: Flags) -> Floats:
-        return self._metric(np.where(rows, self.fit._root_precisions, 0.0))
+        return self._metric(np.where(rows, self.fit.root_precisions, 0.0))
 
     @lazy
     def kept(self) -> Floats:
         """The same, of the rows that the fit does not reject."""
-        return self._metric_of(self.fit._kept())
+        return self._metric_of(self.fit.kept())
 
     @lazy
     def informative(self) -> Floats:
         """The same, less the rows whose fitted values have no error to show, such as a cell of one row."""
-        lost = self.fit._lacks_error(self.fit._data()[:, :-1])
-        return self._metric_of(self.fit._kept() & ~lost) if lost.any() else self.kept
+        lost = self.fit.lacks_error(self.fit.data()[:, :-1])
+        return self._metric_of(self.fit.kept() & ~lost) if lost.any() else self.kept
 
     def beyond(self, inner: Floats, added: Floats, metric: Floats, recoded: bool = False) -> Floats:
         """The restrictions that the fit has no part in what `added` spans beyond `inner`."""
@@ -82,7 +79,7 @@ class Spans:
     @lazy
     def of_terms(self) -> dict[str, Floats]:
         """Each term with a dummy for every level, so that its span is the same whichever is the reference."""
-        recipe, p = self.fit._recipe, len(self.fit.params)
+        recipe, p = self.fit.recipe, len(self.fit.params)
         if (spans := recipe.spans()) is None:
             return {term: np.eye(p)[:, columns] for term, columns in recipe.terms.items()}
         coding = self.coding(np.hstack(list(spans.values())), False)
@@ -92,9 +89,9 @@ class Spans:
         return dict(zip(spans, np.split(coding, ends[:-1], axis=1), strict=True))
 
 
-def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
+def _from_nested(fit: FittedRegression, nested: FittedRegression) -> Floats:
     """The restrictions that leave just the smaller design's span, however that is coded."""
-    own, other = fit._data(), nested._data()
+    own, other = fit.data(), nested.data()
     if len(own) != len(other):
         raise ValueError(f"the two fits use {len(own)} and {len(other)} rows; drop the incomplete rows of both first")
     if not _same(own[:, -1:], other[:, -1:]):
@@ -103,7 +100,7 @@ def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
     if not fit.aliased and len(shared) == len(nested.params) and _same(own[:, shared], other[:, :-1]):
         return np.delete(np.eye(len(fit.params)), shared, axis=0)
     spans = Spans(fit)
-    if (coding := spans.coding(other[:, :-1], nested._intercept)) is None:
+    if (coding := spans.coding(other[:, :-1], nested.intercept)) is None:
         raise ValueError("the model to test is not nested in this one; call test() on the larger fit")
     return spans.beyond(coding, np.eye(len(fit.params)), spans.whole, recoded=True)
 
@@ -111,10 +108,10 @@ def _from_nested(fit: "RegressionFit", nested: "RegressionFit") -> Floats:
 class TermTests:
     """Type II hypotheses: the terms add nothing to all the others that do not contain them."""
 
-    def __init__(self, fit: "RegressionFit", needs_errors: bool) -> None:
+    def __init__(self, fit: FittedRegression, needs_errors: bool) -> None:
         self.fit, self.needs_errors = fit, needs_errors
-        self.factors = {term: set(factors) for term, factors in fit._recipe.factors.items()}
-        self.coded_simply = not fit.aliased and fit._recipe.is_hierarchical
+        self.factors = {term: set(factors) for term, factors in fit.recipe.factors.items()}
+        self.coded_simply = not fit.aliased and fit.recipe.is_hierarchical
 
     @lazy
     def spans(self) -> Spans:
@@ -127,7 +124,7 @@ class TermTests:
     def restrictions(self, terms: Collection[str]) -> Floats:
         fit, above = self.fit, self.containing(terms)
         if self.coded_simply and not above:
-            return np.eye(len(fit.params))[sorted({j for term in terms for j in fit._recipe.terms[term]})]
+            return np.eye(len(fit.params))[sorted({j for term in terms for j in fit.recipe.terms[term]})]
         spans, nothing = self.spans, np.zeros((len(fit.params), 0))
         added = np.hstack([spans.of_terms[term] for term in terms])
         others = np.hstack([nothing, *(span for term, span in spans.of_terms.items() if term not in [*terms, *above])])
@@ -139,15 +136,15 @@ class TermTests:
         return matrix
 
 
-def testable_terms(fit: "RegressionFit") -> list[str]:
-    return list(fit._recipe.terms)[fit._intercept :]
+def testable_terms(fit: FittedRegression) -> list[str]:
+    return list(fit.recipe.terms)[fit.intercept :]
 
 
-def restrictions(fit: "RegressionFit", hypothesis: Any, needs_errors: bool) -> Floats:
+def restrictions(fit: FittedRegression, hypothesis: Any, needs_errors: bool) -> Floats:
     p = len(fit.params)
     if isinstance(hypothesis, str | Iterator):
         hypothesis = [hypothesis] if isinstance(hypothesis, str) else list(hypothesis)
-    if isinstance(hypothesis, type(fit)):
+    if isinstance(hypothesis, FittedRegression):
         return _from_nested(fit, hypothesis)
     if not isinstance(hypothesis, Iterable):
         raise TypeError(f"the hypothesis must be a nested fit, names of terms or a matrix, not {hypothesis!r}")
@@ -159,7 +156,7 @@ def restrictions(fit: "RegressionFit", hypothesis: Any, needs_errors: bool) -> F
         if np.linalg.matrix_rank(matrix / np.abs(matrix).max(axis=0).clip(1e-300)) < len(matrix):
             raise ValueError("the rows of the hypothesis are not independent")
         return in_order_of(fit.param_names, matrix, labels if values.ndim == 1 else keys)
-    known = {name: [j] for j, name in enumerate(fit.param_names)} | fit._recipe.terms
+    known = {name: [j] for j, name in enumerate(fit.param_names)} | fit.recipe.terms
     names = [one_of("a term", name, known) for name in hypothesis]
     if names and set(names) <= set(testable_terms(fit)):
         return TermTests(fit, needs_errors).restrictions(names)

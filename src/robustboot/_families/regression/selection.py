@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,13 +19,11 @@ from robustboot._inference.replicates import LANES
 from robustboot._inference.table import Table
 from robustboot._types import Floats
 
+from .fitted import FittedRegression
 from .models import with_fewer_columns
 
-if TYPE_CHECKING:
-    from .fit import RegressionFit
-
 MAX_TERMS_FOR_ALL_SUBSETS = 6
-Terms = tuple[str, ...]
+Submodel = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,19 +36,19 @@ class TermSelection(Table):
         Of each submodel, without the intercept.
     """
 
-    terms: tuple[Terms, ...] = ()
+    terms: tuple[Submodel, ...] = ()
 
     @property
-    def best(self) -> Terms:
+    def best(self) -> Submodel:
         """The terms of the first submodel."""
         return self.terms[0]
 
 
 class _Scorer:
-    def __init__(self, fit: "RegressionFit", n_resamples: int, size: int, seed: int) -> None:
-        self.fit, self.data, self.scores = fit, fit._data(), dict[Terms, tuple[float, float, float]]()
+    def __init__(self, fit: FittedRegression, n_resamples: int, size: int, seed: int) -> None:
+        self.fit, self.data, self.scores = fit, fit.data(), dict[Submodel, tuple[float, float, float]]()
         self.n_resamples, self.size, self.seed = n_resamples, size, seed
-        self.counts = fit._rows.counts_or_ones()
+        self.counts = fit.rows.counts_or_ones()
         self.first_draws = self._draw(0)
 
     def _draw(self, start: int) -> Floats:
@@ -62,56 +59,56 @@ class _Scorer:
         return generator.multinomial(self.size, self.counts / total, m).astype(np.float64) * (total / self.size)
 
     def _loss(self, residuals: Floats) -> Floats:
-        return self.fit.loss.rho(residuals * self.fit._root_precisions / self.fit.scale) @ self.counts
+        return self.fit.loss.rho(residuals * self.fit.root_precisions / self.fit.scale) @ self.counts
 
-    def __call__(self, terms: Terms) -> float:
+    def __call__(self, terms: Submodel) -> float:
         if terms not in self.scores:
             fit = self.fit
-            columns = [j for term in terms for j in fit._recipe.terms[term]]
-            p, names = len(columns) + fit._intercept, tuple(fit.param_names[j] for j in columns)
-            sub = fit._fit_alike(
+            columns = [j for term in terms for j in fit.recipe.terms[term]]
+            p, names = len(columns) + fit.intercept, tuple(fit.param_names[j] for j in columns)
+            sub = fit.fit_alike(
                 self.data[:, columns],
                 self.data[:, -1],
-                fit._intercept,
-                partial(with_fewer_columns, fit._model),
+                fit.intercept,
+                partial(with_fewer_columns, fit.model),
                 names,
-                fit._rows,
+                fit.rows,
             )
-            x, expected, done = self.data[:, [0] * fit._intercept + columns], 0.0, 0
+            x, expected, done = self.data[:, [0] * fit.intercept + columns], 0.0, 0
             while done < self.n_resamples:
                 counts = self._draw(done) if done else self.first_draws
                 # What a resample cannot estimate moves the fitted values as little as it can.
-                changes = sub._linear.one_step(counts, True).values[:, :p] - sub._coefficients
+                changes = sub.linear.one_step(counts, True).values[:, :p] - sub.coefficients
                 expected += float(self._loss(sub.residuals - changes @ x.T).sum()) / self.n_resamples
                 done += len(counts)
-            penalised = expected + float(self._loss(sub.residuals)) + sub._n_spent * math.log(fit.n_rows)
-            self.scores[terms] = (sub._n_spent, expected, penalised)
+            penalised = expected + float(self._loss(sub.residuals)) + sub.model_dof * math.log(fit.n_rows)
+            self.scores[terms] = (sub.model_dof, expected, penalised)
         return self.scores[terms][2]
 
 
 def select_terms(
-    fit: "RegressionFit",
+    fit: FittedRegression,
     candidates: Iterable[Iterable[str]] | None,
     n_resamples: int,
     size: int | None,
     rng: Seed,
 ) -> TermSelection:
-    fit._require_inference()
-    n, p, factors = fit.n_rows, fit._n_spent, fit._recipe.factors
+    fit.require_inference()
+    n, p, factors = fit.n_rows, fit.model_dof, fit.recipe.factors
     size = max(n // 2, min(n, 4 * p)) if size is None else whole_number("resample_size", size, p + 1, n)
     score = _Scorer(fit, whole_number("n_resamples", n_resamples, 1, MAX_RESAMPLES), size, fit_seed(rng))
-    every = tuple(fit._recipe.terms)[fit._intercept :]
+    every = tuple(fit.recipe.terms)[fit.intercept :]
 
-    def allowed(terms: Terms) -> bool:
+    def allowed(terms: Submodel) -> bool:
         left_out = [factors[term].keys() for term in every if term not in terms]
-        return bool(terms or fit._intercept) and not any(
+        return bool(terms or fit.intercept) and not any(
             part < factors[term].keys() for term in terms for part in left_out
         )
 
     if candidates is not None:
         for listed in candidates:
             chosen = {one_of("a term", term, every) for term in ([listed] if isinstance(listed, str) else listed)}
-            if not (chosen or fit._intercept):
+            if not (chosen or fit.intercept):
                 raise ValueError("without an intercept, a candidate needs at least one term")
             score(tuple(term for term in every if term in chosen))
         if not score.scores:
@@ -137,4 +134,4 @@ def select_terms(
     }
     labels = [" + ".join(terms) or "(intercept alone)" for terms in ranked]
     facts = {"resamples": f"{n_resamples}, of {size} rows"}
-    return TermSelection(f"Submodels of the {fit._title}", labels, columns, facts, (), "terms", ranked)
+    return TermSelection(f"Submodels of the {fit.title}", labels, columns, facts, (), "terms", ranked)

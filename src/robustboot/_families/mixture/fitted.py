@@ -1,0 +1,242 @@
+"""A mixture as the inference sees it. A multivariate t is a mixture of one."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, cast
+
+import numpy as np
+
+from robustboot._data.design import Columns
+from robustboot._data.options import one_of
+from robustboot._errors import Status
+from robustboot._inference.influence import Moments
+from robustboot._inference.intervals import Links
+from robustboot._inference.model import COVARIANCES, REJECTED, FittedModel, influence_chunks, measure
+from robustboot._results import frozen, lazy
+from robustboot._solve.protocol import Linearisation
+from robustboot._types import Flags, Floats
+
+from .engines import routines
+from .layout import Layout
+from .spec import MixtureLinearisation, MixtureSolution, MixtureSpec
+
+BARELY_IDENTIFIED = 0.95
+# The errors come from a linear system. These keep it under 4 GB, and to minutes.
+MAX_EQUATIONS = 10_000
+MAX_MULTIPLICATIONS = 10**13
+
+
+class MixtureParams(NamedTuple):
+    proportions: Floats
+    means: Floats
+    covariances: Floats
+    df: Floats  # infinite for a normal component
+
+
+def largest_eigenvalue(matrix: Floats) -> float:
+    """Of a matrix whose eigenvalues are real; zero if none is positive."""
+    if len(matrix) <= 256:
+        return float(np.linalg.eigvals(matrix).real.max(initial=0))
+    from scipy.sparse.linalg import LinearOperator, eigs
+
+    # Plus the identity, since Arnoldi's tolerance is relative and the matrix may be nil.
+    shifted = LinearOperator(matrix.shape, lambda v: matrix @ v + v, dtype=np.float64)
+    start = np.random.default_rng(0).standard_normal(len(matrix))
+    return max(float(eigs(shifted, 1, which="LR", v0=start, tol=1e-10)[0][0].real) - 1, 0)
+
+
+@dataclass(eq=False, repr=False)
+class FittedDensity(FittedModel):
+    """What mixtures and multivariate t fits share."""
+
+    solution: MixtureSolution
+    spec: MixtureSpec
+    layout: Layout
+    recipe: Columns
+    x: Floats
+
+    lone: ClassVar[bool] = False  # whether the parameters are named as one distribution's, not as components'
+    why_undetermined: ClassVar[str] = "a df at a bound, or a mean that rests on one row, shows no error"
+
+    def unpack(self, values: Floats) -> MixtureParams:
+        """For one flat array, or for each of a stack."""
+        k, d, stack = self.spec.n_components, self.x.shape[1], values.shape[:-1]
+        first = k if k > 1 else 0
+        return MixtureParams(
+            values[..., :k] if k > 1 else np.ones((*stack, 1)),
+            values[..., first : first + k * d].reshape(*stack, k, d),
+            np.where(self.layout.covariance < 0, 0, values[..., self.layout.covariance]),
+            values[..., -k:] if self.spec.free_df else np.full((*stack, k), self.spec.df or np.inf),
+        )
+
+    @lazy
+    def components(self) -> MixtureParams:
+        return MixtureParams(*map(frozen, self.unpack(self.params)))
+
+    def memberships(self, x: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
+        return routines(self.engine).memberships(x, *map(np.ascontiguousarray, self.unpack(values)))
+
+    @lazy
+    def own_memberships(self) -> tuple[Floats, Floats, Floats]:
+        return self.memberships(self.x, self.params)
+
+    def t_weights(self) -> Floats:
+        df, distances = np.minimum(self.components.df, 1e300), self.own_memberships[2]
+        return np.asarray((df + self.x.shape[1]) / (df + np.fmin(distances, np.inf)))
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.solution.log_likelihood
+
+    def objectives(self) -> dict[str, float]:
+        return {"negative log likelihood": -self.log_likelihood}
+
+    @property
+    def model_dof(self) -> int:
+        return min(self.n_free, self.n_rows - 1)
+
+    @property
+    def n_free(self) -> int:
+        return len(self.params) - (self.spec.n_components > 1)
+
+    @property
+    def links(self) -> Links:
+        return self.layout.links
+
+    @property
+    def why_no_errors(self) -> str | None:
+        k, n, p = self.spec.n_components, self.rows.n_kept, len(self.params)
+        # One for each parameter or, if those are fewer, for each unseen label and weight.
+        equations = min(p, n * (k - 1 + k * (self.spec.df > 0)))
+        for count, what, limit in (
+            (equations, "equations", MAX_EQUATIONS),
+            (n * p * equations, "multiplications", MAX_MULTIPLICATIONS),
+        ):
+            if count > limit:
+                return (
+                    f"the errors of {p:,} parameters from {n:,} rows need {count:,} {what}, over the limit of "
+                    f'{limit:,}; use a simpler model, or bootstrap(method="warm") with kind="percentile"'
+                )
+        return None
+
+    @lazy
+    def sandwich_moments(self) -> Moments:
+        return measure([self], None, self.plan, adjusted=False)
+
+    def errors(self, kind: str, contrasts: Floats | None = None) -> Floats:
+        """From a pass over the rows, since a root of the covariance could hold the square of the parameters."""
+        if contrasts is not None:
+            return super().errors(kind, contrasts)
+        adjusted = one_of("covariance", kind, COVARIANCES) == "adjusted"
+        return np.where(self.undetermined, np.nan, (self.adjusted_moments if adjusted else self.sandwich_moments).error)
+
+    def covariance(self, kind: str) -> Floats:
+        adjusted, p = one_of("covariance", kind, COVARIANCES) == "adjusted", len(self.params)
+        self.require_errors()
+        total = np.zeros((p, p))
+        for values, counts in influence_chunks([self], adjusted):
+            values *= np.sqrt(counts)
+            for start in range(0, p, 1024):  # in strips, between which Ctrl-C is heard
+                total[start : start + 1024] += values[start : start + 1024] @ values.T
+        total[self.undetermined] = total[:, self.undetermined] = np.nan
+        return total
+
+    def linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
+        linear = super().linearised_for(method, correct_scale)
+        if method == "frb":
+            self.require_errors()
+            cast(MixtureLinearisation, linear).prepare()
+        return linear
+
+    def kept(self) -> Flags:
+        from scipy.special import chdtrc, chdtri
+
+        limit = chdtri(self.x.shape[1], chdtrc(1, REJECTED**2))
+        return np.asarray((self.own_memberships[2] < limit).any(axis=1))
+
+    def multiplications(self, method: str) -> float:
+        row, n = self.spec.n_components * ((len(self.recipe.columns) + 2) ** 2 + 60), self.rows.n_kept + 100
+        return row * {"warm": 50 * n, "full": 50 * n + 80 * self.spec.n_starts * min(n, 4096)}.get(method, n / 4)
+
+
+@dataclass(eq=False, repr=False)
+class FittedMixture(FittedDensity):
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return "warm", "frb", "full", "fixed"
+
+    @property
+    def collapsed(self) -> bool:
+        return self.solution.status == Status.COLLAPSED
+
+    @property
+    def bic(self) -> float:
+        return -2 * self.log_likelihood + self.n_free * math.log(self.n_rows)
+
+    @lazy
+    def missing_information(self) -> float:
+        self.require_errors()
+        return largest_eigenvalue(cast(MixtureLinearisation, self.linear).jacobian)
+
+    @lazy
+    def undetermined(self) -> Flags:
+        k, d = self.components.means.shape
+        lost = self.linear.undetermined.copy()
+        if k > 1:
+            lost[k : k + k * d] = np.repeat(self.components.proportions * self.n_rows < 1.5, d)
+        return lost
+
+    def align(self, replicates: Floats) -> None:
+        """Match components by the Kullback-Leibler divergence of normals with their means and covariances."""
+        k, d = self.components.means.shape
+        if k == 1:
+            return
+        whiteners = np.linalg.inv(np.linalg.cholesky(self.components.covariances))
+        precisions, log_sizes = (
+            whiteners.transpose(0, 2, 1) @ whiteners,
+            np.linalg.slogdet(self.components.covariances)[1],
+        )
+        valid = np.flatnonzero(~np.isnan(replicates[:, 0]))
+        for rows in np.array_split(valid, 1 + len(valid) * k * d * (k + d) // 2**22):
+            _, means, covariances, _ = self.unpack(replicates[rows])
+            # As (the fit's components, replicates, their components), and short of the replicates' own log sizes.
+            gaps = (means.reshape(-1, d) - self.components.means[:, None]) @ whiteners.transpose(0, 2, 1)
+            traces = precisions.reshape(k, -1) @ covariances.reshape(-1, d * d).T
+            costs = (np.einsum("ijk,ijk->ij", gaps, gaps) + traces + log_sizes[:, None]).reshape(k, -1, k)
+            for i in np.flatnonzero((costs.argmin(axis=0) != np.arange(k)).any(axis=1)):
+                from scipy.optimize import linear_sum_assignment
+
+                # On a log scale, so that one stray component cannot dislodge those that match well.
+                divergences = np.log1p(np.maximum(costs[:, i] - np.linalg.slogdet(covariances[i])[1] - d, 0))
+                own, order = self.layout.own, linear_sum_assignment(divergences)[1]
+                replicates[rows[i], own] = replicates[rows[i], own[order]]
+
+    @property
+    def label(self) -> str:
+        return f"{'t' if self.spec.df else 'Normal'} mixture of {self.spec.n_components}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({self.spec.covariance.name.lower()} covariance)"
+
+    def refusal(self) -> ValueError | None:
+        reason = (
+            "a component has collapsed onto too few distinct rows, where the likelihood has no bound; "
+            "try fewer components, a tied covariance or t components"
+        )
+        return ValueError(reason) if self.collapsed else None
+
+    def facts(self) -> dict[str, str]:
+        facts = {"log likelihood": f"{self.log_likelihood:.8g}", "BIC": f"{self.bic:.7g}"}
+        if not (self.collapsed or self.why_no_errors):
+            facts["missing information"] = f"{self.missing_information:.1%}"
+        return facts
+
+    def notes(self) -> list[str]:
+        notes = super().notes()
+        if not (self.collapsed or self.why_no_errors) and self.missing_information > BARELY_IDENTIFIED:
+            notes.append(
+                f"The parameters are barely identified: the components overlap so much that "
+                f"{self.missing_information:.1%} of the information is missing, and any interval may be too narrow."
+            )
+        return notes

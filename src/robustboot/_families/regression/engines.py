@@ -1,0 +1,28 @@
+"""The regression routines of each engine."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from robustboot._solve.protocol import Engine
+from robustboot._types import Floats, Statuses
+
+from .compiled.groups import fit_groups
+from .compiled.losses import evaluate_loss
+from .compiled.solution import Regression
+
+
+class RegressionRoutines(NamedTuple):
+    solve: Callable[..., Any]  # gives a RegressionSolution
+    evaluate_loss: Callable[[int, float, float, float, Floats], Floats]
+    # Many regressions in one loop: see compiled/groups.pyi. An engine without it fits them one by one.
+    fit_groups: Callable[..., tuple[Floats, Floats, Floats, Floats, Statuses, Floats]] | None = None
+
+
+@cache
+def routines(engine: Engine) -> RegressionRoutines:
+    if engine.compiled:
+        return RegressionRoutines(Regression, evaluate_loss, fit_groups)
+    from .reference import losses, solution  # on first use, since they load SciPy
+
+    return RegressionRoutines(solution.Regression, losses.evaluate_loss)

@@ -1,0 +1,161 @@
+"""A regression as the inference and the analyses see it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, ClassVar, NamedTuple, cast
+
+import numpy as np
+
+from robustboot._data.design import Columns, Design
+from robustboot._data.rows import Rows
+from robustboot._inference.model import warn_of_trouble
+from robustboot._inference.prediction import PredictingModel
+from robustboot._results import lazy
+from robustboot._types import Flags, Floats
+
+from .cautions import curvature_notes
+from .estimability import Estimability
+from .leverage import robust_leverage
+from .linear import FittedLinear
+from .losses import normal_mean
+from .models import Model, guarded_contamination
+from .solve import solve
+from .spec import RegressionLinearisation
+
+
+class SearchReport(NamedTuple):
+    """The evidence that a search found the global minimum.
+
+    Attributes
+    ----------
+    n_candidates : int
+        The random subsets tried.
+    n_deterministic : int
+        The covariance-based starts tried besides.
+    contamination : float
+        The share of outliers at which the subsets alone hold a clean one with probability 99%.
+    runner_up : float
+        The objective at the best distinctly different minimum, over that at the estimate. Near 1, the data
+        support two different fits almost equally; infinite, every finalist led to the estimate.
+    """
+
+    n_candidates: int
+    n_deterministic: int
+    contamination: float
+    runner_up: float
+
+    def __str__(self) -> str:
+        starts = f" and {self.n_deterministic} deterministic starts" if self.n_deterministic else ""
+        rival = f"runner-up {self.runner_up - 1:.1%} worse" if self.runner_up < math.inf else "no distinct runner-up"
+        return f"{self.n_candidates} subsets (enough for {self.contamination:.0%} outliers){starts}; {rival}"
+
+
+@dataclass(eq=False, repr=False)
+class FittedRegression(FittedLinear, PredictingModel):
+    zero_is_a_hypothesis: ClassVar[bool] = True
+
+    @lazy
+    def params(self) -> Floats:
+        """The coefficients. An aliased one is NaN."""
+        return self.coefficients if self.aliases is None else np.where(self.aliases.aliased, np.nan, self.coefficients)
+
+    @property
+    def aliased(self) -> tuple[str, ...]:
+        return () if self.aliases is None else tuple(compress(self.param_names, self.aliases.aliased))
+
+    @lazy
+    def estimability(self) -> Estimability:
+        return Estimability(cast(RegressionLinearisation, self.linear).identification())
+
+    def lacks_estimate(self, contrasts: Floats) -> Flags:
+        return super().lacks_estimate(contrasts) if self.aliases is None else self.aliases.bear_on(contrasts)
+
+    def lacks_error(self, contrasts: Floats) -> Flags:
+        return self.lacks_estimate(contrasts) | self.estimability.lacks_error(contrasts)
+
+    def moves(self, contrasts: Floats, drift: Floats) -> Flags:
+        return self.estimability.moves(contrasts, drift)
+
+    def combine(self, contrasts: Floats) -> Floats:
+        """`contrasts @ params`, wherever that does not depend on which aliased columns were left out."""
+        values = contrasts @ self.coefficients
+        return values if self.aliases is None else np.where(self.lacks_estimate(contrasts), np.nan, values)
+
+    @property
+    def search(self) -> SearchReport | None:
+        n_candidates = self.model.spec.n_candidates
+        if not n_candidates:
+            return None
+        n_starts, runner_up = self.solution.evidence
+        guarded = guarded_contamination(self.model_dof, n_candidates)
+        return SearchReport(n_candidates, n_starts, guarded, max(runner_up, 1))
+
+    @lazy
+    def fitted_values(self) -> Floats:
+        data = self.data()
+        with np.errstate(over="ignore", invalid="ignore"):  # at a missing-value code such as 1e308
+            fitted = self.combine(data[:, :-1])
+        if self.unclipped is None:
+            return fitted
+        # A slope that passes through a row at 1e300 is known only to be nil, not well enough to multiply it.
+        return np.where(self.kept(), data[:, -1] - self.residuals, fitted)
+
+    @lazy
+    def r_squared(self) -> float:
+        rows, loss = self.rows, self.loss
+        weights = self.weights * (1 if rows.counts is None else rows.counts) * np.square(self.root_precisions)
+        weights, fitted, residuals = (values[weights > 0] for values in (weights, self.fitted_values, self.residuals))
+        explained = fitted - self.intercept * np.average(fitted, weights=weights)
+        model, error = (np.hypot.reduce(values * np.sqrt(weights)) for values in (explained, residuals))
+        if self.exact_fit or not model:
+            return float(self.exact_fit)
+        consistency = normal_mean(loss.weight, loss.tuning) / normal_mean(loss.psi_prime, loss.tuning)
+        return float((model / math.hypot(model, math.sqrt(consistency) * error)) ** 2)
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        return 1 - (1 - self.r_squared) * (self.n_rows - self.intercept) / (self.n_rows - self.model_dof)
+
+    def design_at(self, new: Any) -> Floats:
+        if new is None:
+            return np.asarray(self.rows.expand(self.data()[:, :-1]))
+        return self.recipe.read(new)
+
+    def whitening(self) -> tuple[Callable[[Floats], Floats], Floats]:
+        return self.estimability.whitener(self.scale), self.estimability.identification.root * self.scale
+
+    @lazy
+    def leverage(self) -> tuple[Floats, float]:
+        return robust_leverage(self)
+
+    def fit_alike(
+        self,
+        x: Floats,
+        y: Floats,
+        intercept: bool,
+        model_for: Callable[[int], Model],
+        names: tuple[str, ...],
+        rows: Rows,
+    ) -> "FittedRegression":
+        """Another regression on this one's rows."""
+        design = Design(x, y, intercept, rows, Columns(names, None, intercept), self.response, may_alias=True)
+        return warn_of_trouble(solve(FittedRegression, self.engine, design, model_for))
+
+    def notes(self) -> list[str]:
+        notes = super().notes() + curvature_notes(self)
+        if self.aliased:
+            notes.append(
+                f"Aliased, and so left out: {', '.join(self.aliased)}. Each is zero or a combination of earlier "
+                "columns, whose coefficients take up its effect."
+            )
+        return notes
+
+    def facts(self) -> dict[str, str]:
+        facts = super().facts()
+        if not self.exact_fit:
+            facts["robust R squared"] = f"{self.r_squared:.4f} (adjusted {self.adjusted_r_squared:.4f})"
+        if (cut := self.rejection_point) < math.inf:
+            facts[f"rows beyond {cut:.2f} scales"] = f"{self.rows.counts_or_ones() @ ~self.kept():.0f}"
+        return facts if self.search is None else facts | {"search": str(self.search)}

@@ -1,0 +1,127 @@
+"""The errors and bootstrap bands of predictions, for any model that is linear in its parameters at a new row."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustboot._results import lazy
+from robustboot._types import Floats
+
+from . import intervals
+from .gaps import Gaps
+from .influence import CACHED_VALUES, Moments, satterthwaite
+from .model import FittedModel, influence_chunks
+from .plans import Plan
+
+N_INFLUENTIAL = 256
+
+
+def zero_incomplete(design: Floats) -> tuple[Floats, Floats]:
+    """The design with its incomplete rows set to zero, and a term that puts NaN back in their places."""
+    finite = np.isfinite(design)
+    if finite.all():
+        return design, np.zeros(len(design))
+    complete = np.asarray(finite.all(axis=1))
+    return np.where(complete[:, None], design, 0), np.where(complete, 0, np.nan)
+
+
+class PooledInfluence(NamedTuple):
+    """Enough of the influence of the independent units, rows or clusters or blocks, to judge any prediction.
+
+    Exactly, the degrees of freedom would take every unit's influence on every prediction. Only the most influential
+    can make them few, so the others count as equal units whose influence has the kurtosis of a product of two normals.
+    """
+
+    root: Floats  # of the covariance
+    influential: Floats  # (coefficients, units)
+    counts: Floats
+    n_others: float
+
+    def dof(self, design: Floats, errors: Floats) -> Floats:
+        fourths, step = np.empty(len(design)), CACHED_VALUES // 4 // N_INFLUENTIAL
+        for start in range(0, len(design), step):
+            span = slice(start, start + step)
+            squares = (design[span] / np.where(errors[span] > 0, errors[span], np.nan)[:, None]) @ self.influential
+            squares *= squares
+            others = (1 - squares @ self.counts).clip(0)
+            fourths[span] = np.square(squares, out=squares) @ self.counts + 9 * others**2 / self.n_others
+        return satterthwaite(1.0, fourths)
+
+
+class PredictingModel(FittedModel):
+    """What a family adds to the contract so that its bootstrap can `predict`."""
+
+    @abstractmethod
+    def design_at(self, new: Any) -> Floats:
+        """Of new rows or, for None, of the rows first given. An incomplete row holds NaN."""
+
+    @abstractmethod
+    def combine(self, contrasts: Floats) -> Floats:
+        """`contrasts @ params`, with NaN for what the data cannot estimate."""
+
+    @abstractmethod
+    def whitening(self) -> tuple[Callable[[Floats], Floats], Floats]:
+        """A map of changes in the parameters (in columns) to well-scaled coordinates, and the matrix that undoes it."""
+
+    @lazy
+    def pooled_influence(self) -> PooledInfluence:
+        return pool_influence(self, self.plan)
+
+
+def pool_influence(fit: PredictingModel, plan: Plan) -> PooledInfluence:
+    p, (whiten, root) = len(fit.params), fit.whitening()
+    standardiser = np.linalg.pinv(whiten(fit.root("adjusted")), 1e-7)
+    meat, top, counts, sizes, total = np.zeros((p, p)), np.zeros((p, 0)), np.zeros(0), np.zeros(0), 0.0
+    for influence, more in plan.pool(influence_chunks([fit], True)):
+        values = whiten(influence)
+        meat, total = meat + (values * more) @ values.T, total + more.sum()
+        own_sizes = np.sum((standardiser @ values) ** 2, axis=0) * (more > 0)
+        top, counts, sizes = np.hstack([top, values]), np.append(counts, more), np.append(sizes, own_sizes)
+        order = np.argpartition(-sizes, min(N_INFLUENTIAL, len(sizes) - 1))[: N_INFLUENTIAL + 1]
+        top, counts, sizes = top[:, order], counts[order], sizes[order]
+    # Units that tie at the cut all go, or the order of the rows would choose among them.
+    clear = sizes > (sizes.min() * (1 + 1e-6) if len(sizes) > N_INFLUENTIAL else 0)
+    variances, axes = np.linalg.eigh(meat)
+    n_others = max(total - counts[clear].sum(), 1)
+    return PooledInfluence(root @ axes * np.sqrt(variances.clip(0)), root @ top[:, clear], counts[clear], n_others)
+
+
+def bootstrap_band(
+    fit: PredictingModel,
+    plan: Plan,
+    gaps: Gaps,
+    unmasked: Floats,
+    new: Any,
+    level: float,
+    stretched: bool,
+    simultaneous: bool,
+) -> Floats:
+    """`unmasked` has the replicates with numbers in their gaps. The limits are adjusted ones if `stretched`."""
+    design, blanks = zero_incomplete(fit.design_at(new))
+    values, limits, largest = fit.combine(design), np.empty((len(design), 2)), np.zeros(len(unmasked))
+    pooled, step = pool_influence(fit, plan), max(1, 2**20 // len(unmasked))
+    for start in range(0, len(design), step):
+        span = slice(start, start + step)
+        rows, centres = design[span], values[span]
+        replicates = gaps.blank((rows @ unmasked.T).T, rows)
+        distribution = intervals.Distribution(replicates)
+        if not stretched:
+            rule = intervals.percentile(distribution)
+        else:
+            errors = np.hypot.reduce(rows @ pooled.root, axis=1)
+            moments = Moments(errors, np.zeros(0), pooled.dof(rows, errors))
+            rule = intervals.adjusted(distribution, centres, moments, intervals.Links.of("-" * len(rows)))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            limits[span] = rule(np.full(len(rows), (1 - level) / 2)).T
+            if simultaneous:
+                studentised = np.abs(replicates - centres) / intervals.spread(replicates, centres)[0]
+                largest = np.fmax(largest, np.fmax.reduce(studentised, axis=1))
+    if simultaneous and largest.any():
+        # The sup-t band, as the factor by which the largest deviation exceeds a single one.
+        from scipy.special import ndtri
+
+        factor = max(1.0, float(np.quantile(largest[largest > 0], level) / ndtri((1 + level) / 2)))
+        limits = values[:, None] + factor * (limits - values[:, None])
+    return np.asarray(np.column_stack([values, limits]) + blanks[:, None])
