@@ -25,7 +25,15 @@ class Status(IntEnum):
 
 
 class FitError(ValueError):
-    """These data cannot be fitted. `status` says why, as it would for one group among many."""
+    """These data cannot be fitted. `status` says why, as it would for one group among many.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, and what to do about it.
+    status : Status
+        The cause.
+    """
 
     def __init__(self, message: str, status: Status = Status.NOT_FINITE) -> None:
         super().__init__(message)

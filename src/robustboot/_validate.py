@@ -50,24 +50,36 @@ def validate(
     """Fit and bootstrap the same data with the compiled engine and with the NumPy reference.
 
     The two share no numerics, but draw the same subsets and resamples, so they compare replicate by replicate.
-    The reference is some hundreds of times slower.
+    Their searches differ, so they can reach different local minima: the report then gives both objectives, and says
+    which is lower. The reference is some hundreds of times slower.
 
     Parameters
     ----------
     estimator : callable
-        Such as `mm_regression`.
-    *data, **options
-        For the estimator. `rng` must be an integer, if given.
+        Such as `mm_regression`, or a `functools.partial` of it.
+    *data
+        The estimator's positional arguments.
     n_resamples : int
+        The number of replicates to compare.
     methods : sequence of str
-        The bootstraps to compare. Add ``"full"`` if there is time for that many reference fits.
+        The bootstraps to compare, of those that the model supports. Add ``"full"`` if there is time for that many
+        reference fits.
     tolerance : float
         In standard errors.
+    **options
+        For the estimator. `rng` must be an integer, if given.
 
     Returns
     -------
     Check
         The largest difference in each quantity, in standard errors; `trusted` if all are within tolerance.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> data = rb.datasets.stackloss()
+    >>> rb.validate(rb.m_regression, data.X, data.y).trusted
+    True
     """
     entry, bound, options = resolve(estimator, options)
     methods = [one_of("a method", method, METHODS) for method in ([methods] if isinstance(methods, str) else methods)]

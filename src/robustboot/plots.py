@@ -51,7 +51,19 @@ def _inexact_regression(fit: RegressionFit) -> FittedRegression:
 def outlier_map(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = None) -> "Axes":
     """Standardised residuals against robust leverage, with the cutoffs and verdicts of ``fit.diagnostics()``.
 
-    Up to `n_labels` of the most extreme rows are named.
+    Parameters
+    ----------
+    fit : RegressionFit
+        The fit to show.
+    n_labels : int
+        How many of the most extreme rows to name, at most.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     model = _inexact_regression(fit)
     standardised, (leverage, cutoff), ax = model.standardised_residuals(), model.leverage, axes_or_new(ax)
@@ -77,7 +89,22 @@ def _flagged_points(ax: "Axes", x: Floats, y: Floats, model: FittedLinear) -> li
 
 
 def residuals(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = None) -> "Axes":
-    """Standardised residuals against fitted values. Up to `n_labels` of the largest are named."""
+    """Standardised residuals against fitted values.
+
+    Parameters
+    ----------
+    fit : RegressionFit
+        The fit to show.
+    n_labels : int
+        How many of the most extreme rows to name, at most.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     model = _inexact_regression(fit)
     standardised, ax = model.standardised_residuals(), axes_or_new(ax)
     drawn = _flagged_points(ax, fit.fitted, standardised, model)
@@ -88,7 +115,22 @@ def residuals(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = None
 
 
 def weights(fit: LinearFit, *, n_labels: int = 5, ax: "Axes | None" = None) -> "Axes":
-    """The latent weights of a regression or a location, by position in the data. Up to `n_labels` are named."""
+    """The latent weights of a regression or a location, by position in the data.
+
+    Parameters
+    ----------
+    fit : RegressionFit or LocationFit
+        The fit to show.
+    n_labels : int
+        How many of the most extreme rows to name, at most.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
     model = _model(fit, FittedLinear, "the fit of a regression or of a location in one dimension")
     positions, ax = model.rows.positions().astype(np.float64), axes_or_new(ax)
     drawn = _flagged_points(ax, positions, fit.weights, model)
@@ -112,14 +154,23 @@ def fit_with_band(
     Parameters
     ----------
     fit_or_boot : RegressionFit or Bootstrap
+        What gives the band.
     x : str, optional
         The predictor, if there are several. After a formula it is a column of the data, not a term.
     at : dict, optional
-        Where to hold other predictors; by default at their medians or commonest levels. The points are then
-        partial residuals: the curve, plus each row's residual.
+        Where to hold other predictors; by default at their medians or commonest levels. The points are then partial
+        residuals: the curve, plus each row's residual.
     level : float
+        The confidence level, between 0 and 1.
     band : {"confidence", "prediction", "simultaneous"}
         ``"prediction"`` needs a fit, and ``"simultaneous"`` a bootstrap.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     fit = Fit(bootstrapped_models(fit_or_boot)[0]) if isinstance(fit_or_boot, Bootstrap) else fit_or_boot
     model = _model(fit, FittedRegression, "a regression's fit or its bootstrap")
@@ -176,9 +227,21 @@ def _place(names: Sequence[str], wanted: str | int, argument: str) -> int:
 
 
 def replicate_cloud(boots: Any, x: str | int = 0, y: str | int = 1, *, ax: "Axes | None" = None) -> "Axes":
-    """The replicates of two parameters, given by name or position, with a cross at the estimate.
+    """The replicates of two parameters, with a cross at the estimate.
 
-    `boots` is a bootstrap, a list of them, which are labelled by method, or a dict whose keys are the labels.
+    Parameters
+    ----------
+    boots : Bootstrap, or a list or dict of them
+        A list is labelled by method, and a dict by its keys.
+    x, y : str or int
+        The parameters, by name or position.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     labelled, ax, drawn = _labelled(boots, Bootstrap, "bootstraps"), axes_or_new(ax), []
     for j, (label, boot) in enumerate(labelled.items()):
@@ -202,8 +265,24 @@ def _noting_outside(label: str, n_outside: int) -> str:
 def replicate_histogram(boots: Any, parameter: str | int = 0, *, bins: int = 50, ax: "Axes | None" = None) -> "Axes":
     """The replicates of one parameter, on shared bins, with a line at the estimate.
 
-    `boots` is as for `replicate_cloud`. The bins stop four interquartile ranges beyond the widest quartiles,
-    and a label counts the replicates farther out; `replicate_cloud` shows those.
+    The bins stop four interquartile ranges beyond the widest quartiles, and a label counts the replicates farther
+    out; `replicate_cloud` shows those.
+
+    Parameters
+    ----------
+    boots : Bootstrap, or a list or dict of them
+        A list is labelled by method, and a dict by its keys.
+    parameter : str or int
+        By name or position.
+    bins : int
+        The number of bins.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     labelled, samples = _labelled(boots, Bootstrap, "bootstraps"), {}
     for label, boot in labelled.items():
@@ -233,10 +312,19 @@ def coefficients(
 
     Parameters
     ----------
-    fits_or_boots : Fit or Bootstrap, a list of them, or a dict whose keys are the labels
+    fits_or_boots : Fit or Bootstrap, or a list or dict of them
+        A dict's keys are the labels.
     parameters : list of str, optional
         By default all but the intercept, whose size would hide the others.
     level : float
+        The confidence level, between 0 and 1.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     labelled = _labelled(fits_or_boots, Fit | Bootstrap, "fits or bootstraps")
     known = list(dict.fromkeys(name for result in labelled.values() for name in result.param_names))
@@ -301,6 +389,20 @@ def mixture_density(fit: MixtureFit, *, bins: int = 40, ax: "Axes | None" = None
 
     In one dimension: a histogram, the density and each component's part of it. In two: the rows by their
     likeliest component, and the contours that hold 25, 50, 75 and 95% of them.
+
+    Parameters
+    ----------
+    fit : MixtureFit
+        A mixture in one or two dimensions.
+    bins : int
+        The number of the histogram's bins.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
     """
     model = _model(fit, FittedMixture, "a mixture's fit")
     names = model.recipe.columns

@@ -13,10 +13,10 @@ import numpy as np
 
 from . import m_regression, mm_regression, s_regression, t_regression, tau_regression
 from ._data.arrays import read_vector
-from ._data.design import INTERCEPT, Columns, Design, numbered
+from ._data.design import INTERCEPT, Columns, DesignData, numbered
 from ._data.options import Seed, fit_seed, flag, one_of
 from ._data.points import Points
-from ._data.rows import Rows, settle_rows
+from ._data.rows import UsedRows, settle_rows
 from ._errors import FitError, Status, import_extra
 from ._families.mixture.fit import MixtureFit
 from ._families.mixture.fitted import FittedMixture
@@ -37,9 +37,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E40
 __all__ = ["MMRegressor", "MRegressor", "RobustMixture", "SRegressor", "TRegressor", "TauRegressor"]
 
 
-def _weighted_rows(n: int, sample_weight: Any) -> Rows:
+def _weighted_rows(n: int, sample_weight: Any) -> UsedRows:
     if sample_weight is None:
-        return Rows(n, None, None, None, None)
+        return UsedRows(n, None, None, None, None)
     given = np.full(n, sample_weight) if isinstance(sample_weight, numbers.Real) else sample_weight
     weights = np.array(read_vector("sample_weight", given).values)
     if len(weights) != n:
@@ -55,7 +55,7 @@ def _weighted_rows(n: int, sample_weight: Any) -> Rows:
     total = np.count_nonzero(weights)
     shares = np.round(weights * (total / weights.sum()) * 2**24) / 2**24
     shares[shares.argmax()] += total - shares.sum()
-    return Rows(n, None, None, shares, None)
+    return UsedRows(n, None, None, shares, None)
 
 
 def _columns(estimator: Any, intercept: bool) -> Columns:
@@ -77,12 +77,27 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     _options: ClassVar[tuple[str, ...]]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. See the module's note on `sample_weight`."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, n_features)
+            The rows.
+        y : array of shape (n,)
+            The response.
+        sample_weight : array of shape (n,), optional
+            How much each row counts; see the module's note.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         options = {name: getattr(self, name) for name in self._options}  # a subclass may have more parameters
         intercept, seed = flag("fit_intercept", self.fit_intercept), fit_seed(self.random_state)
         rows, recipe = _weighted_rows(len(X), sample_weight), _columns(self, intercept)
-        design = Design(X, read_vector("y", y).values, intercept, rows, recipe, "y")
+        design = DesignData(X, read_vector("y", y).values, intercept, rows, recipe, "y")
         model_for = cast(RegressionAnalysis, group_analysis(self._function, options)[0]).model_for
         try:
             self.fit_ = RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, seed)))
@@ -96,7 +111,18 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The fit at each row."""
+        """Predict the response.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The fit at each row.
+        """
         return np.asarray(_read_new(self, X) @ self.coef_ + self.intercept_)
 
 
@@ -108,18 +134,32 @@ class MMRegressor(_Regressor):
 
     Parameters
     ----------
+    loss : {"tukey", "welsch", "lqq", "hampel", "optimal"}
+        The bounded loss; see `robustboot.weight_function`.
+    efficiency : float
+        Under normal errors, against least squares.
+    breakdown : float
+        The share of outliers that the fit withstands, up to 0.5.
+    n_candidates : int, optional
+        The number of random subsets.
     fit_intercept : bool
+        Whether to add an intercept.
     random_state : int, RandomState or Generator, optional
         Without it, the same data give the same fit.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_features,)
-    intercept_, scale_ : float
+        The coefficients, without the intercept.
+    intercept_ : float
+        Zero without `fit_intercept`.
+    scale_ : float
+        The scale of the residuals.
     n_iter_ : int
+        The passes over the data from the chosen start.
     fit_ : RegressionFit
-        The underlying fit, with its summary, diagnostics and bootstrap. Those take weights for counts of rows,
-        so they are not the errors of a survey design.
+        The underlying fit, with its summary, diagnostics and bootstrap. Those take weights for counts of rows, so
+        they are not the errors of a survey design.
     """
 
     _function = staticmethod(mm_regression)
@@ -140,7 +180,23 @@ class MMRegressor(_Regressor):
 
 
 class TauRegressor(_Regressor):
-    """`robustboot.tau_regression`, whose options these are. The rest is as for `MMRegressor`."""
+    """`robustboot.tau_regression`, whose options these are. The attributes are those of `MMRegressor`.
+
+    Parameters
+    ----------
+    loss : {"tukey", "welsch", "lqq", "hampel", "optimal"}
+        The bounded loss; see `robustboot.weight_function`.
+    efficiency : float
+        Under normal errors, against least squares.
+    breakdown : float
+        The share of outliers that the fit withstands, up to 0.5.
+    n_candidates : int, optional
+        The number of random subsets.
+    fit_intercept : bool
+        Whether to add an intercept.
+    random_state : int, RandomState or Generator, optional
+        Without it, the same data give the same fit.
+    """
 
     _function = staticmethod(tau_regression)
     _options = ("loss", "efficiency", "breakdown", "n_candidates")
@@ -148,7 +204,21 @@ class TauRegressor(_Regressor):
 
 
 class SRegressor(_Regressor):
-    """`robustboot.s_regression`, whose options these are. The rest is as for `MMRegressor`."""
+    """`robustboot.s_regression`, whose options these are. The attributes are those of `MMRegressor`.
+
+    Parameters
+    ----------
+    loss : {"tukey", "welsch", "lqq", "hampel", "optimal"}
+        The bounded loss; see `robustboot.weight_function`.
+    breakdown : float
+        The share of outliers that the fit withstands, up to 0.5.
+    n_candidates : int, optional
+        The number of random subsets.
+    fit_intercept : bool
+        Whether to add an intercept.
+    random_state : int, RandomState or Generator, optional
+        Without it, the same data give the same fit.
+    """
 
     _function = staticmethod(s_regression)
     _options = ("loss", "breakdown", "n_candidates")
@@ -167,7 +237,27 @@ class SRegressor(_Regressor):
 
 
 class MRegressor(_Regressor):
-    """`robustboot.m_regression`, whose options these are. The rest is as for `MMRegressor`."""
+    """`robustboot.m_regression`, whose options these are. The attributes are those of `MMRegressor`.
+
+    Parameters
+    ----------
+    loss : {"huber", "fair", "squared", "tukey", "cauchy", "welsch", "lqq", "hampel", "optimal"}
+        The first three are convex. The others redescend, and so start from an S-estimate. ``"squared"`` is least
+        squares, whose scale is the usual root mean square.
+    efficiency : float, optional
+        Under normal errors; it sets the loss's constant. The default is 0.95.
+    tuning : float, optional
+        The loss's constant itself, in place of `efficiency`.
+    scale : {"mad", "huber"} or float
+        The median absolute residual over 0.6745, or Huber's proposal 2, each solved together with the coefficients;
+        or a known scale.
+    n_candidates : int, optional
+        The number of random subsets.
+    fit_intercept : bool
+        Whether to add an intercept.
+    random_state : int, RandomState or Generator, optional
+        Without it, the same data give the same fit.
+    """
 
     _function = staticmethod(m_regression)
     _options = ("loss", "efficiency", "tuning", "scale", "n_candidates")
@@ -188,7 +278,19 @@ class MRegressor(_Regressor):
 
 
 class TRegressor(_Regressor):
-    """`robustboot.t_regression`, whose options these are. The rest is as for `MMRegressor`."""
+    """`robustboot.t_regression`, whose options these are. The attributes are those of `MMRegressor`.
+
+    Parameters
+    ----------
+    df : float or None
+        The degrees of freedom; None estimates them.
+    n_candidates : int, optional
+        The number of random subsets.
+    fit_intercept : bool
+        Whether to add an intercept.
+    random_state : int, RandomState or Generator, optional
+        Without it, the same data give the same fit.
+    """
 
     _function = staticmethod(t_regression)
     _options = ("df", "n_candidates")
@@ -211,12 +313,17 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     n_components : int
+        The number of components.
     family : {"t", "normal"}
+        The distribution of the components.
     df : float or None
         Of t components; None estimates them.
     covariance_type : {"full", "tied", "diag", "spherical"}
-    n_init, max_iter : int
-        The starts (by default, as `robustboot.t_mixture` chooses), and the cap on EM's passes from each.
+        Each component's own matrix, one matrix for all, each its own diagonal, or each one variance.
+    n_init : int, optional
+        The number of starts; by default, as `robustboot.t_mixture` chooses.
+    max_iter : int
+        The cap on EM's passes from one start.
     random_state : int, RandomState or Generator, optional
         Without it, the same data give the same fit.
 
@@ -225,10 +332,13 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     weights_ : ndarray of shape (n_components,)
         The proportions.
     means_ : ndarray of shape (n_components, n_features)
+        The components' means.
     covariances_ : ndarray of shape (n_components, n_features, n_features)
         Whole matrices, whatever their type. For t components, the scale matrices.
     converged_ : bool
+        Whether EM ended before its cap.
     n_iter_ : int
+        The passes over the data from the chosen start.
     fit_ : MixtureFit
         The underlying fit, with its BIC, summary and bootstrap.
     """
@@ -248,7 +358,22 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_init, self.max_iter, self.random_state = n_init, max_iter, random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Fit the mixture; `y` is ignored. See the module's note on `sample_weight`."""
+        """Fit the mixture.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n,), optional
+            How much each row counts; see the module's note.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         normal = one_of("family", self.family, ("t", "normal")) == "normal"
         spec = mixture_spec(self.n_components, self.covariance_type, self.df, self.n_init, self.max_iter, normal=normal)
@@ -261,25 +386,88 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Integers:
-        """Each row's likeliest component."""
+        """Assign each row to a component.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of int, of shape (n,)
+            Each row's likeliest component.
+        """
         X = _read_new(self, X)
         return self.fit_.predict(X)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Integers:
-        """`fit`, then `predict` on the same rows."""
+        """`fit`, then `predict` on the same rows.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n,), optional
+            How much each row counts; see the module's note.
+
+        Returns
+        -------
+        ndarray of int, of shape (n,)
+            Each row's likeliest component.
+        """
         return self.fit(X, y, sample_weight).predict(X)
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each component."""
+        """Each row's probability of each component.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n, n_components)
+            Each row sums to one.
+        """
         X = _read_new(self, X)
         return self.fit_.predict_proba(X)
 
     def score_samples(self, X: Any) -> Floats:
-        """The log density at each row."""
+        """Evaluate the mixture's density.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The log density at each row.
+        """
         X = _read_new(self, X)
         return self.fit_.log_density(X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The mean log density; `y` is ignored."""
+        """Measure how well the mixture fits these rows.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n, n_features)
+            The rows.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n,), optional
+            How much each row counts; see the module's note.
+
+        Returns
+        -------
+        float
+            The mean log density.
+        """
         densities = self.score_samples(X)
         return float(np.average(densities, weights=_weighted_rows(len(densities), sample_weight).counts))

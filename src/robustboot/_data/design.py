@@ -9,7 +9,7 @@ import numpy as np
 from robustboot._types import Floats
 
 from .arrays import read_matrix
-from .rows import Rows
+from .rows import UsedRows
 
 INTERCEPT = "Intercept"
 
@@ -86,11 +86,11 @@ def numbered(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j + 1}" for j in range(n_columns))
 
 
-class Design(NamedTuple):
+class DesignData(NamedTuple):
     x: Floats  # the kept rows, without the intercept
     y: Floats
     intercept: bool
-    rows: Rows
+    rows: UsedRows
     recipe: Recipe
     response: str
     may_alias: bool = False  # whether dependent columns are left out, as in a formula, or are an error

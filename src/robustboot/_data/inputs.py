@@ -3,12 +3,14 @@
 from typing import Any
 
 from .arrays import collect_together, read_matrix, read_vector
-from .design import INTERCEPT, Columns, Design, numbered
+from .design import INTERCEPT, Columns, DesignData, numbered
 from .options import flag
 from .rows import settle_rows
 
 
-def read_design(X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None) -> Design:
+def read_design(
+    X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights: Any, missing: str | None
+) -> DesignData:
     intercept = flag("intercept", intercept)
     X, y, freq_weights, var_weights = collect_together(X, y, freq_weights, var_weights)
     if isinstance(X, str):
@@ -23,7 +25,7 @@ def read_design(X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights:
     if intercept and INTERCEPT in columns:
         raise ValueError(f"X has a column called {INTERCEPT!r}; drop it or rename it, or pass intercept=False")
     recipe = Columns(columns, predictors.keys, intercept)
-    return Design(
+    return DesignData(
         rows.keep(predictors.values),
         rows.keep(response.values),
         intercept,

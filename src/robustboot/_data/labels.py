@@ -9,7 +9,7 @@ from robustboot._types import Integers
 
 from .columns import Column
 from .indexes import check_same_index, name_row
-from .rows import Rows
+from .rows import UsedRows
 from .sequences import read_column
 
 
@@ -25,7 +25,7 @@ def _number_objects(name: str, column: Column, values: list[Any]) -> tuple[NDArr
     return read_column(distinct).values, np.fromiter(map(places.__getitem__, values), np.int64, len(values))
 
 
-def read_labels(name: str, given: Any, rows: Rows) -> tuple[NDArray[Any], Integers]:
+def read_labels(name: str, given: Any, rows: UsedRows) -> tuple[NDArray[Any], Integers]:
     """The distinct labels in order, and each kept row's place among them.
 
     There may be a label for every given row, or for every kept one.

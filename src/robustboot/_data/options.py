@@ -29,14 +29,14 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
     return value
 
 
-def whole_number(name: str, value: object, least: int, most: int) -> int:
+def whole_number(name: str, value: object, minimum: int, maximum: int) -> int:
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, numbers.Integral)):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     number = int(value)
-    if number < least:
-        raise ValueError(f"{name} must be at least {least}, not {number}")
-    if number > most:
-        raise ValueError(f"{name} is {number:,}, over the limit of {most:,}")
+    if number < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {number}")
+    if number > maximum:
+        raise ValueError(f"{name} is {number:,}, over the limit of {maximum:,}")
     return number
 
 

@@ -7,13 +7,13 @@ import numpy as np
 from robustboot._types import Floats
 
 from .arrays import collect_together, read_matrix
-from .design import Columns, Design, numbered
-from .rows import Rows, settle_rows
+from .design import Columns, DesignData, numbered
+from .rows import UsedRows, settle_rows
 
 
 class Points(NamedTuple):
     x: Floats  # the kept rows
-    rows: Rows
+    rows: UsedRows
     recipe: Columns
 
 
@@ -27,6 +27,6 @@ def read_points(x: Any, freq_weights: Any, missing: str | None) -> Points:
     return Points(rows.keep(numbers.values), rows, Columns(names, numbers.keys, False))
 
 
-def on_a_constant(points: Points) -> Design:
+def on_a_constant(points: Points) -> DesignData:
     """One column, as the response of a regression on the intercept alone."""
-    return Design(np.empty((len(points.x), 0)), points.x[:, 0], True, points.rows, Columns((), None, True), "x")
+    return DesignData(np.empty((len(points.x), 0)), points.x[:, 0], True, points.rows, Columns((), None, True), "x")

@@ -13,7 +13,7 @@ from .options import one_of
 MAX_FREQUENCY = 2.0**52
 
 
-class Rows(NamedTuple):
+class UsedRows(NamedTuple):
     n_given: int
     kept: Integers | None  # positions among the given rows; None if all were kept
     labels: Any  # the pandas index of the given rows, if they had one
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
     def counts_or_ones(self) -> Floats:
         return np.ones(self.n_kept) if self.counts is None else self.counts
 
-    def take(self, chosen: Any) -> "Rows":
+    def take(self, chosen: Any) -> "UsedRows":
         """With only these of the kept rows."""
         counts, precisions = (
             None if weights is None else weights[chosen] for weights in (self.counts, self.precisions)
@@ -86,7 +86,7 @@ def _check_weights(name: str, weights: Floats, labels: Any) -> None:
             raise ValueError(f"{name} {problem} in {name_row(int(bad.argmax()), labels)}")
 
 
-def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any, missing: str | None) -> Rows:
+def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any, missing: str | None) -> UsedRows:
     """Check that the inputs describe the same rows, and find those that are complete."""
     if missing is not None:
         one_of("missing", missing, ("raise", "drop"))
@@ -103,7 +103,7 @@ def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any,
         labels = numbers.labels if labels is None else labels
         if (incomplete := _find_incomplete(name, numbers, missing, labels)) is not None:
             dropped = incomplete if dropped is None else dropped | incomplete
-    rows = Rows(n, None if dropped is None else np.flatnonzero(~dropped), labels, None, None)
+    rows = UsedRows(n, None if dropped is None else np.flatnonzero(~dropped), labels, None, None)
     if n == 0 or (freq_weights is None and var_weights is None):
         return rows
 

@@ -43,10 +43,13 @@ class Bootstrap(Result):
     replicates : ndarray of shape (n_resamples, k)
         What a replicate could not estimate is NaN, and takes no part in any result.
     estimate : ndarray of shape (k,)
+        On the data themselves.
     param_names : tuple of str
+        The name of each column of `replicates`.
     status : ndarray of shape (n_resamples,)
         Each replicate's `Status`.
-    method : str
+    method : {"frb", "warm", "full", "fixed"}
+        How the replicates were made.
     """
 
     replicates: Floats
@@ -63,6 +66,7 @@ class Bootstrap(Result):
 
     @property
     def n_resamples(self) -> int:
+        """The number of replicates, failed ones included."""
         return len(self.replicates)
 
     @property
@@ -132,14 +136,20 @@ class Bootstrap(Result):
         return intervals.within_replicates(rule, distribution, self._derivation.curved)
 
     def conf_int(self, level: float = 0.95, kind: str | None = None) -> Floats:
-        """Confidence intervals, as an array of shape (k, 2).
+        """Confidence intervals from the replicates.
 
         Parameters
         ----------
         level : float
+            The confidence level, between 0 and 1.
         kind : {"adjusted", "percentile", "basic", "bca", "normal"}, optional
-            The default, ``"adjusted"``, is the percentile interval widened for small samples and for
-            leverage. For the method ``"fixed"`` it is ``"percentile"``.
+            The default, ``"adjusted"``, is the percentile interval widened for small samples and for leverage. For
+            the method ``"fixed"``, and for a model that is not smooth, it is ``"percentile"``.
+
+        Returns
+        -------
+        ndarray of shape (k, 2)
+            The lower and the upper limits.
         """
         return self._limits(level, kind, self._distribution)
 
@@ -149,10 +159,22 @@ class Bootstrap(Result):
             return self._rule(kind, distribution)(np.full(len(self.estimate), tail)).T
 
     def p_values(self, null: Any = 0.0, kind: str | None = None) -> Floats:
-        """Two-sided, for each parameter: below ``1 - level`` just when `conf_int` excludes `null`.
+        """Two-sided p-values: each is below ``1 - level`` just when `conf_int` excludes `null`.
 
-        None is less than ``1 / (n_resamples + 1)``. For ``"adjusted"`` the agreement is exact at 90, 95, 99
-        and 99.9%, and within Monte Carlo error at other levels.
+        None is less than ``1 / (n_resamples + 1)``. For ``"adjusted"`` the agreement is exact at 90, 95, 99 and
+        99.9%, and within Monte Carlo error at other levels.
+
+        Parameters
+        ----------
+        null : float or array of shape (k,)
+            The value under the null hypothesis, for all parameters or for each.
+        kind : {"adjusted", "percentile", "basic", "bca", "normal"}, optional
+            As for `conf_int`.
+
+        Returns
+        -------
+        ndarray of shape (k,)
+            The p-value of each parameter.
         """
         nulls = intervals.read_null(null, self.param_names)
         with np.errstate(invalid="ignore"):
@@ -172,6 +194,11 @@ class Bootstrap(Result):
             For the results.
         vectorized : bool
             Whether `func` also takes all the replicates at once, with shape (k, n_resamples). That is faster.
+
+        Returns
+        -------
+        Bootstrap
+            Of the function's values, on the same resamples.
         """
         derivation, estimate = Derivation.extend(
             self._derivation, *self._unmasked, func, flag("vectorized", vectorized)
@@ -197,15 +224,21 @@ class Bootstrap(Result):
         )
 
     def predict(self, new: Any, level: float = 0.95, *, simultaneous: bool = False) -> Floats:
-        """A regression's fit at new rows with its bootstrap band, as columns (fit, lower, upper).
+        """A regression's fit at new rows, with its bootstrap band.
 
         Parameters
         ----------
         new : array or data frame
             As for the fit's own `predict`.
         level : float
+            The confidence level, between 0 and 1.
         simultaneous : bool
             Whether the band holds the whole line at all these rows together, not at each alone.
+
+        Returns
+        -------
+        ndarray of shape (m, 3)
+            The fit, the lower and the upper limit.
         """
         level, simultaneous = between("level", level, 0, 1), flag("simultaneous", simultaneous)
         fit, stretched = self._fits[0], self._kind(None) == "adjusted"
@@ -215,6 +248,13 @@ class Bootstrap(Result):
 
     def check(self, n_resamples: int = 200, *, workers: int = 1) -> Check:
         """Compare a ``"frb"`` or ``"fixed"`` bootstrap with warm refits of its first resamples.
+
+        Parameters
+        ----------
+        n_resamples : int
+            How many to refit; at least 20.
+        workers : int
+            Threads for the refits.
 
         Returns
         -------
@@ -232,7 +272,20 @@ class Bootstrap(Result):
         return compare_with_refits(self.method, self.param_names, self.replicates[:n_resamples], values)
 
     def summary(self, level: float = 0.95, kind: str | None = None) -> Table:
-        """The estimates with their errors and intervals, the Monte Carlo error of those, and any warnings."""
+        """The estimates with their errors and intervals, the Monte Carlo error of those, and any warnings.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level, between 0 and 1.
+        kind : {"adjusted", "percentile", "basic", "bca", "normal"}, optional
+            As for `conf_int`.
+
+        Returns
+        -------
+        Table
+            A row for each parameter.
+        """
         kind = self._kind(kind)
         lower, upper = self.conf_int(level, kind).T
         columns = {"estimate": self.estimate, "standard error": self.standard_error, "lower": lower, "upper": upper}

@@ -18,14 +18,14 @@ MIN_CHECKED = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check(Table):
-    """A `Table` that compares one-step replicates with warm refits of the same resamples.
+    """A `Table` with a verdict: of one-step replicates against warm refits, or of one engine against the other.
 
     Attributes
     ----------
     trusted : bool
         Whether, for every parameter, the replicates spread 0.9 to 1.3 times as widely as the refits, the two
         correlate by 0.8 or more, and at most a tenth of the refits failed. Both are first clipped to their
-        central 90%.
+        central 90%. From `validate`, whether the engines agree within its tolerance.
     """
 
     trusted: bool = False

@@ -82,25 +82,36 @@ class Fit(Result):
         Parameters
         ----------
         kind : {"adjusted", "sandwich"}
-            ``"sandwich"`` is the asymptotic one; for MM, that of R's ``lmrob``. ``"adjusted"`` also allows for
-            each row's leverage, without which small samples get errors that are too small.
+            ``"sandwich"`` is the asymptotic one; for MM, that of R's ``lmrob``. ``"adjusted"`` also allows for each
+            row's leverage, without which small samples get errors that are too small.
+
+        Returns
+        -------
+        ndarray of shape (k, k)
+            NaN in the rows and columns of the `undetermined` parameters.
         """
         return self._fitted.covariance(kind)
 
     @lazy
     def standard_error(self) -> Floats:
-        """Of each parameter, from the adjusted covariance."""
+        """The standard error of each parameter, from the adjusted covariance."""
         return self._fitted.errors("adjusted")
 
     def conf_int(self, level: float = 0.95, *, covariance: str = "adjusted") -> Floats:
-        """Confidence intervals without resampling, as an array of shape (k, 2).
+        """Confidence intervals, without resampling.
 
         Parameters
         ----------
         level : float
+            The confidence level, between 0 and 1.
         covariance : {"adjusted", "sandwich"}
-            The default uses a t quantile with each parameter's own degrees of freedom, which are few when
-            few rows decide its variance. ``"sandwich"`` uses ``n - p``, and for MM gives ``lmrob``'s intervals.
+            The default uses a t quantile with each parameter's own degrees of freedom, which are few when few rows
+            decide its variance. ``"sandwich"`` uses ``n - p``, and for MM gives ``lmrob``'s intervals.
+
+        Returns
+        -------
+        ndarray of shape (k, 2)
+            The lower and the upper limits.
         """
         tail = np.array((1 - between("level", level, 0, 1)) / 2)
         return student(self.params, self._fitted.errors(covariance), self._fitted.dof(covariance), self._fitted.links)(
@@ -108,7 +119,20 @@ class Fit(Result):
         ).T
 
     def p_values(self, null: Any = 0.0, *, covariance: str = "adjusted") -> Floats:
-        """Two-sided, for each parameter: below ``1 - level`` just when `conf_int` excludes `null`."""
+        """Two-sided p-values: each is below ``1 - level`` just when `conf_int` excludes `null`.
+
+        Parameters
+        ----------
+        null : float or array of shape (k,)
+            The value under the null hypothesis, for all parameters or for each.
+        covariance : {"adjusted", "sandwich"}
+            As for `conf_int`.
+
+        Returns
+        -------
+        ndarray of shape (k,)
+            The p-value of each parameter.
+        """
         from scipy.special import stdtr
 
         links = self._fitted.links
@@ -120,7 +144,20 @@ class Fit(Result):
         return np.asarray(2 * stdtr(self._fitted.dof(covariance), -statistic))
 
     def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
-        """The estimates with their errors, the evidence behind them, and any warnings."""
+        """The estimates with their errors, the evidence behind them, and any warnings.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level, between 0 and 1.
+        covariance : {"adjusted", "sandwich"}
+            As for `conf_int`.
+
+        Returns
+        -------
+        Table
+            A row for each parameter.
+        """
         facts = {"rows": f"{self.n_rows}"}
         if self.n_dropped:
             facts["rows"] += f" ({self.n_dropped} dropped as incomplete)"
@@ -151,7 +188,45 @@ class Fit(Result):
         correct_scale: bool = True,
         progress: bool | None = None,
     ) -> Bootstrap:
-        """Bootstrap this fit. The options are those of `robustboot.bootstrap`."""
+        """Bootstrap this fit.
+
+        Parameters
+        ----------
+        n_resamples : int
+            The number of replicates.
+        method : {"frb", "warm", "full", "fixed"}, optional
+            ``"frb"`` takes one weighted solve and corrects it linearly. ``"warm"`` iterates from the estimate, and
+            ``"full"`` repeats the whole estimator. ``"fixed"`` is the solve without its correction, and understates
+            the error. The default is ``"warm"`` for mixtures and for models that are not smooth, and ``"frb"`` for
+            the rest.
+        rng : int or numpy.random.Generator, optional
+            A resample depends on this and on its own number: not on the method, the engine or the workers.
+        workers : int
+            Threads or, with an `executor`, the number of tasks to give it (by default 8).
+        executor : concurrent.futures.Executor, optional
+            Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
+        clusters : array of shape (n,), optional
+            Labels. Whole clusters are resampled.
+        strata : array of shape (n,), optional
+            Labels. Each stratum is resampled within itself, and keeps its size.
+        block_length : int, optional
+            For a series in time order: resample runs of this many rows.
+        bayesian : bool
+            Give rows or clusters continuous Dirichlet weights, so that none is ever left out.
+        kept_only : bool
+            Resample only the rows that the fit does not reject: under a loss whose weights reach zero, such as
+            Tukey's, those with any weight. Another loss cuts where Tukey's of the same efficiency would, and a t
+            model or a mixture at 4.685 scales.
+        correct_scale : bool
+            False leaves the scale's term out of the ``"frb"`` correction of a regression.
+        progress : bool, optional
+            By default a bar appears after a second in a terminal or a notebook, and never elsewhere.
+
+        Returns
+        -------
+        Bootstrap
+            The replicates, with their intervals and tests.
+        """
         return bootstrap(
             [self],
             n_resamples,
@@ -200,10 +275,12 @@ def bootstrap(
     fits : Fit or list of Fit
         Their parameters are put end to end.
     n_resamples : int
+        The number of replicates.
     method : {"frb", "warm", "full", "fixed"}, optional
         ``"frb"`` takes one weighted solve and corrects it linearly. ``"warm"`` iterates from the estimate, and
-        ``"full"`` repeats the whole estimator. ``"fixed"`` is the solve without its correction, and
-        understates the error. The default is ``"warm"`` for mixtures and ``"frb"`` for the rest.
+        ``"full"`` repeats the whole estimator. ``"fixed"`` is the solve without its correction, and understates the
+        error. The default is ``"warm"`` for mixtures and for models that are not smooth, and ``"frb"`` for the
+        rest.
     rng : int or numpy.random.Generator, optional
         A resample depends on this and on its own number: not on the method, the engine or the workers.
     workers : int
@@ -219,8 +296,9 @@ def bootstrap(
     bayesian : bool
         Give rows or clusters continuous Dirichlet weights, so that none is ever left out.
     kept_only : bool
-        Resample only the rows that the fit does not reject: under Tukey's loss, those with any weight. Another loss
-        cuts where Tukey's of the same efficiency would, and a t model or a mixture at 4.685 scales.
+        Resample only the rows that the fit does not reject: under a loss whose weights reach zero, such as Tukey's,
+        those with any weight. Another loss cuts where Tukey's of the same efficiency would, and a t model or a
+        mixture at 4.685 scales.
     correct_scale : bool
         False leaves the scale's term out of the ``"frb"`` correction of a regression.
     progress : bool, optional
@@ -229,6 +307,21 @@ def bootstrap(
     Returns
     -------
     Bootstrap
+        The replicates, with their intervals and tests.
+
+    References
+    ----------
+    - Nakamura and Tsuchiya. *An Efficient Parameter Estimation for Statistical Models Associated with Latent
+      Variables*. In Japanese.
+    - Muroume. *The bootstrap and its application to robust estimation*. In Japanese.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> data = rb.datasets.stackloss()
+    >>> fits = [rb.mm_regression(data.X, data.y), rb.m_regression(data.X, data.y)]
+    >>> rb.bootstrap(fits, 500, rng=0).replicates.shape
+    (500, 8)
     """
     given = tuple(fits) if isinstance(fits, Sequence) else (fits,)
     if not given or not all(isinstance(fit, Fit) for fit in given):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robustboot._data.design import Columns, Design
+from robustboot._data.design import Columns, DesignData
 from robustboot._data.options import FIT_SEED
-from robustboot._data.rows import Rows
+from robustboot._data.rows import UsedRows
 from robustboot._errors import ExactFitError, FitError, Status
 from robustboot._solve.protocol import Engine
 from robustboot._types import Floats, Integers, Seeds, Statuses
@@ -21,26 +21,28 @@ from .plans import make_plan
 from .replicates import MULTIPLICATIONS_A_SECOND
 
 
-def take_rows(design: Design, chosen: slice | Integers) -> Design:
+def take_rows(design: DesignData, chosen: slice | Integers) -> DesignData:
     """Only the numbers: an executor would pickle the labels and a formula's recipe with every task."""
     y, rows = design.y[chosen], design.rows
     counts, precisions = (None if weights is None else weights[chosen] for weights in (rows.counts, rows.precisions))
     columns = Columns(design.recipe.names[design.intercept :], None, design.intercept)
-    return design._replace(x=design.x[chosen], y=y, rows=Rows(len(y), None, None, counts, precisions), recipe=columns)
+    return design._replace(
+        x=design.x[chosen], y=y, rows=UsedRows(len(y), None, None, counts, precisions), recipe=columns
+    )
 
 
-class Batch(NamedTuple):
+class GroupBatch(NamedTuple):
     """Groups with the same parameters. The rows of the g-th are bounds[g] to bounds[g + 1]."""
 
-    design: Design
+    design: DesignData
     bounds: Integers
     seeds: Seeds  # of each group's resamples
     n_params: int
 
-    def take(self, start: int, stop: int) -> "Batch":
+    def take(self, start: int, stop: int) -> "GroupBatch":
         bounds = self.bounds[start : stop + 1]
         design = take_rows(self.design, slice(bounds[0], bounds[-1]))
-        return Batch(design, bounds - bounds[0], self.seeds[start:stop], self.n_params)
+        return GroupBatch(design, bounds - bounds[0], self.seeds[start:stop], self.n_params)
 
 
 class Figures(NamedTuple):
@@ -56,7 +58,7 @@ class Figures(NamedTuple):
 
 class GroupedData(NamedTuple):
     analysis: "GroupAnalysis"
-    designs: list[Design]  # of the complete rows; each group's are all in one
+    designs: list[DesignData]  # of the complete rows; each group's are all in one
     labels: NDArray[Any]  # of the groups
     codes: Integers  # each given row's place among the labels
 
@@ -78,30 +80,30 @@ class GroupAnalysis(ABC):
         raise NotImplementedError
 
     @abstractmethod
-    def solve(self, design: Design) -> FittedModel:
+    def solve(self, design: DesignData) -> FittedModel:
         """One group's fit, or a `FitError`."""
 
     @abstractmethod
     def multiplications(self, n: int, p: int, method: str) -> float:
         """Roughly, for one replicate of n rows and p columns. That of "full" is also a fit's."""
 
-    def param_names(self, design: Design) -> tuple[str, ...]:
+    def param_names(self, design: DesignData) -> tuple[str, ...]:
         return design.recipe.names
 
-    def links(self, design: Design, names: tuple[str, ...]) -> Links:
+    def links(self, design: DesignData, names: tuple[str, ...]) -> Links:
         """`names` has the parameters of all the designs, of which this is one."""
         return Links.of("-" * len(names))
 
-    def scale_shape(self, design: Design) -> tuple[int, ...]:
+    def scale_shape(self, design: DesignData) -> tuple[int, ...]:
         return ()
 
-    def fit_batch(self, batch: Batch) -> Figures:
+    def fit_batch(self, batch: GroupBatch) -> Figures:
         """A family may override this with a compiled loop."""
         figures = self.blank(batch.design, len(batch.seeds), batch.n_params)
         self.fit_one_by_one(batch, np.arange(len(batch.seeds)), figures)
         return figures
 
-    def fit_one_by_one(self, batch: Batch, groups: Integers, figures: Figures) -> None:
+    def fit_one_by_one(self, batch: GroupBatch, groups: Integers, figures: Figures) -> None:
         for g in groups:
             design, seed = batch.take(g, g + 1).design, int(batch.seeds[g])
             try:
@@ -119,10 +121,10 @@ class GroupAnalysis(ABC):
                 plan = make_plan(self.engine, seed, design.rows)
                 figures.replicates[g] = resample([fit], plan, self.method, seed, self.n_resamples).replicates
 
-    def fit_batches(self, batches: list[Batch]) -> list[Figures]:
+    def fit_batches(self, batches: list[GroupBatch]) -> list[Figures]:
         return [self.fit_batch(batch) for batch in batches]
 
-    def blank(self, design: Design, n_groups: int, n_params: int) -> Figures:
+    def blank(self, design: DesignData, n_groups: int, n_params: int) -> Figures:
         params, errors, dof = np.full((3, n_groups, n_params), np.nan)
         scale = np.full((n_groups, *self.scale_shape(design)), np.nan)
         status = np.full(n_groups, Status.TOO_FEW_ROWS, np.uint8)

@@ -28,13 +28,19 @@ class GroupFits(Result):
     Attributes
     ----------
     groups : ndarray of shape (groups,)
+        The labels.
     param_names : tuple of str
+        The name of each column of `params`.
     params : ndarray of shape (groups, k)
+        Each group's estimate.
     scale : ndarray of shape (groups,)
+        Each group's scale; for a location of d columns, d of them.
     status : ndarray of shape (groups,)
         Each group's `Status`. An exact fit has its `params`, but no errors.
     n_rows : ndarray of shape (groups,)
+        The rows used, counting frequency weights.
     replicates : ndarray of shape (groups, n_resamples, k)
+        Each group's bootstrap replicates, if any were asked for.
     seeds : ndarray of shape (groups,)
         After a bootstrap, ``fit.bootstrap(n_resamples, method=method, rng=seeds[g])`` on a single call's fit gives
         the replicates of group g.
@@ -65,7 +71,18 @@ class GroupFits(Result):
         return intervals.spread(self._flat_replicates(), self.params.ravel())[0].reshape(self.params.shape)
 
     def conf_int(self, level: float = 0.95) -> Floats:
-        """Of shape (groups, k, 2): each group's default interval, from its bootstrap if there was one."""
+        """Each group's default intervals, from its bootstrap if there was one.
+
+        Parameters
+        ----------
+        level : float
+            The confidence level, between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (groups, k, 2)
+            The lower and the upper limits.
+        """
         tail, estimate = (1 - between("level", level, 0, 1)) / 2, self.params.ravel()
         links = Links(*(np.tile(flags, self.status.size) for flags in self._links))
         moments = Moments(self._errors.ravel(), np.zeros(0), self._dof.ravel())
@@ -78,7 +95,13 @@ class GroupFits(Result):
         return rule(np.full(len(estimate), tail)).T.reshape(*self.params.shape, 2)
 
     def summary(self) -> Table:
-        """A row for each group: its status, its size, its scale, and each estimate with its standard error."""
+        """The status, the size and the scale of each group, and each estimate with its standard error.
+
+        Returns
+        -------
+        Table
+            A row for each group.
+        """
         n, k = self.status.size, len(self.param_names)
         columns = {"status": STATUS_NAMES[self.status.ravel()], "rows": self.n_rows.ravel()}
         if self.scale.size == n and self.param_names[1:2] != ("scale",):
@@ -96,7 +119,19 @@ class GroupFits(Result):
         return Table(f"Fits of {n} groups", self.groups.ravel(), columns, facts, notes[: self._n_lacking], "group")
 
     def to_frame(self, backend: str = "pandas") -> Any:
-        """The `summary` as a data frame; see `Table.to_frame`."""
+        """The `summary` as a data frame.
+
+        Parameters
+        ----------
+        backend : str
+            ``"pandas"``, where the labels are the index, or another library that narwhals knows, such as
+            ``"polars"``, where they are the first column.
+
+        Returns
+        -------
+        data frame
+            Of that library.
+        """
         return self.summary().to_frame(backend)
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robustboot._data.design import Design
+from robustboot._data.design import DesignData
 from robustboot._data.options import (
     MAX_RESAMPLES,
     check_progress,
@@ -26,7 +26,7 @@ from robustboot._results import frozen
 from robustboot._types import Flags, Integers, Seeds
 
 from .entry_points import group_analysis
-from .group_batch import Batch, Figures, GroupAnalysis, GroupedData, take_rows
+from .group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, take_rows
 from .group_fits import GroupFits
 from .model import METHODS
 
@@ -44,12 +44,12 @@ def _seeds(seed: int, labels: NDArray[Any]) -> Seeds:
 class _Part(NamedTuple):
     """A batch, and the places of its groups and its parameters among all."""
 
-    batch: Batch
+    batch: GroupBatch
     groups: Integers
     columns: Integers
 
 
-def _sort_into_groups(design: Design, columns: Integers, codes: Integers, spoiled: Flags, seeds: Seeds) -> _Part:
+def _sort_into_groups(design: DesignData, columns: Integers, codes: Integers, spoiled: Flags, seeds: Seeds) -> _Part:
     codes = design.rows.keep(codes)
     if spoiled[codes].any() or (codes[1:] < codes[:-1]).any():
         order = np.argsort(codes, kind="stable")
@@ -57,7 +57,7 @@ def _sort_into_groups(design: Design, columns: Integers, codes: Integers, spoile
         design, codes = take_rows(design, order), codes[order]
     starts = np.flatnonzero(np.r_[len(codes) > 0, codes[1:] != codes[:-1]])
     return _Part(
-        Batch(design, np.append(starts, len(codes)), seeds[codes[starts]], len(columns)), codes[starts], columns
+        GroupBatch(design, np.append(starts, len(codes)), seeds[codes[starts]], len(columns)), codes[starts], columns
     )
 
 
@@ -154,23 +154,33 @@ def fit_groups(
     Parameters
     ----------
     estimator : callable
-        One of the regression or location estimators, from `robustboot` or `robustboot.reference`.
-    X, y
-        As for the estimator. A location takes only `X`. A formula is evaluated on each group's own rows, so
-        ``scale(x)`` uses the group's mean, and a coefficient for a level that the group lacks is NaN.
+        One of the regression or location estimators, from `robustboot` or `robustboot.reference`, or a
+        `functools.partial` that binds some of its options.
+    X : array, data frame or str
+        As for the estimator. A formula is evaluated on each group's own rows, so ``scale(x)`` uses the group's
+        mean, and a coefficient for a level that the group lacks is NaN.
+    y : array, series or data frame, optional
+        As for the estimator. A location takes only `X`.
     groups : array of shape (n,)
         Labels, in any order; after a formula, it may be a column's name.
     n_resamples : int
         Bootstrap each group, on resamples that depend on `rng` and on its own label: see `GroupFits.seeds`.
-    method, workers, executor, progress
-        As for `bootstrap`.
+    method : {"frb", "warm", "full", "fixed"}
+        The bootstrap, as for `bootstrap`.
+    workers : int
+        Threads or, with an `executor`, the number of tasks to give it (by default 8).
+    executor : concurrent.futures.Executor, optional
+        Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
+    progress : bool, optional
+        By default a bar appears after a second in a terminal or a notebook, and never elsewhere.
     **options
-        For the estimator. A group with a missing or infinite value gets the status ``NOT_FINITE``,
-        unless ``missing="drop"``, which is the default for formulas.
+        For the estimator. A group with a missing or infinite value gets the status ``NOT_FINITE``, unless
+        ``missing="drop"``, which is the default for formulas.
 
     Returns
     -------
     GroupFits
+        The estimates, errors and statuses, with a row for each group.
 
     Examples
     --------

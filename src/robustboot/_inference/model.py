@@ -13,7 +13,7 @@ from typing import ClassVar, TypeVar
 import numpy as np
 
 from robustboot._data.options import one_of
-from robustboot._data.rows import Rows
+from robustboot._data.rows import UsedRows
 from robustboot._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, Status
 from robustboot._results import Result, lazy
 from robustboot._solve.protocol import Engine, Linearisation, Solution
@@ -39,7 +39,7 @@ class FittedModel(Result, ABC):
     param_names: tuple[str, ...]  # of the solution's leading values; any others are nuisance parameters
     engine: Engine
     solution: Solution
-    rows: Rows
+    rows: UsedRows
 
     # What a family says of itself.
 

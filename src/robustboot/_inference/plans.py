@@ -11,7 +11,7 @@ import numpy as np
 
 from robustboot._data.labels import read_labels
 from robustboot._data.options import flag, whole_number
-from robustboot._data.rows import Rows
+from robustboot._data.rows import UsedRows
 from robustboot._solve.protocol import Engine
 from robustboot._types import Counts, Flags, Floats, Integers
 
@@ -206,7 +206,7 @@ class MovingBlocks:
 def make_plan(
     engine: Engine,
     seed: int,
-    rows: Rows,
+    rows: UsedRows,
     *,
     clusters: Any = None,
     strata: Any = None,

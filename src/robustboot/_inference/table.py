@@ -33,13 +33,17 @@ class Table(Result):
     Attributes
     ----------
     title : str
+        What the table shows.
     labels : sequence
         One for each row.
     columns : mapping of str to ndarray
+        The figures, by the columns' names.
     facts : mapping of str to object
         What holds for the whole table.
     notes : sequence of str
         What a reader must know before trusting the figures.
+    label_name : str
+        What the labels are, such as parameters or groups.
     """
 
     title: str
@@ -114,6 +118,11 @@ class Table(Result):
         backend : str
             ``"pandas"``, where the labels are the index, or another library that narwhals knows, such as
             ``"polars"``, where they are the first column.
+
+        Returns
+        -------
+        data frame
+            Of that library.
         """
         if backend == "pandas":
             pandas = import_extra("pandas", "formula")

@@ -72,6 +72,11 @@ def stackloss() -> Dataset:
 
     The response ``stack_loss`` is the ammonia that escaped, in parts per thousand. The predictors are the
     plant's ``air_flow``, the cooling ``water_temp`` and ``acid_conc`` (parts per thousand above 500).
+
+    Returns
+    -------
+    Dataset
+        21 rows, with three predictors.
     """
     return _load(
         "stackloss",
@@ -85,6 +90,11 @@ def phones() -> Dataset:
     """Millions of telephone ``calls`` in Belgium by ``year``, from 50 (1950) to 73.
 
     The years 64 to 69 lie far above the trend of the rest, and drag a least squares line with them.
+
+    Returns
+    -------
+    Dataset
+        24 rows, with one predictor.
     """
     return _load("phones", target="calls", credit=f"{_ROUSSEEUW_LEROY}. Values as in R's MASS::phones.")
 
@@ -94,6 +104,11 @@ def stars() -> Dataset:
 
     Four giants (rows 10, 19, 29 and 33, counting from 0) are leverage points that reverse the sign of the
     least squares slope of ``log_light`` on ``log_temperature``.
+
+    Returns
+    -------
+    Dataset
+        47 rows, with one predictor.
     """
     return _load(
         "stars",
@@ -106,6 +121,11 @@ def hbk() -> Dataset:
     """Hawkins, Bradu and Kass's 75 constructed rows, whose outliers mask each other.
 
     ``Y`` depends on ``X1`` to ``X3``. The first ten rows are bad leverage points, the next four good ones.
+
+    Returns
+    -------
+    Dataset
+        75 rows, with three predictors.
     """
     return _load(
         "hbk",
@@ -120,6 +140,11 @@ def education() -> Dataset:
     ``Y`` is the spending per head projected for 1975. ``X1`` is urban residents per thousand (1970), ``X2``
     income per head (1973) and ``X3`` residents under 18 per thousand (1974). ``State`` and ``Region``
     (1 north-east, 2 north-central, 3 south, 4 west) are labels: they are in ``columns`` but not in ``X``.
+
+    Returns
+    -------
+    Dataset
+        50 rows, with three predictors.
     """
     return _load(
         "education",
@@ -134,6 +159,11 @@ def faithful() -> Dataset:
     """The lengths of 272 ``eruptions`` of the Old Faithful geyser and the ``waiting`` time after each.
 
     Both are in minutes. The rows fall into two clear groups.
+
+    Returns
+    -------
+    Dataset
+        272 rows of two measurements, with no response.
     """
     return _load(
         "faithful",
@@ -146,6 +176,11 @@ def galaxies() -> Dataset:
     """The ``velocity`` of 82 galaxies in the Corona Borealis region, in 1000 km/s.
 
     Row 77 keeps R's 26.69, a known misprint for 26.96, so that fits compare with those made in R.
+
+    Returns
+    -------
+    Dataset
+        82 rows of one measurement, with no response.
     """
     return _load(
         "galaxies",

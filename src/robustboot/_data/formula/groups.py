@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from robustboot._data.arrays import Numbers
-from robustboot._data.design import Design
+from robustboot._data.design import DesignData
 from robustboot._types import Integers
 
 from .coding import Factors
@@ -32,7 +32,7 @@ def _with_the_same_levels(factors: Factors, kept: Integers, codes: Integers) -> 
     return [np.concatenate(groups) for groups in batches.values()]
 
 
-def _one_group(formula: BoundFormula, whole: Evaluator, rows: Integers) -> Design:
+def _one_group(formula: BoundFormula, whole: Evaluator, rows: Integers) -> DesignData:
     counts, precisions = (None if given is None else Numbers(given.values[rows]) for given in formula.weights)
     formula, evaluator = formula._replace(weights=(counts, precisions)), whole.take(rows)._replace(state={})
     factors = formula.evaluate(evaluator)
@@ -40,7 +40,7 @@ def _one_group(formula: BoundFormula, whole: Evaluator, rows: Integers) -> Desig
     return design._replace(rows=design.rows._replace(n_given=len(whole.index), kept=design.rows.keep(rows)))
 
 
-def designs_by_group(formula: BoundFormula, codes: Integers) -> Iterator[Design]:
+def designs_by_group(formula: BoundFormula, codes: Integers) -> Iterator[DesignData]:
     """Each holds the complete rows of one group, or of several that are coded alike."""
     if (plain := formula.plain_design("drop")) is not None:
         yield plain

@@ -17,11 +17,11 @@ from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 
 from robustboot._data.arrays import Numbers, read_vector
-from robustboot._data.design import INTERCEPT, Columns, Design
+from robustboot._data.design import INTERCEPT, Columns, DesignData
 from robustboot._data.frames import Frame, require_frame
 from robustboot._data.indexes import name_row
 from robustboot._data.options import check_size
-from robustboot._data.rows import Rows, settle_rows
+from robustboot._data.rows import UsedRows, settle_rows
 from robustboot._data.sequences import read_column
 from robustboot._types import Flags
 
@@ -123,7 +123,7 @@ class BoundFormula(NamedTuple):
         with _suggesting_spellings(self.text, self.frame.keys):
             return {factor.expr: evaluator.evaluate(factor) for factor in self.factors}
 
-    def settle(self, evaluator: Evaluator, factors: Factors, missing: str | None) -> Rows:
+    def settle(self, evaluator: Evaluator, factors: Factors, missing: str | None) -> UsedRows:
         """By default a missing value drops its row, and one that a transform makes from a present one is an error."""
         labels, gaps = self.frame.index, np.zeros(len(evaluator.index), bool)
         doubtful = [factor for factor in self.factors if not np.isfinite(factors[factor.expr].numbers()).all()]
@@ -142,7 +142,7 @@ class BoundFormula(NamedTuple):
             settle_rows({name: inputs[name]}, None, None, missing or "raise")
         return settle_rows(inputs, *self.weights, missing)
 
-    def design(self, evaluator: Evaluator, factors: Factors, rows: Rows) -> Design:
+    def design(self, evaluator: Evaluator, factors: Factors, rows: UsedRows) -> DesignData:
         if not rows.n_kept:
             raise ValueError(f"none of the {rows.n_given} rows is complete")
         kept = keep_rows(factors, np.s_[:] if rows.kept is None else rows.kept)
@@ -160,9 +160,9 @@ class BoundFormula(NamedTuple):
         predictors = evaluator._replace(variables={name: evaluator.variables[name] for name in keys})
         categorical = frozenset(expr for expr, factor in right.items() if factor.is_categorical)
         recipe = FormulaRecipe(coding, predictors, keys, categorical, rows)
-        return Design(x[:, intercept:], y[:, 0], intercept, rows, recipe, response.names[0], may_alias=True)
+        return DesignData(x[:, intercept:], y[:, 0], intercept, rows, recipe, response.names[0], may_alias=True)
 
-    def plain_design(self, missing: str | None) -> Design | None:
+    def plain_design(self, missing: str | None) -> DesignData | None:
         """A sum of numeric columns needs no evaluation, and then costs what arrays do, here and at `predict`."""
         intercept = self.terms[0] == "1"
         terms = [self.response, *self.terms[intercept:]]
@@ -179,9 +179,9 @@ class BoundFormula(NamedTuple):
         rows = settle_rows(inputs, *self.weights, missing)
         recipe = Columns(tuple(predictors), {name: self.frame.keys[name] for name in predictors}, intercept)
         x = np.array([rows.keep(values[name]) for name in predictors]).T
-        return Design(x, rows.keep(values[response]), intercept, rows, recipe, response, may_alias=True)
+        return DesignData(x, rows.keep(values[response]), intercept, rows, recipe, response, may_alias=True)
 
-    def read(self, missing: str | None) -> Design:
+    def read(self, missing: str | None) -> DesignData:
         if (plain := self.plain_design(missing)) is not None:
             return plain
         factors = self.evaluate(evaluator := self.evaluator())

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from robustboot._data.frames import require_frame
-from robustboot._data.rows import Rows
+from robustboot._data.rows import UsedRows
 from robustboot._results import Result, lazy
 from robustboot._types import Floats
 
@@ -22,7 +22,7 @@ class FormulaRecipe(Result):
     evaluator: Evaluator  # with the predictors, in all the rows given
     keys: dict[str, Any]  # by which the user's frame knew them
     categorical: frozenset[str]  # of the factors
-    rows: Rows
+    rows: UsedRows
 
     @property
     def names(self) -> tuple[str, ...]:

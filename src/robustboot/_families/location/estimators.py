@@ -34,19 +34,45 @@ def m_location(
     Parameters
     ----------
     x : array or series of shape (n,)
-    loss, efficiency, tuning, scale
-        As for `m_regression`.
+        The sample or, with `axis`, an array of any shape.
+    loss : {"huber", "fair", "squared", "tukey", "cauchy", "welsch", "lqq", "hampel", "optimal"}
+        The first three are convex. The others redescend. ``"squared"`` is least squares, whose scale is the usual
+        root mean square.
+    efficiency : float, optional
+        Under normal errors; it sets the loss's constant. The default is 0.95.
+    tuning : float, optional
+        The loss's constant itself, in place of `efficiency`.
+    scale : {"mad", "huber"} or float
+        The median absolute residual over 0.6745, or Huber's proposal 2, each solved together with the location; or
+        a known scale.
     axis : int, optional
         Fit each one-dimensional slice of `x` along this axis, in one compiled loop.
-    freq_weights, missing
-        As for `mm_regression`.
-    rng, workers
-        Only `axis` has a use for threads, and nothing here is random.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. The default is to raise.
+    rng : int or numpy.random.Generator, optional
+        Accepted as by the other estimators, though nothing here is random.
+    workers : int
+        Threads, for the slices along `axis`. They change no bit of the result.
 
     Returns
     -------
-    LocationFit
-        Or `GroupFits`, if `axis` is given.
+    LocationFit or GroupFits
+        The latter if `axis` is given.
+
+    References
+    ----------
+    - Rousseeuw and Leroy (1987). *Robust Regression and Outlier Detection*. Wiley.
+    - Muroume. *The bootstrap and its application to robust estimation*. In Japanese.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> round(rb.m_location([1, 2, 3, 4, 90]).location, 2)
+    3.0
+    >>> rb.m_location([[1, 2, 3, 4, 90], [5, 6, 7, 8, 9]], axis=1).params.round(2).tolist()
+    [[3.0], [7.0]]
     """
     settings = True, loss, efficiency, tuning, scale, None
     model = m_model(ENGINE, 1, *settings)
@@ -76,15 +102,40 @@ def t_location(
     Parameters
     ----------
     x : array or data frame of shape (n,) or (n, d)
+        The sample or, with `axis`, an array of any shape.
     df : float or None
         The degrees of freedom; None estimates them.
-    axis, freq_weights, missing, rng, workers
-        As for `m_location`.
+    axis : int, optional
+        Fit each one-dimensional slice of `x` along this axis, in one compiled loop.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. The default is to raise.
+    rng : int or numpy.random.Generator, optional
+        Accepted as by the other estimators, though nothing here is random.
+    workers : int
+        Threads, for the slices along `axis`. They change no bit of the result.
 
     Returns
     -------
-    LocationFit
-        Or `ScatterFit`, for several columns; or `GroupFits`, if `axis` is given.
+    LocationFit, ScatterFit or GroupFits
+        For one column, for several, or if `axis` is given.
+
+    References
+    ----------
+    - Lange, Little and Taylor (1989). Robust statistical modeling using the t distribution. *Journal of the
+      American Statistical Association* 84, 881-896.
+    - Nakamura and Tsuchiya. *An Efficient Parameter Estimation for Statistical Models Associated with Latent
+      Variables*. In Japanese.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> fit = rb.t_location(rb.datasets.stars().columns["log_light"])
+    >>> fit.param_names
+    ('location', 'scale')
+    >>> fit.params.round(2).tolist()
+    [5.02, 0.5]
     """
     settings = True, df, None
     model = t_model(ENGINE, 1, *settings)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from robustboot._data.arrays import read_numbers
-from robustboot._data.design import Columns, Design
+from robustboot._data.design import Columns, DesignData
 from robustboot._data.indexes import check_same_index
 from robustboot._data.labels import read_labels
 from robustboot._data.options import FIT_SEED, MAX_ROWS, whole_number
 from robustboot._data.points import Points, on_a_constant, read_points
-from robustboot._families.mixture.layout import Layout, lay_out
+from robustboot._families.mixture.layout import ParameterLayout, lay_out
 from robustboot._families.mixture.solve import scatter_spec, solve_mixture
 from robustboot._families.mixture.spec import MixtureSpec
 from robustboot._families.regression.groups import RegressionAnalysis
@@ -41,10 +41,10 @@ class LocationAnalysis(RegressionAnalysis):
             analysis = ScatterAnalysis(engine=self.engine, spec=scatter_spec(options["df"]), univariate=model)
         return GroupedData(analysis, [design], *read_labels("groups", groups, points.rows._replace(kept=None)))
 
-    def param_names(self, design: Design) -> tuple[str, ...]:
+    def param_names(self, design: DesignData) -> tuple[str, ...]:
         return location_names(self.model_for(1))
 
-    def links(self, design: Design, names: tuple[str, ...]) -> Links:
+    def links(self, design: DesignData, names: tuple[str, ...]) -> Links:
         return location_links(names)
 
 
@@ -55,23 +55,23 @@ class ScatterAnalysis(GroupAnalysis):
     spec: MixtureSpec
     univariate: Model  # the same estimator of one column, by which the work is sized
 
-    def solve(self, design: Design) -> FittedScatter:
+    def solve(self, design: DesignData) -> FittedScatter:
         points = Points(design.x, design.rows, Columns(design.recipe.names, None, False))
         return solve_mixture(FittedScatter, self.engine, points, self.spec, FIT_SEED, 1)
 
     def multiplications(self, n: int, p: int, method: str) -> float:
         return multiplications(self.univariate.spec, n, p, method)
 
-    def _layout(self, design: Design) -> Layout:
+    def _layout(self, design: DesignData) -> ParameterLayout:
         return lay_out(1, design.recipe.names, self.spec.covariance, self.spec.free_df, True)
 
-    def param_names(self, design: Design) -> tuple[str, ...]:
+    def param_names(self, design: DesignData) -> tuple[str, ...]:
         return self._layout(design).names
 
-    def links(self, design: Design, names: tuple[str, ...]) -> Links:
+    def links(self, design: DesignData, names: tuple[str, ...]) -> Links:
         return self._layout(design).links
 
-    def scale_shape(self, design: Design) -> tuple[int, ...]:
+    def scale_shape(self, design: DesignData) -> tuple[int, ...]:
         return design.x.shape[1:]
 
 

@@ -36,20 +36,36 @@ def normal_mixture(
     Parameters
     ----------
     x : array or data frame of shape (n,) or (n, d)
+        The sample.
     n_components : int
+        The number of components.
     covariance : {"full", "tied", "diag", "spherical"}
         Each component's own matrix, one matrix for all, each its own diagonal, or each one variance.
     n_starts : int, optional
-        By default 8 for each component, up to 96. Half are k-means, and the rest build on the best so far.
-        The highest likelihood wins, but a collapsed solution only if all collapse.
+        By default 8 for each component, up to 96. Half are k-means, and the rest build on the best so far. The
+        highest likelihood wins, but a collapsed solution only if all collapse.
     max_iter : int
         The cap on EM's passes from one start.
-    freq_weights, missing, rng, workers
-        As for `mm_regression`.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. The default is to raise.
+    rng : int or numpy.random.Generator, optional
+        For the starts. Without it, a fixed seed makes the same data give the same fit.
+    workers : int
+        Threads for a long fit. They change no bit of the result.
 
     Returns
     -------
     MixtureFit
+        The components and the rows' memberships, with errors and the bootstrap.
+
+    References
+    ----------
+    - Nakamura and Tsuchiya. *An Efficient Parameter Estimation for Statistical Models Associated with Latent
+      Variables*. In Japanese.
+    - Louis (1982). Finding the observed information matrix when using the EM algorithm. *Journal of the Royal
+      Statistical Society B* 44, 226-233.
 
     Examples
     --------
@@ -80,12 +96,45 @@ def t_mixture(
 
     Parameters
     ----------
+    x : array or data frame of shape (n,) or (n, d)
+        The sample.
+    n_components : int
+        The number of components.
     df : float or None
         The degrees of freedom; None estimates them for each component, and infinity gives normal components.
+    covariance : {"full", "tied", "diag", "spherical"}
+        Each component's own matrix, one matrix for all, each its own diagonal, or each one variance.
+    n_starts : int, optional
+        By default 8 for each component, up to 96. Half are k-means, and the rest build on the best so far. The
+        highest likelihood wins, but a collapsed solution only if all collapse.
+    max_iter : int
+        The cap on EM's passes from one start.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. The default is to raise.
+    rng : int or numpy.random.Generator, optional
+        For the starts. Without it, a fixed seed makes the same data give the same fit.
+    workers : int
+        Threads for a long fit. They change no bit of the result.
 
-    Notes
-    -----
-    The other options are those of `normal_mixture`.
+    Returns
+    -------
+    MixtureFit
+        The components and the rows' memberships, with errors and the bootstrap.
+
+    References
+    ----------
+    - Lange, Little and Taylor (1989). Robust statistical modeling using the t distribution. *Journal of the
+      American Statistical Association* 84, 881-896.
+    - Louis (1982). Finding the observed information matrix when using the EM algorithm. *Journal of the Royal
+      Statistical Society B* 44, 226-233.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> rb.t_mixture(rb.datasets.faithful().X, 2).proportions.round(2).tolist()
+    [0.35, 0.65]
     """
     spec = mixture_spec(n_components, covariance, df, n_starts, max_iter)
     points = read_points(x, freq_weights, missing)
@@ -109,32 +158,55 @@ def select_components(
 ) -> ComponentSelection:
     """Compare numbers of components by BIC, ICL and the bootstrap information criterion, EIC.
 
-    EIC is ``-2 log_likelihood + 2 bias``, where the bootstrap estimates how far the likelihood flatters
-    the fit. Like AIC it aims at prediction, and tends to more components than BIC. Resamples in
-    which a component collapses are the most flattering of all, yet cannot be counted: where over 5% fail,
-    the EIC shown is only a lower bound, and cannot win.
+    EIC is ``-2 log_likelihood + 2 bias``, where the bootstrap estimates the likelihood's optimism. Like AIC it aims
+    at prediction, and tends to more components than BIC. Resamples in which a component collapses overfit the most,
+    yet cannot be counted: where over 5% fail, the EIC shown is only a lower bound, and cannot win.
 
     Parameters
     ----------
-    x : array or data frame
+    x : array or data frame of shape (n,) or (n, d)
+        The sample.
     n_components : iterable of int
+        The numbers to compare.
     family : {"normal", "t"}
+        The distribution of the components.
     df : float or None
         As for `t_mixture`. It is an error to set it for the family ``"normal"``.
+    covariance : {"full", "tied", "diag", "spherical"}
+        Each component's own matrix, one matrix for all, each its own diagonal, or each one variance.
+    n_starts : int, optional
+        By default 8 for each component, up to 96. Half are k-means, and the rest build on the best so far. The
+        highest likelihood wins, but a collapsed solution only if all collapse.
     n_resamples : int
         For each number, all on the same resamples. Zero leaves EIC out.
     method : {"warm", "full", "frb", "fixed"}
-        ``"fixed"`` understates the bias, and ``"frb"`` is erratic for needless components.
+        The bootstrap. ``"fixed"`` understates the bias, and ``"frb"`` is erratic for needless components.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. The default is to raise.
     rng : int or numpy.random.Generator, optional
         For the starts and the resamples. Without it, a fixed seed is used.
+    workers : int
+        Threads. They change no bit of the result.
 
     Returns
     -------
     ComponentSelection
+        A table of the criteria, with the fits.
 
-    Notes
-    -----
-    The other options are those of `t_mixture`.
+    References
+    ----------
+    - Konishi and Kitagawa (1996). Generalised information criteria in model selection. *Biometrika* 83, 875-890.
+    - Nakamura and Tsuchiya. *An Efficient Parameter Estimation for Statistical Models Associated with Latent
+      Variables*. In Japanese.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> table = rb.select_components(rb.datasets.faithful().X, [1, 2, 3], n_resamples=0)
+    >>> len(table.best("BIC").proportions)
+    2
     """
     normal, seed = one_of("family", family, ("normal", "t")) == "normal", fit_seed(rng)
     if normal and not np.array_equal(np.asarray(df), DEFAULT_DF):

@@ -17,7 +17,7 @@ from robustboot._solve.protocol import Linearisation
 from robustboot._types import Flags, Floats
 
 from .engines import routines
-from .layout import Layout
+from .layout import ParameterLayout
 from .spec import MixtureLinearisation, MixtureSolution, MixtureSpec
 
 BARELY_IDENTIFIED = 0.95
@@ -51,7 +51,7 @@ class FittedDensity(FittedModel):
 
     solution: MixtureSolution
     spec: MixtureSpec
-    layout: Layout
+    layout: ParameterLayout
     recipe: Columns
     x: Floats
 

@@ -11,7 +11,7 @@ from robustboot._types import Integers
 from .spec import Covariance
 
 
-class Layout(NamedTuple):
+class ParameterLayout(NamedTuple):
     """Where each component's parameters stand in the flat array."""
 
     names: tuple[str, ...]
@@ -21,7 +21,7 @@ class Layout(NamedTuple):
 
 
 @lru_cache(64)
-def lay_out(k: int, columns: tuple[str, ...], covariance: Covariance, free_df: bool, lone: bool) -> Layout:
+def lay_out(k: int, columns: tuple[str, ...], covariance: Covariance, free_df: bool, lone: bool) -> ParameterLayout:
     d, tied = len(columns), covariance == Covariance.TIED
     if covariance <= Covariance.TIED:
         entries = [(a, b) for a in range(d) for b in range(a + 1)]
@@ -54,4 +54,4 @@ def lay_out(k: int, columns: tuple[str, ...], covariance: Covariance, free_df: b
         matrix[:, range(d), range(d)] = matrix[:, :1, 0]
     moving = np.hstack([run.reshape(k, -1) for j, run in enumerate(places) if not (tied and j == 2)])
     names, links = zip(*(pair for run in runs for pair in run), strict=True)
-    return Layout(names, Links.of("".join(links)), moving, matrix)
+    return ParameterLayout(names, Links.of("".join(links)), moving, matrix)

@@ -25,13 +25,25 @@ class ComponentSelection(Table):
     Attributes
     ----------
     fits : mapping of int to MixtureFit
+        By their numbers of components.
     """
 
     fits: Mapping[int, MixtureFit] = field(default_factory=dict)
     _lower_bounds: tuple[int, ...] = ()  # the numbers of components whose EIC is no more than that
 
     def best(self, criterion: str = "BIC") -> MixtureFit:
-        """The fit with the lowest ``"BIC"``, ``"ICL"`` or ``"EIC"``."""
+        """Give the fit with the lowest criterion.
+
+        Parameters
+        ----------
+        criterion : {"BIC", "ICL", "EIC"}
+            The column that decides.
+
+        Returns
+        -------
+        MixtureFit
+            One of `fits`.
+        """
         scores = self[one_of("criterion", criterion, [c for c in ("BIC", "ICL", "EIC") if c in self.columns])]
         lowest = _lowest(self.labels, scores)
         if lowest is None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustboot._data.design import Design
+from robustboot._data.design import DesignData
 from robustboot._data.scaling import scale_design, triangular_factor
 from robustboot._solve.protocol import Replicates
 from robustboot._types import Counts, Flags, Floats
@@ -45,7 +45,7 @@ class Aliases(NamedTuple):
         return Replicates(self.widen(replicates.values), replicates.statuses, self.widen(replicates.drift))
 
 
-def find_aliases(design: Design) -> Aliases:
+def find_aliases(design: DesignData) -> Aliases:
     """Go through the columns in order, as R does, and keep each that raises the rank."""
     x = np.column_stack([np.ones((len(design.y), int(design.intercept))), design.x])
     scaled = scale_design(x[design.rows.counts_or_ones() > 0], design.intercept)

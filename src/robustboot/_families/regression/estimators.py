@@ -36,18 +36,22 @@ def mm_regression(
     Parameters
     ----------
     X : array or data frame of shape (n, m), or str
-        The predictors, or a formula such as ``"y ~ x + group"``. A formula is run as code, so never
-        build one from untrusted text.
+        The predictors, or a formula such as ``"y ~ x + group"``. A formula is run as code, so never build one from
+        untrusted text.
     y : array or series of shape (n,), or data frame
         The response or, after a formula, the data.
-    loss : {"tukey", "welsch"}
+    loss : {"tukey", "welsch", "lqq", "hampel", "optimal"}
+        The bounded loss; see `weight_function`.
     efficiency : float
         Under normal errors, against least squares.
     breakdown : float
         The share of outliers that the fit withstands, up to 0.5.
+    scale : {"s", "design"}
+        The S-estimate's scale, or Koller and Stahel's design-adaptive one, which suits few rows for each
+        coefficient. ``loss="lqq", scale="design"`` is ``lmrob``'s KS2014.
     n_candidates : int, optional
-        The number of random subsets. By default `candidates_needed`, but at least 500; above ten
-        coefficients, ``4714 * (10 / p) ** 2``, and again at least 500.
+        The number of random subsets. By default `candidates_needed`, but at least 500; above ten coefficients,
+        ``4714 * (10 / p) ** 2``, and again at least 500.
     intercept : bool
         Whether to add one, as the first coefficient.
     freq_weights : array of shape (n,), optional
@@ -55,8 +59,8 @@ def mm_regression(
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
     missing : {"raise", "drop"}, optional
-        What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with
-        a missing value, and raise for the rest.
+        What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
+        value, and raise for the rest.
     rng : int or numpy.random.Generator, optional
         For the subsets. Without it, a fixed seed makes the same data give the same fit.
     workers : int
@@ -65,6 +69,14 @@ def mm_regression(
     Returns
     -------
     RegressionFit
+        The coefficients, the scale and the weights, with errors, tests, predictions and the bootstrap.
+
+    References
+    ----------
+    - Rousseeuw and Leroy (1987). *Robust Regression and Outlier Detection*. Wiley.
+    - Koller and Stahel (2011). Sharpening Wald-type inference in robust regression for small samples.
+      *Computational Statistics & Data Analysis* 55, 2504-2515.
+    - Muroume. *The bootstrap and its application to robust estimation*. In Japanese.
 
     Examples
     --------
@@ -93,9 +105,53 @@ def s_regression(
     rng: Seed = None,
     workers: int = 1,
 ) -> RegressionFit:
-    """S regression: the coefficients whose residuals have the least M-scale.
+    """S regression: the coefficients that minimise an M-scale of the residuals.
 
-    At the default breakdown point its efficiency is only 29%. The options are those of `mm_regression`.
+    At the default breakdown point, Tukey's loss gives it an efficiency of only 29%.
+
+    Parameters
+    ----------
+    X : array or data frame of shape (n, m), or str
+        The predictors, or a formula such as ``"y ~ x + group"``. A formula is run as code, so never build one from
+        untrusted text.
+    y : array or series of shape (n,), or data frame
+        The response or, after a formula, the data.
+    loss : {"tukey", "welsch", "lqq", "hampel", "optimal"}
+        The bounded loss; see `weight_function`.
+    breakdown : float
+        The share of outliers that the fit withstands, up to 0.5.
+    n_candidates : int, optional
+        The number of random subsets. By default `candidates_needed`, but at least 500; above ten coefficients,
+        ``4714 * (10 / p) ** 2``, and again at least 500.
+    intercept : bool
+        Whether to add one, as the first coefficient.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+    var_weights : array of shape (n,), optional
+        The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
+        value, and raise for the rest.
+    rng : int or numpy.random.Generator, optional
+        For the subsets. Without it, a fixed seed makes the same data give the same fit.
+    workers : int
+        Threads for a long fit. They change no bit of the result.
+
+    Returns
+    -------
+    RegressionFit
+        The coefficients, the scale and the weights, with errors, tests, predictions and the bootstrap.
+
+    References
+    ----------
+    - Rousseeuw and Leroy (1987). *Robust Regression and Outlier Detection*. Wiley.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> data = rb.datasets.stackloss()
+    >>> round(rb.s_regression(data.X, data.y).scale, 3)
+    1.912
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
     model_for = for_any_size(s_model, ENGINE, loss, breakdown, n_candidates)
@@ -118,9 +174,56 @@ def tau_regression(
     rng: Seed = None,
     workers: int = 1,
 ) -> RegressionFit:
-    """Tau regression: the coefficients whose residuals have the least of a resistant, efficient scale.
+    """Tau regression: the coefficients that minimise a resistant and efficient scale of the residuals.
 
-    That minimum is the fit's `tau_scale`. The options are those of `mm_regression`.
+    That minimum is the fit's `tau_scale`.
+
+    Parameters
+    ----------
+    X : array or data frame of shape (n, m), or str
+        The predictors, or a formula such as ``"y ~ x + group"``. A formula is run as code, so never build one from
+        untrusted text.
+    y : array or series of shape (n,), or data frame
+        The response or, after a formula, the data.
+    loss : {"tukey", "welsch", "lqq", "hampel", "optimal"}
+        The bounded loss; see `weight_function`.
+    efficiency : float
+        Under normal errors, against least squares.
+    breakdown : float
+        The share of outliers that the fit withstands, up to 0.5.
+    n_candidates : int, optional
+        The number of random subsets. By default `candidates_needed`, but at least 500; above ten coefficients,
+        ``4714 * (10 / p) ** 2``, and again at least 500.
+    intercept : bool
+        Whether to add one, as the first coefficient.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+    var_weights : array of shape (n,), optional
+        The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
+        value, and raise for the rest.
+    rng : int or numpy.random.Generator, optional
+        For the subsets. Without it, a fixed seed makes the same data give the same fit.
+    workers : int
+        Threads for a long fit. They change no bit of the result.
+
+    Returns
+    -------
+    RegressionFit
+        The coefficients, the scale and the weights, with errors, tests, predictions and the bootstrap.
+
+    References
+    ----------
+    - Yohai and Zamar (1988). High breakdown-point estimates of regression by means of the minimization of an
+      efficient scale. *Journal of the American Statistical Association* 83, 406-413.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> data = rb.datasets.stackloss()
+    >>> rb.tau_regression(data.X, data.y).params.round(2).tolist()
+    [-37.45, 0.86, 0.48, -0.09]
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
     model_for = for_any_size(tau_model, ENGINE, loss, efficiency, breakdown, n_candidates)
@@ -148,20 +251,54 @@ def m_regression(
 
     Parameters
     ----------
-    loss : {"huber", "tukey", "fair", "cauchy", "welsch", "squared"}
-        Tukey's, Cauchy's and Welsch's redescend, and so start from an S-estimate. ``"squared"`` is least
+    X : array or data frame of shape (n, m), or str
+        The predictors, or a formula such as ``"y ~ x + group"``. A formula is run as code, so never build one from
+        untrusted text.
+    y : array or series of shape (n,), or data frame
+        The response or, after a formula, the data.
+    loss : {"huber", "fair", "squared", "tukey", "cauchy", "welsch", "lqq", "hampel", "optimal"}
+        The first three are convex. The others redescend, and so start from an S-estimate. ``"squared"`` is least
         squares, whose scale is the usual root mean square.
-    efficiency, tuning : float, optional
-        Either one sets the loss's constant. The default is 95% efficiency under normal errors.
+    efficiency : float, optional
+        Under normal errors; it sets the loss's constant. The default is 0.95.
+    tuning : float, optional
+        The loss's constant itself, in place of `efficiency`.
     scale : {"mad", "huber"} or float
-        The median absolute residual over 0.6745, or Huber's proposal 2, each solved together with the
-        coefficients; or a known scale.
+        The median absolute residual over 0.6745, or Huber's proposal 2, each solved together with the coefficients;
+        or a known scale.
     n_candidates : int, optional
-        For the S-estimate; by default 500. A convex loss has one minimum, which no search could change.
+        The number of random subsets for the S-estimate; by default 500. A convex loss has one minimum, which no
+        search could change.
+    intercept : bool
+        Whether to add one, as the first coefficient.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+    var_weights : array of shape (n,), optional
+        The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
+        value, and raise for the rest.
+    rng : int or numpy.random.Generator, optional
+        For the subsets. Without it, a fixed seed makes the same data give the same fit.
+    workers : int
+        Threads for a long fit. They change no bit of the result.
 
-    Notes
-    -----
-    The other options are those of `mm_regression`.
+    Returns
+    -------
+    RegressionFit
+        The coefficients, the scale and the weights, with errors, tests, predictions and the bootstrap.
+
+    References
+    ----------
+    - Rousseeuw and Leroy (1987). *Robust Regression and Outlier Detection*. Wiley.
+    - Muroume. *The bootstrap and its application to robust estimation*. In Japanese.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> data = rb.datasets.stackloss()
+    >>> rb.m_regression(data.X, data.y, loss="huber").params.round(2).tolist()
+    [-41.03, 0.83, 0.93, -0.13]
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
     model_for = for_any_size(m_model, ENGINE, False, loss, efficiency, tuning, scale, n_candidates)
@@ -189,14 +326,47 @@ def t_regression(
 
     Parameters
     ----------
+    X : array or data frame of shape (n, m), or str
+        The predictors, or a formula such as ``"y ~ x + group"``. A formula is run as code, so never build one from
+        untrusted text.
+    y : array or series of shape (n,), or data frame
+        The response or, after a formula, the data.
     df : float or None
         The degrees of freedom; None estimates them.
     n_candidates : int, optional
-        For the S-estimate; by default 500.
+        The number of random subsets for the S-estimate; by default 500.
+    intercept : bool
+        Whether to add one, as the first coefficient.
+    freq_weights : array of shape (n,), optional
+        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+    var_weights : array of shape (n,), optional
+        The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    missing : {"raise", "drop"}, optional
+        What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
+        value, and raise for the rest.
+    rng : int or numpy.random.Generator, optional
+        For the subsets. Without it, a fixed seed makes the same data give the same fit.
+    workers : int
+        Threads for a long fit. They change no bit of the result.
 
-    Notes
-    -----
-    The other options are those of `mm_regression`.
+    Returns
+    -------
+    RegressionFit
+        The coefficients, the scale and the weights, with errors, tests, predictions and the bootstrap.
+
+    References
+    ----------
+    - Lange, Little and Taylor (1989). Robust statistical modeling using the t distribution. *Journal of the
+      American Statistical Association* 84, 881-896.
+    - Nakamura and Tsuchiya. *An Efficient Parameter Estimation for Statistical Models Associated with Latent
+      Variables*. In Japanese.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> data = rb.datasets.stackloss()
+    >>> rb.t_regression(data.X, data.y, df=4).params.round(2).tolist()
+    [-40.07, 0.86, 0.75, -0.12]
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
     model_for = for_any_size(t_model, ENGINE, False, df, n_candidates)

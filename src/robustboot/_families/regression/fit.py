@@ -64,12 +64,15 @@ class RegressionFit(LinearFit):
         interval : {"confidence", "prediction"}, optional
             For the line, or for a new response that is no gross outlier and has a ``var_weights`` of one. By
             default the latter widens if the residuals within 4.685 scales have heavier tails than the model's.
-        level, covariance
+        level : float
+            The confidence level, between 0 and 1.
+        covariance : {"adjusted", "sandwich"}
             As for `conf_int`.
 
         Returns
         -------
-        ndarray of shape (m,) or, with an interval, (m, 3): the fit, the lower and the upper limit.
+        ndarray of shape (m,) or (m, 3)
+            The fit and, with an interval, its lower and upper limits.
         """
         between("level", level, 0, 1)
         one_of("covariance", covariance, COVARIANCES)
@@ -91,6 +94,11 @@ class RegressionFit(LinearFit):
         covariance : {"adjusted", "sandwich"}
             For Wald's test. The default refers it to an F distribution, so that for one coefficient it agrees
             with `conf_int`; ``"sandwich"`` refers it to chi-square, as R does.
+
+        Returns
+        -------
+        Test
+            The statistic, its degrees of freedom and the p-value.
         """
         if isinstance(hypothesis, RegressionFit):
             hypothesis = hypothesis._fitted
@@ -101,6 +109,18 @@ class RegressionFit(LinearFit):
 
         These are type II tests, which no coding or relabelling of a factor changes. A term within an interaction is
         averaged over the rows that the fit does not reject.
+
+        Parameters
+        ----------
+        kind : {"wald", "deviance"}
+            As for `test`.
+        covariance : {"adjusted", "sandwich"}
+            As for `test`.
+
+        Returns
+        -------
+        Table
+            A row for each term.
         """
         return hypotheses.term_by_term(self._fitted, kind, covariance)
 
@@ -112,6 +132,11 @@ class RegressionFit(LinearFit):
         A row is an outlier beyond 2.5 scales, and a leverage point beyond the 97.5% point of the
         distance. The verdicts are ``"regular"``, ``"vertical outlier"``, ``"good leverage"``,
         ``"bad leverage"`` and ``"dropped"``.
+
+        Returns
+        -------
+        Table
+            A row for each row of the data.
         """
         return diagnostics.by_row(self._fitted)
 
@@ -133,9 +158,15 @@ class RegressionFit(LinearFit):
             The terms of each submodel; the intercept always stays. By default, every subset of up to six
             terms, and backward elimination for more. An interaction keeps its parts.
         n_resamples : int
+            The number of replicates of each submodel.
         resample_size : int, optional
             By default half the rows: with all of them, needless terms are kept too often.
         rng : int or numpy.random.Generator, optional
             Without it, a fixed seed is used.
+
+        Returns
+        -------
+        TermSelection
+            The submodels, the best first.
         """
         return selection.select_terms(self._fitted, candidates, n_resamples, resample_size, rng)

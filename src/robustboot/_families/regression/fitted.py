@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
-from robustboot._data.design import Columns, Design
-from robustboot._data.rows import Rows
+from robustboot._data.design import Columns, DesignData
+from robustboot._data.rows import UsedRows
 from robustboot._inference.model import warn_of_trouble
 from robustboot._inference.prediction import PredictingModel
 from robustboot._results import lazy
@@ -48,8 +48,8 @@ class SearchReport(NamedTuple):
 
     def __str__(self) -> str:
         starts = f" and {self.n_deterministic} deterministic starts" if self.n_deterministic else ""
-        rival = f"runner-up {self.runner_up - 1:.1%} worse" if self.runner_up < math.inf else "no distinct runner-up"
-        return f"{self.n_candidates} subsets (enough for {self.contamination:.0%} outliers){starts}; {rival}"
+        second = f"runner-up {self.runner_up - 1:.1%} worse" if self.runner_up < math.inf else "no distinct runner-up"
+        return f"{self.n_candidates} subsets (enough for {self.contamination:.0%} outliers){starts}; {second}"
 
 
 @dataclass(eq=False, repr=False)
@@ -137,10 +137,10 @@ class FittedRegression(FittedLinear, PredictingModel):
         intercept: bool,
         model_for: Callable[[int], Model],
         names: tuple[str, ...],
-        rows: Rows,
+        rows: UsedRows,
     ) -> "FittedRegression":
         """Another regression on this one's rows."""
-        design = Design(x, y, intercept, rows, Columns(names, None, intercept), self.response, may_alias=True)
+        design = DesignData(x, y, intercept, rows, Columns(names, None, intercept), self.response, may_alias=True)
         return warn_of_trouble(solve(FittedRegression, self.engine, design, model_for))
 
     def notes(self) -> list[str]:

@@ -8,14 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from robustboot._data.arrays import collect_together
-from robustboot._data.design import Design
+from robustboot._data.design import DesignData
 from robustboot._data.inputs import read_design
 from robustboot._data.labels import read_labels
 from robustboot._data.options import flag
-from robustboot._data.rows import Rows
+from robustboot._data.rows import UsedRows
 from robustboot._errors import Status
 from robustboot._inference.entry_points import AnalysisMaker
-from robustboot._inference.group_batch import Batch, Figures, GroupAnalysis, GroupedData, take_rows
+from robustboot._inference.group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, take_rows
 from robustboot._inference.influence import satterthwaite
 from robustboot._inference.model import METHODS
 from robustboot._solve.protocol import Engine
@@ -57,18 +57,18 @@ class RegressionAnalysis(GroupAnalysis):
 
         formula = bind_formula(X, y, flag("intercept", options["intercept"]), counts, precisions, groups)
         groups, frame = formula.frame.column(groups) if isinstance(groups, str) else groups, formula.frame
-        labels, codes = read_labels("groups", groups, Rows(frame.n_rows, None, frame.index, None, None))
+        labels, codes = read_labels("groups", groups, UsedRows(frame.n_rows, None, frame.index, None, None))
         # Without their recipes, which hold the formula's data: there may be one for each group.
         designs = [take_rows(own, np.s_[:])._replace(rows=own.rows) for own in designs_by_group(formula, codes)]
         return GroupedData(self, designs, labels, codes)
 
-    def solve(self, design: Design) -> FittedLinear:
+    def solve(self, design: DesignData) -> FittedLinear:
         return solve(self.kind, self.engine, design, self.model_for, self.seed)
 
     def multiplications(self, n: int, p: int, method: str) -> float:
         return multiplications(self.model_for(p).spec, n, p, method)
 
-    def fit_batch(self, batch: Batch) -> Figures:
+    def fit_batch(self, batch: GroupBatch) -> Figures:
         loop, design, rows = routines(self.engine).fit_groups, batch.design, batch.design.rows
         # The compiled loop knows only regressions of full rank, and only plain resamples.
         if loop is None or not rows.n_kept or (self.n_resamples and rows.counts is not None):

@@ -8,7 +8,7 @@ import numpy as np
 
 from robustboot._data.design import numbered
 from robustboot._data.options import one_of
-from robustboot._data.rows import Rows
+from robustboot._data.rows import UsedRows
 from robustboot._data.scaling import centres_and_spreads, triangular_factor
 from robustboot._errors import FitError
 from robustboot._inference.influence import combine, satterthwaite
@@ -35,6 +35,7 @@ class Test(NamedTuple):
     df : int
         The number of restrictions.
     p_value : float
+        The chance of so large a statistic if the hypothesis holds.
     """
 
     statistic: float
@@ -92,7 +93,7 @@ def _restricted(columns: Floats, matrix: Floats) -> Floats:
 def _min_loss(fit: FittedRegression, x: Floats, y: Floats, intercept: bool) -> float:
     """Of the smaller model at the fit's scale. Its starts are not random, so no order or coding can change it."""
 
-    def residuals(response: Floats, loss: WeightFunction, rows: Rows = fit.rows) -> Floats:
+    def residuals(response: Floats, loss: WeightFunction, rows: UsedRows = fit.rows) -> Floats:
         model_for = for_any_size(at_scale, fit.engine, loss, fit.scale)
         return fit.fit_alike(x, response, intercept, model_for, numbered(x.shape[1]), rows).residuals
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from robustboot._data.design import Columns, Design, numbered
+from robustboot._data.design import Columns, DesignData, numbered
 from robustboot._types import Flags, Floats
 
 from .linear import FittedLinear
@@ -54,7 +54,7 @@ def robust_leverage(fit: FittedLinear) -> tuple[Floats, float]:
     for column in continuous:
         names = Columns(numbered(given.shape[1]), None, fit.intercept)
         if names.names:
-            design = Design(given, column, fit.intercept, rows, names, "", may_alias=True)
+            design = DesignData(given, column, fit.intercept, rows, names, "", may_alias=True)
             part = solve(FittedLinear, fit.engine, design, model_for)
             standardised = part.standardised_residuals()
             if part.exact_fit and part.weights.all():  # a function of the others

@@ -52,6 +52,7 @@ class WeightFunction:
     Attributes
     ----------
     name : str
+        The loss, as given to `weight_function`.
     tuning : float
         The tuning constant; for ``"t"``, the degrees of freedom. For ``"lqq"`` and ``"hampel"`` it is the first
         of the three `constants`, and sets the others.
@@ -102,21 +103,65 @@ class WeightFunction:
         return np.select([np.isnan(points), infinite], [np.nan, limit], values.reshape(points.shape))[()]
 
     def rho(self, u: ArrayLike) -> Floats:
-        """The loss, zero at zero."""
+        """The loss, zero at zero.
+
+        Parameters
+        ----------
+        u : array or float
+            Residuals, in units of the scale.
+
+        Returns
+        -------
+        ndarray
+            Of the shape of `u`.
+        """
         return self._evaluate(u, 0)
 
     def weight(self, u: ArrayLike) -> Floats:
-        """The latent weight, `psi(u) / u`."""
+        """The latent weight, `psi(u) / u`.
+
+        Parameters
+        ----------
+        u : array or float
+            Residuals, in units of the scale.
+
+        Returns
+        -------
+        ndarray
+            Of the shape of `u`.
+        """
         return self._evaluate(u, 1)
 
     def psi(self, u: ArrayLike) -> Floats:
-        """The derivative of `rho`."""
+        """The derivative of `rho`.
+
+        Parameters
+        ----------
+        u : array or float
+            Residuals, in units of the scale.
+
+        Returns
+        -------
+        ndarray
+            Of the shape of `u`.
+        """
         points = np.asarray(u, np.float64)
         points = points if self.name == "squared" else points.clip(-FAR, FAR)
         return points * self.weight(points)
 
     def psi_prime(self, u: ArrayLike) -> Floats:
-        """The derivative of `psi`."""
+        """The derivative of `psi`.
+
+        Parameters
+        ----------
+        u : array or float
+            Residuals, in units of the scale.
+
+        Returns
+        -------
+        ndarray
+            Of the shape of `u`.
+        """
         return self._evaluate(u, 2)
 
     @property
@@ -150,13 +195,13 @@ def _efficiency(psi: Callable[[Floats], Floats], *kinks: float) -> float:
     return normal_mean(lambda u: u * psi(u), *kinks) ** 2 / normal_mean(lambda u: psi(u) ** 2, *kinks)
 
 
-def _solve(name: str, target: float, achieved: Callable[[float], float], least: float = 0.01) -> float:
+def _solve(name: str, target: float, achieved: Callable[[float], float], min_tuning: float = 0.01) -> float:
     from scipy.optimize import brentq
 
-    low, high = sorted((achieved(least), achieved(1e4)))
+    low, high = sorted((achieved(min_tuning), achieved(1e4)))
     if not low < target < high:
         raise ValueError(f"{name} must be between {low:.4g} and {high:.9g} for this loss, not {target!r}")
-    return math.exp(brentq(lambda x: achieved(math.exp(x)) - target, math.log(least), math.log(1e4), xtol=1e-14))
+    return math.exp(brentq(lambda x: achieved(math.exp(x)) - target, math.log(min_tuning), math.log(1e4), xtol=1e-14))
 
 
 @lru_cache(256)
@@ -234,9 +279,20 @@ def weight_function(
     Parameters
     ----------
     name : {"huber", "tukey", "fair", "cauchy", "welsch", "lqq", "hampel", "optimal", "t", "squared"}
-    tuning, efficiency, breakdown : float, optional
-        At most one. The default is 95% efficiency, or 4 degrees of freedom for ``"t"``. Only the bounded
-        losses have a breakdown point: ``"tukey"``, ``"welsch"``, ``"lqq"``, ``"hampel"`` and ``"optimal"``.
+        The loss.
+    tuning : float, optional
+        The constant itself. Give at most one of this, `efficiency` and `breakdown`. The default is 95% efficiency,
+        or 4 degrees of freedom for ``"t"``.
+    efficiency : float, optional
+        Of the M-estimator with this loss, under normal errors.
+    breakdown : float, optional
+        Of the S-estimator with this loss. Only the bounded losses have one: ``"tukey"``, ``"welsch"``, ``"lqq"``,
+        ``"hampel"`` and ``"optimal"``.
+
+    Returns
+    -------
+    WeightFunction
+        The loss, its derivatives and its weights.
 
     Examples
     --------

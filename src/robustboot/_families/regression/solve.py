@@ -6,10 +6,10 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from robustboot._data.design import INTERCEPT, Design
+from robustboot._data.design import INTERCEPT, DesignData
 from robustboot._data.indexes import name_row
 from robustboot._data.options import FIT_SEED, check_workers
-from robustboot._data.rows import Rows
+from robustboot._data.rows import UsedRows
 from robustboot._errors import FitError, Status
 from robustboot._solve.protocol import Engine
 
@@ -31,7 +31,7 @@ def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError
     return FitError(message, Status.COLLINEAR)
 
 
-def _dominant_row(solution: RegressionSolution, rows: Rows) -> FitError:
+def _dominant_row(solution: RegressionSolution, rows: UsedRows) -> FitError:
     row = int(rows.positions()[solution.dominant_row])
     return FitError(
         f"{name_row(row, rows.labels)} is so far out or so heavily weighted that beside it the other rows are "
@@ -48,7 +48,7 @@ def _unusable_scale(model: Model, response: str) -> FitError:
     )
 
 
-def _too_few_rows(p: int, rows: Rows, model: Model) -> FitError:
+def _too_few_rows(p: int, rows: UsedRows, model: Model) -> FitError:
     dropped = "" if rows.kept is None else f", after {rows.n_given - rows.n_kept} incomplete ones were dropped"
     coefficients = f"{p} coefficients" if p > 1 else f"{p} coefficient"
     return FitError(
@@ -59,7 +59,7 @@ def _too_few_rows(p: int, rows: Rows, model: Model) -> FitError:
 
 
 def _solve_full_rank(
-    engine: Engine, design: Design, names: tuple[str, ...], model: Model, seed: int, workers: int
+    engine: Engine, design: DesignData, names: tuple[str, ...], model: Model, seed: int, workers: int
 ) -> RegressionSolution:
     rows = design.rows
     if rows.total < model.spec.min_rows:
@@ -77,7 +77,7 @@ def _solve_full_rank(
 
 
 def _solve_without(
-    aliases: Aliases, engine: Engine, design: Design, model: Model, seed: int, workers: int
+    aliases: Aliases, engine: Engine, design: DesignData, model: Model, seed: int, workers: int
 ) -> RegressionSolution:
     aliased, rows = aliases.aliased[design.intercept :], design.rows
     names = tuple(compress(design.recipe.names, ~aliases.aliased))
@@ -92,7 +92,7 @@ Linear = TypeVar("Linear", bound=FittedLinear)
 def solve(
     kind: type[Linear],
     engine: Engine,
-    design: Design,
+    design: DesignData,
     model_for: Callable[[int], Model],
     seed: int = FIT_SEED,
     workers: int = 1,
