@@ -172,8 +172,13 @@ def fit_with_band(
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    fit = Fit(bootstrapped_models(fit_or_boot)[0]) if isinstance(fit_or_boot, Bootstrap) else fit_or_boot
-    model = _model(fit, FittedRegression, "a regression's fit or its bootstrap")
+    what = "a regression's fit or its bootstrap"
+    if not isinstance(fit_or_boot, Bootstrap):
+        model = _model(fit_or_boot, FittedRegression, what)
+    elif isinstance(first := bootstrapped_models(fit_or_boot)[0], FittedRegression):
+        model = first
+    else:
+        raise TypeError(f"this plot needs {what}, not the bootstrap of a {first.title}")
     along = profile(model, x, at or {})
     if isinstance(fit_or_boot, Bootstrap):
         one_of("band, for a bootstrap,", band, ("confidence", "simultaneous"))

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from robustboot._data.design import Recipe
 from robustboot._errors import ExactFitError, Status
 from robustboot._families.mixture.fitted import FittedDensity
 from robustboot._families.regression.linear import FittedLinear, LinearFit
@@ -35,7 +34,7 @@ class FittedLocation(FittedLinear):
     why_undetermined: ClassVar[str] = "it is at a bound, only tied rows decide it, or the fit rejected every row"
 
     @staticmethod
-    def name_params(model: Model, recipe: Recipe) -> tuple[str, ...]:
+    def name_params(model: Model, coefficients: tuple[str, ...]) -> tuple[str, ...]:
         return location_names(model)
 
     @property

@@ -21,6 +21,6 @@ class MixtureRoutines(NamedTuple):
 def routines(engine: Engine) -> MixtureRoutines:
     if engine.compiled:
         return MixtureRoutines(Mixture, memberships)
-    from .reference import components, solution  # on first use, since they load SciPy
+    from .reference import components, solution  # on first use, to keep the package's import short
 
     return MixtureRoutines(solution.Mixture, components.memberships)

@@ -23,6 +23,6 @@ class RegressionRoutines(NamedTuple):
 def routines(engine: Engine) -> RegressionRoutines:
     if engine.compiled:
         return RegressionRoutines(Regression, evaluate_loss, fit_groups)
-    from .reference import losses, solution  # on first use, since they load SciPy
+    from .reference import losses, solution  # on first use, to keep the package's import short
 
     return RegressionRoutines(solution.Regression, losses.evaluate_loss)

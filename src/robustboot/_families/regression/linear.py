@@ -35,8 +35,8 @@ class FittedLinear(FittedModel):
     why_undetermined: ClassVar[str] = "one row or only tied rows decide it, or the fit rejected every row that could"
 
     @staticmethod
-    def name_params(model: Model, recipe: Recipe) -> tuple[str, ...]:
-        return recipe.names
+    def name_params(model: Model, coefficients: tuple[str, ...]) -> tuple[str, ...]:
+        return coefficients
 
     @property
     def aliases(self) -> Aliases | None:

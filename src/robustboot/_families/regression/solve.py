@@ -99,15 +99,15 @@ def solve(
 ) -> Linear:
     """`model_for` gives the estimator for a number of coefficients, which aliased columns may lower."""
     x, y, intercept, rows, recipe, response, may_alias = design
-    model = model_for(len(recipe.names))
+    names = recipe.names
+    model = model_for(len(names))
     try:
-        solution = _solve_full_rank(engine, design, recipe.names, model, seed, workers)
+        solution = _solve_full_rank(engine, design, names, model, seed, workers)
     except FitError:
         aliases = find_aliases(design) if may_alias and rows.total else None
-        if aliases is None or not 0 < (rank := np.count_nonzero(~aliases.aliased)) < min(len(recipe.names), rows.total):
+        if aliases is None or not 0 < (rank := np.count_nonzero(~aliases.aliased)) < min(len(names), rows.total):
             raise
         model = model_for(int(rank))
         solution = _solve_without(aliases, engine, design, model, seed, workers)
     unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None
-    names = kind.name_params(model, recipe)
-    return kind(names, engine, solution, rows, model, recipe, response, intercept, unclipped)
+    return kind(kind.name_params(model, names), engine, solution, rows, model, recipe, response, intercept, unclipped)
