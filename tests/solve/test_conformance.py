@@ -17,7 +17,7 @@ class Engine:
     """A fit's solution, for counts of the test's own choosing. Nothing else here reads a fit's private members."""
 
     def __init__(self, fit):
-        self.solution, self.k = fit._solution, len(fit.params)
+        self.solution, self.k = fit._fitted.solution, len(fit.params)
         self.linear = self.solution.linearise(True)
 
     def sums(self, counts):
