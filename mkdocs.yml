@@ -7,6 +7,7 @@ nav:
   - Choosing a method: choosing.md
   - Your data: data.md
   - From R and statsmodels: migrating.md
+  - Your own model: equations.md
   - Embedding: embedding.md
   - Methods: methods.md
   - Evidence:

@@ -48,7 +48,7 @@ typedef ptrdiff_t rb_size;
     X(void, loss_sums, (rb_loss loss, const double *r, const double *counts, double scale, double noise, \
                         rb_size n, double *sums)) \
     X(void, working_weights, (rb_loss loss, const double *r, const double *counts, double scale, \
-                              int newton, double carry, rb_size n, double *curvature, double *pull)) \
+                              int newton, double carry, rb_size n, double *curvature, double *score)) \
     X(void, lane_weights, (rb_loss loss, double *r, const double *counts, double beyond, rb_size n)) \
     X(void, lane_rho_sums, (rb_loss loss, const double *r, const double *counts, double scale, rb_size n, \
                             double *sums)) \
@@ -64,7 +64,7 @@ typedef ptrdiff_t rb_size;
                              double scale, rb_size n)) \
     X(void, count_beyond, (const double *values, const double *counts, rb_size n, double low, double middle, \
                            double high, double *found)) \
-    X(void, project, (const double *z, rb_size stride, rb_size p, const double *pull, rb_size n, \
+    X(void, project, (const double *z, rb_size stride, rb_size p, const double *score, rb_size n, \
                       double *sums)) \
     X(void, gram, (const double *z, rb_size stride, rb_size p, const double *weight, rb_size n, \
                    double *sums)) \

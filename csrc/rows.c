@@ -112,14 +112,14 @@ INLINE void dot_tile(int tall, int wide, int diagonal, const double *left, const
         if (b <= a + diagonal) sums[a * sums_row + b] += total(sum[a][b]);
 }
 
-/* sums += Z' pull */
-void KERNEL(project)(const double *z, rb_size stride, rb_size p, const double *pull, rb_size n, double *sums)
+/* sums += Z' score */
+void KERNEL(project)(const double *z, rb_size stride, rb_size p, const double *score, rb_size n, double *sums)
 {
     rb_size j = 0;
-    for (; j + 8 <= p; j += 8) dot_tile(1, 8, 8, pull, z + j * stride, stride, n, sums + j, 0);
-    if (p & 4) dot_tile(1, 4, 8, pull, z + j * stride, stride, n, sums + j, 0), j += 4;
-    if (p & 2) dot_tile(1, 2, 8, pull, z + j * stride, stride, n, sums + j, 0), j += 2;
-    if (p & 1) dot_tile(1, 1, 8, pull, z + j * stride, stride, n, sums + j, 0);
+    for (; j + 8 <= p; j += 8) dot_tile(1, 8, 8, score, z + j * stride, stride, n, sums + j, 0);
+    if (p & 4) dot_tile(1, 4, 8, score, z + j * stride, stride, n, sums + j, 0), j += 4;
+    if (p & 2) dot_tile(1, 2, 8, score, z + j * stride, stride, n, sums + j, 0), j += 2;
+    if (p & 1) dot_tile(1, 1, 8, score, z + j * stride, stride, n, sums + j, 0);
 }
 
 INLINE void gram_band(int tall, rb_size j, const double *z, rb_size stride, rb_size p, const double *weight,

@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from support import contaminated
 
 import robustboot as rb
-from robustboot._families.regression.compiled.groups import fit_groups
+from robustboot._families.regression.compiled.solution import fit_groups
 from robustboot._kernels import parallel
 
 X, Y = contaminated(50, 2)
@@ -160,7 +160,7 @@ def test_a_compiled_loop_never_waits_for_the_gil():
     X, y = contaminated(40_000, 2)
     bounds, spec = np.arange(0, len(y) + 1, 20), rb.mm_regression(X[:20], y[:20])._fitted.model.spec
     seeds = np.zeros(len(bounds) - 1, np.uint64)
-    arguments = (X, y, True, None, None, bounds, spec, 2, 0, 32, 1, seeds)
+    arguments = (X, y, True, None, None, bounds, spec, 2, 0, 32, "warm", seeds)
     loop = threading.Thread(target=fit_groups, args=arguments)
     loop.start()
     clock = time.pthread_getcpuclockid(loop.ident)

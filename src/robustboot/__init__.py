@@ -5,6 +5,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, FitError, Status
+from ._families.custom.estimators import fit_equations
+from ._families.custom.fit import EquationsFit
+from ._families.custom.protocol import Block, Equations
 from ._families.location.estimators import m_location, t_location
 from ._families.location.fit import LocationFit, ScatterFit
 from ._families.mixture.estimators import normal_mixture, select_components, t_mixture
@@ -30,10 +33,13 @@ if TYPE_CHECKING:
     from . import datasets, reference
 
 __all__ = [
+    "Block",
     "Bootstrap",
     "Check",
     "ComponentSelection",
     "ConvergenceWarning",
+    "Equations",
+    "EquationsFit",
     "ExactFitError",
     "ExactFitWarning",
     "Fit",
@@ -52,6 +58,7 @@ __all__ = [
     "bootstrap",
     "candidates_needed",
     "datasets",
+    "fit_equations",
     "fit_groups",
     "instruction_set",
     "m_location",

@@ -86,16 +86,16 @@ static terms formula(rb_loss loss, double u)
 static void check_losses(rb_loss loss, rb_size n)
 {
     const double scale = 0.7;
-    double rho[N], weight[N], dpsi[N], curvature[N], pull[N], sums[4] = {0}, wanted[4] = {0};
+    double rho[N], weight[N], dpsi[N], curvature[N], score[N], sums[4] = {0}, wanted[4] = {0};
     kernel->loss_rows(loss, y, scale, n, rho, weight, dpsi);
     kernel->loss_sums(loss, y, counts, scale, 1, n, sums);
-    kernel->working_weights(loss, y, counts, scale, 0, 0, n, curvature, pull);
-    kernel->working_weights(loss, y, counts, scale, 1, 2, n, curvature, pull);
+    kernel->working_weights(loss, y, counts, scale, 0, 0, n, curvature, score);
+    kernel->working_weights(loss, y, counts, scale, 1, 2, n, curvature, score);
     FOR(i, n) {
         const double u = y[i] / scale, c = counts[i];
         const terms at = formula(loss, u);
         EXPECT(rho[i], at.rho), EXPECT(weight[i], at.weight), EXPECT(dpsi[i], at.dpsi);
-        EXPECT(curvature[i], c * (at.dpsi + 2 * at.weight)), EXPECT(pull[i], 3 * c * at.weight * y[i]);
+        EXPECT(curvature[i], c * (at.dpsi + 2 * at.weight)), EXPECT(score[i], 3 * c * at.weight * y[i]);
         wanted[0] += c * at.rho, wanted[1] += c * at.weight * u * u;
         wanted[2] += c * at.dpsi * u * u, wanted[3] += c * (fabs(y[i]) > 1);
     }
@@ -195,7 +195,7 @@ static void check_products(rb_size n, rb_size p)
 
 static double entry(rb_size i, rb_size j, rb_size p) { return j < p ? z[j * N + i] : y[i]; }
 
-/* Weighted least squares in each lane: the moments are sums, and the solution leaves no pull. */
+/* Weighted least squares in each lane: the moments are sums, and the solution leaves no score. */
 static void check_least_squares(rb_size n, rb_size p)
 {
     static double moments[(TRIANGLE + 1) * RB_LANES], factor[TRIANGLE * RB_LANES], beta[(P + 1) * RB_LANES];
@@ -216,13 +216,13 @@ static void check_least_squares(rb_size n, rb_size p)
         EXPECT(LANE(moments, m), extra);
         if (n < 4 * p) continue;
         EXPECT(dropped[l], 0);
-        double pull[P] = {0};
+        double score[P] = {0};
         FOR(i, n) {
             double residual = y[i];
             FOR(j, p) residual -= z[j * N + i] * LANE(beta, j);
-            FOR(j, p) pull[j] += counts[i] * LANE(out, i) * z[j * N + i] * residual / (double)n;
+            FOR(j, p) score[j] += counts[i] * LANE(out, i) * z[j * N + i] * residual / (double)n;
         }
-        FOR(j, p) EXPECT(pull[j], 0);
+        FOR(j, p) EXPECT(score[j], 0);
     }
 }
 
@@ -278,7 +278,7 @@ static void check_counts(rb_size n)
 static void check_memberships(rb_size n)
 {
     const double mean[2][2] = {{0, 1}, {-1, 0.5}}, whitener[] = {1.5, 0, -0.3, 0.8};
-    const rb_component components[] = {{mean[0], whitener, -1, 0}, {mean[1], whitener, -2, 3}};
+    const rb_component components[] = {{mean[0], whitener, -1, 0, 0}, {mean[1], whitener, -2, 3, 0}};
     double share[2][RB_BLOCK], weight[2][RB_BLOCK], tail[2][RB_BLOCK], log_mixture[RB_BLOCK];
     kernel->memberships(components, 2, z, N, 2, counts, n, out, (double *)share, (double *)weight, (double *)tail,
                         log_mixture);

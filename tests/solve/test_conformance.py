@@ -9,6 +9,7 @@ from linear_models import skewed
 from mixture_data import COVARIANCES, two_groups
 from numpy.testing import assert_allclose, assert_array_equal
 from support import METHODS
+from user_models import PoissonMixture, StudentLocation, two_rates
 
 import robustboot as rb
 
@@ -87,6 +88,8 @@ MODELS = {
     **{f"normal-mixture-{kind}": mixture("normal", covariance=kind) for kind in COVARIANCES},
     **{f"t-mixture-{kind}": mixture("t", covariance=kind) for kind in COVARIANCES},
     **{f"t-free-mixture-{kind}": mixture("t", covariance=kind, df=None) for kind in COVARIANCES},
+    "users-mixture": Model("fit_equations", (two_rates(N),), {}, leading=(PoissonMixture(),)),
+    "users-location": Model("fit_equations", (Y,), {}, leading=(StudentLocation(),)),
 }
 
 every_model = pytest.mark.parametrize("name", MODELS)

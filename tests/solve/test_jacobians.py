@@ -155,7 +155,9 @@ def test_frb_with_a_design_scale_is_mms_formula_with_that_scales_change(api):
     curved, gram = x.T * fit.loss.psi_prime(u), (x.T * fit.weights) @ x
     boot = fit.bootstrap(3, rng=0)
     for c, replicate in zip(counts_of(boot), boot.replicates, strict=True):
-        more, fewer = (fit._fitted.solution.refit(1 + nudge * (c[None] - 1), None, 0)[0][0, -2] for nudge in (1e-3, -1e-3))
+        more, fewer = (
+            fit._fitted.solution.refit(1 + nudge * (c[None] - 1), None, 0)[0][0, -2] for nudge in (1e-3, -1e-3)
+        )
         step = weighted_solve(x, c * fit.weights) - fit.params
         change = np.linalg.solve(curved @ x, gram @ step - curved @ u * (more - fewer) / 2e-3)
         assert_allclose(replicate, fit.params + change, atol=1e-6)

@@ -23,7 +23,7 @@ from .influence import CACHED_VALUES, Moments, accumulate_moments, combine
 from .intervals import Links
 from .plans import InfluenceChunk, PlainRows, Plan
 
-METHODS = ("frb", "warm", "full", "fixed")  # in the order in which the compiled engine numbers them
+METHODS = ("frb", "warm", "full", "fixed")
 COVARIANCES = ("adjusted", "sandwich")
 REJECTED = 4.685061  # in scales: where Tukey's weight, at 95% efficiency, reaches zero
 

@@ -30,7 +30,7 @@ EXECUTOR_TASKS = 8
 QUEUED_TASKS = 64  # for each worker
 
 # One byte, which the thread that waits for a task sets when it gives up, as on Ctrl-C. The engines read it
-# between blocks of work, and raise Stopped. See robustboot._inference.parallel.
+# between blocks of work, and raise Stopped.
 STOP: ContextVar[bytearray | None] = ContextVar("stop", default=None)
 
 

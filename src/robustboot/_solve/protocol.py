@@ -54,6 +54,10 @@ class Solution(Protocol):
     def estimate(self) -> Floats: ...
 
     @property
+    def objective(self) -> float:
+        """What the search minimises."""
+
+    @property
     def log_likelihood(self) -> float: ...
 
     def sums(self, counts: Floats) -> Floats:

@@ -4,6 +4,7 @@ It shares the input checks, the resampling plans and the results, but none of th
 `rng`, it draws the same subsets and the same resamples.
 """
 
+from robustboot._families.custom import estimators as _custom
 from robustboot._families.location import estimators as _location
 from robustboot._families.mixture import estimators as _mixture
 from robustboot._families.regression import estimators as _regression
@@ -23,6 +24,7 @@ t_location = _twin(_location.t_location)
 normal_mixture = _twin(_mixture.normal_mixture)
 t_mixture = _twin(_mixture.t_mixture)
 select_components = _twin(_mixture.select_components)
+fit_equations = _twin(_custom.fit_equations)
 weight_function = _twin(_losses.weight_function)
 
 # These take their engine from the fit or the estimator that they are given, or need none.

@@ -12,7 +12,7 @@ from robustboot._solve.compiled.fixed_point cimport FixedPoint
 from robustboot._solve.compiled.protocol cimport Candidates, Data, Problem, Work, state_size
 from robustboot._solve.compiled.solution cimport Dataset, Solution
 
-from robustboot._solve.flat import MAX_STARTS
+from .flat import MAX_STARTS
 
 
 cdef object _array(const double* values, size n):
@@ -132,7 +132,7 @@ cdef class CustomEquations(FixedPoint):
 
 
 cdef class Custom(Solution):
-    def __init__(self, flat, seed, workers, max_iter):
+    def __init__(self, flat, seed, max_iter):
         cdef CustomEquations equations = CustomEquations(flat, max_iter)
         Solution.__init__(self, equations, Dataset(np.empty((flat.n_rows, 0)), counts=flat.counts), seed, 1)
         if self.status != NOT_FINITE:

@@ -7,14 +7,16 @@ import numpy as np
 
 from robustboot._errors import Status
 from robustboot._results import lazy
-from robustboot._solve.flat import FlatEquations
 from robustboot._solve.reference.derivatives import Derivatives
 from robustboot._solve.reference.equations import UNACCELERATED, Stage
 from robustboot._solve.reference.linearise import Linearised
 from robustboot._solve.reference.solution import Solved
-from robustboot._types import Floats
+from robustboot._types import Flags, Floats
+
+from .flat import FlatEquations
 
 ROUNDING = 1e-15  # of a parameter, in one step
+UNIDENTIFIED = 1e6  # an entry of (I - J)^-1
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,20 @@ class UserStage(Stage[Floats]):
 
 class UserDerivatives(Derivatives[Floats]):
     stage: UserStage
+    step = 3e-4
+
+    @lazy
+    def _inverse(self) -> Floats:
+        """(I - J)^-1 along the axes. The ridge serves a parameter that g never moves."""
+        return np.asarray(np.linalg.inv((1 + 1e-12) * np.eye(len(self.theta)) - self.jacobian), np.float64)
+
+    @lazy
+    def bread(self) -> Floats:
+        return self.axes @ self._inverse
+
+    @lazy
+    def undetermined(self) -> Flags:
+        return np.asarray((self.reported != 0) @ ~(np.abs(self._inverse).max(axis=1) < UNIDENTIFIED))
 
     @lazy
     def axes(self) -> Floats:
@@ -70,17 +86,13 @@ class UserDerivatives(Derivatives[Floats]):
 
     @lazy
     def inflation(self) -> Floats:
-        """sqrt(n / (n - q)), for q free parameters. Each set of proportions has one fewer than its size."""
-        flat, total = self.stage.flat, self.counts.sum()
-        n_sets = sum(math.prod(flat.places[block.name][1][:-1]) for block in flat.blocks if block.link == "softmax")
-        spare = total - (flat.n_params - n_sets)
-        return np.array([math.sqrt(total / spare) if spare > 0 else math.nan])
+        return np.sqrt([self.counts.sum() / (self.counts.sum() - self.stage.flat.n_free)])
 
 
 class Custom(Solved[Floats]):
     """A `Solution`."""
 
-    def __init__(self, flat: FlatEquations, seed: int, workers: int, max_iter: int) -> None:
+    def __init__(self, flat: FlatEquations, seed: int, max_iter: int) -> None:
         super().__init__([UserStage(flat.counts, flat, max_iter=UNACCELERATED * max_iter)], seed)
         self.objective = math.nan if self.status == Status.NOT_FINITE else self.stage.objective(self.theta)
         self.log_likelihood = -self.objective

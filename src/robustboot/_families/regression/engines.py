@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 from robustboot._solve.protocol import Engine
 from robustboot._types import Floats, Statuses
 
-from .compiled.groups import fit_groups
 from .compiled.losses import evaluate_loss
-from .compiled.solution import Regression
+from .compiled.solution import Regression, fit_groups
 
 
 class RegressionRoutines(NamedTuple):
     solve: Callable[..., Any]  # gives a RegressionSolution
     evaluate_loss: Callable[[int, float, float, float, Floats], Floats]
-    # Many regressions in one loop: see compiled/groups.pyi. An engine without it fits them one by one.
+    # Many regressions in one loop: see compiled/solution.pyi. An engine without it fits them one by one.
     fit_groups: Callable[..., tuple[Floats, Floats, Floats, Floats, Statuses, Floats]] | None = None
 
 

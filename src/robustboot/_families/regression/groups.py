@@ -17,7 +17,6 @@ from robustboot._errors import Status
 from robustboot._inference.entry_points import AnalysisMaker
 from robustboot._inference.group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, take_rows
 from robustboot._inference.influence import satterthwaite
-from robustboot._inference.model import METHODS
 from robustboot._solve.protocol import Engine
 
 from .engines import routines
@@ -84,8 +83,8 @@ class RegressionAnalysis(GroupAnalysis):
             n_values=batch.n_params,
             fit_seed=self.seed,
             n_resamples=self.n_resamples,
-            method=METHODS.index(self.method),
-            bootstrap_seeds=batch.seeds,
+            method=self.method,
+            seeds=batch.seeds,
         )
         figures = Figures(params, scale, errors, satterthwaite(1.0, fourths), status, replicates)
         if design.may_alias:

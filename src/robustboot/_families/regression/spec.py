@@ -91,19 +91,6 @@ class Spec(NamedTuple):
     def searches(self) -> bool:
         return self.stages[0].start == Start.SEARCH
 
-    # TEMPORARY: delete these three once neither engine reads them.
-    @property
-    def search(self) -> Criterion | None:
-        return self.stages[0].criterion if self.searches else None
-
-    @property
-    def final(self) -> Criterion | None:
-        return None if self.stages[-1].start == Start.SEARCH else self.criterion
-
-    @property
-    def from_median(self) -> bool:
-        return self.stages[0].start == Start.MEDIAN
-
 
 def min_df(n_rows: float, p: int) -> float:
     """The floor of a regression's estimated df. Much lower, and p rows fitted exactly make the likelihood unbounded."""
@@ -140,9 +127,6 @@ class RegressionSolution(Solution, Protocol):
     @property
     def continuous(self) -> bytes:
         """The columns in which no one value fills half the rows; without an intercept, in which zero does not."""
-
-    @property
-    def objective(self) -> float: ...
 
     @property
     def evidence(self) -> tuple[int, float]:

@@ -1,9 +1,9 @@
 """An estimator is a list of stages. Each is a fixed point, and the last one's is the estimate."""
 
 from robustboot._kernels.isa cimport size
-from robustboot._kernels.types cimport EXACT_FIT, NO_MEMORY, OK, copy, fill
+from robustboot._kernels.types cimport EXACT_FIT, OK, copy, fill
 
-from .multistart cimport multistart, solve_from, try_restarts
+from .multistart cimport multistart, solve_from, solve_from_start
 from .protocol cimport state_size
 
 cdef double TOLERANCE = 1e-11  # in the model's units
@@ -22,9 +22,7 @@ cdef int estimate(Equations equations, Work* work, uint64_t seed, double* states
             status = multistart(equations, work, seed, theta, tolerance)
         else:
             copy(theta, states + max(stage - 1, 0) * width, width)
-            status = equations.start(work, theta) or solve_from(equations, work, theta, tolerance)
-            if status < NO_MEMORY:
-                status = try_restarts(equations, work, theta, tolerance)
+            status = solve_from_start(equations, work, theta, tolerance)
         if status > EXACT_FIT and stage < problem.n_stages - 1:
             return status
         worst = max(worst, status) if stage >= problem.first_stage else OK

@@ -57,7 +57,7 @@ cdef int solve_from(Equations equations, Work* work, double* theta, double toler
     return status
 
 
-cdef int try_restarts(Equations equations, Work* work, double* theta, double tolerance) noexcept nogil:
+cdef int _try_restarts(Equations equations, Work* work, double* theta, double tolerance) noexcept nogil:
     """Iterate from each restart that the model offers, until one brings no gain. Returns the kept state's status."""
     cdef size width = state_size(work.problem)
     cdef int attempt = 0, status = <int>outcome(work.problem, theta).status
@@ -72,6 +72,15 @@ cdef int try_restarts(Equations equations, Work* work, double* theta, double tol
         copy(theta, work.point, width)
         attempt += 1
     return status if status >= NO_MEMORY else <int>outcome(work.problem, theta).status
+
+
+cdef int solve_from_start(Equations equations, Work* work, double* theta, double tolerance) noexcept nogil:
+    """A stage without a search."""
+    cdef int status = equations.start(work, theta)
+    if status != OK:
+        return status
+    solve_from(equations, work, theta, tolerance)
+    return _try_restarts(equations, work, theta, tolerance)
 
 
 cdef Candidates _pick_distinct(Equations equations, Work* work, Candidates candidates, double* room) noexcept nogil:
@@ -116,13 +125,13 @@ cdef int _solve_best(Equations equations, Work* work, Candidates candidates, dou
     cdef double* best = best_of(work.problem, candidates)
     if best == NULL:  # every candidate overflowed
         fill(theta, state_size(work.problem), 0)
-        return equations.start(work, theta) or solve_from(equations, work, theta, tolerance)
+        return solve_from_start(equations, work, theta, tolerance)
     while solve_from(equations, work, best, tolerance) == COLLAPSED:
         best = best_of(work.problem, candidates) or best
         if outcome(work.problem, best).status == COLLAPSED:
             break
     copy(theta, best, state_size(work.problem))
-    return <int>outcome(work.problem, theta).status
+    return _try_restarts(equations, work, theta, tolerance)
 
 
 cdef int multistart(Equations equations, Work* work, uint64_t seed, double* theta, double tolerance) noexcept nogil:
@@ -144,8 +153,6 @@ cdef int multistart(Equations equations, Work* work, uint64_t seed, double* thet
     if problem.n_finalists:
         candidates = _finalists(equations, work, &on_sample, candidates, room)
     status = _solve_best(equations, work, candidates, theta, tolerance)
-    if status < NO_MEMORY:
-        status = try_restarts(equations, work, theta, tolerance)
     if problem.n_finalists and candidates.n > 1:
         equations.drop_near(&on_sample, theta, candidates, SAME_MINIMUM)
         if best_of(problem, candidates) != NULL:

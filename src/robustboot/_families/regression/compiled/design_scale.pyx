@@ -119,14 +119,15 @@ cdef void _differentiate_equation(Solver* solver, const Criterion* criterion, do
     """With the leverages held fixed. Also adds to sum c a w z z'."""
     cdef const Rows* rows = solver.rows
     cdef const double* counts = rows.counts + first
+    cdef const double* r = solver.residuals + first
     cdef Evaluated before, at
     cdef double[BLOCK] t, tau
     cdef double leverage, f, df_t
     cdef size i
-    kernel.loss_rows(criterion.loss, solver.residuals + first, previous_scale, n, before.rho, before.weight, before.dpsi)
+    kernel.loss_rows(criterion.loss, r, previous_scale, n, before.rho, before.weight, before.dpsi)
     for i in range(n):
         tau[i] = _tau(criterion, before.weight[i] * solver.trial[first + i])
-        t[i] = solver.residuals[first + i] / (tau[i] * scale)
+        t[i] = r[i] / (tau[i] * scale)
     kernel.loss_rows(criterion.loss, t, 1, n, at.rho, at.weight, at.dpsi)
     for i in range(n):
         leverage = min(before.weight[i] * solver.trial[first + i], 1.)

@@ -24,7 +24,7 @@ from .spec cimport (
     N_NUISANCES, NO_SHAPE, OBJECTIVE, PREVIOUS, SCALE, SEARCH, SHAPE, SOLVED_SCALE, STATUS, TAU, Criterion,
     has_design_scale, inherits_scale, last_criterion, searches,
 )
-from .stages cimport Fit, report, second_is_better, second_start, solve_stage, start_stage
+from .stages cimport Fit, second_is_better, second_start, solve_stage, start_stage, user_values
 from .terms cimport RowTerms, open_terms, row_terms
 
 from ..spec import LossKind, ScaleRule, Shape, Start
@@ -171,7 +171,7 @@ cdef class RegressionEquations(Equations):
         return SINGULAR
 
     cdef void report(self, const Problem* problem, const double* theta, double* values, Threads threads) noexcept nogil:
-        report(<Fit*>problem.own, theta, values)
+        user_values(<Fit*>problem.own, theta, values)
 
     cdef void statistics(self, Work* work, const double* theta, size first, size n) noexcept nogil:
         row_terms(<Fit*>work.problem.own, first, n, False, <RowTerms*>work.own)

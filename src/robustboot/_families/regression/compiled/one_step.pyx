@@ -22,7 +22,7 @@ from robustboot._kernels.types cimport OK, SINGULAR, dot, fill, pad, triangle
 from .design cimport exact_direction, factorise_gram
 from .linearise cimport Weighted
 from .spec cimport N_NUISANCES, SCALE, SHAPE, is_student, last_criterion
-from .stages cimport Fit, report
+from .stages cimport Fit, user_values
 from .terms cimport RowTerms, count_nuisances
 
 cdef double MAX_WEIGHT_RATIO = 20  # the data's weight over the resample's, along the step
@@ -133,7 +133,7 @@ cdef void report_steps(Work* work, Batch* batch) noexcept nogil:
     cdef double* estimate = work.point
     cdef double* values = batch.values
     cdef const double* changes = batch.scratch
-    report(fit, fit.theta, estimate)
+    user_values(fit, fit.theta, estimate)
     kernel.product(work.linear.derivative, k, 1, p, p, batch.changes, LANES, LANES, batch.scratch, LANES)
     for lane in range(batch.n_lanes):
         for j in range(p):

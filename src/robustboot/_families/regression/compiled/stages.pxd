@@ -21,7 +21,7 @@ cdef struct Fit:
     double log_likelihood  # of a t model, in our units
 
 
-cdef void report(const Fit* fit, const double* theta, double* values) noexcept nogil
+cdef void user_values(const Fit* fit, const double* theta, double* values) noexcept nogil
 cdef void start_stage(const Spec* spec, size stage, Solver* solver, double* theta) noexcept nogil
 cdef int solve_stage(const Spec* spec, size stage, Solver* solver, double* theta, double tolerance,
                      int* n_iter) noexcept nogil

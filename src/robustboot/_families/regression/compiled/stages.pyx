@@ -124,7 +124,7 @@ cdef bint second_is_better(const Spec* spec, Solver* solver, const double* secon
     return _merit(spec, solver, second) > _merit(spec, solver, first) + margin
 
 
-cdef void report(const Fit* fit, const double* theta, double* values) noexcept nogil:
+cdef void user_values(const Fit* fit, const double* theta, double* values) noexcept nogil:
     """The coefficients, scale and shape of a state, in the user's units."""
     cdef const Design* design = &fit.design
     cdef size p = design.rows.p

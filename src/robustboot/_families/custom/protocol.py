@@ -134,3 +134,20 @@ class Equations(ABC):
             By default, `params` as they are.
         """
         return params
+
+    def kept(self, params: Params, data: Any) -> ArrayLike | None:
+        """Say which rows the fit does not reject, for ``bootstrap(kept_only=True)``.
+
+        Parameters
+        ----------
+        params : dict of ndarray
+            The estimate.
+        data : ndarray or dict of ndarray
+            All the rows.
+
+        Returns
+        -------
+        array of bool of shape (rows,) or None
+            By default None, for a model that rejects no rows.
+        """
+        return None

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from robustboot._data.options import one_of
+from robustboot._data.options import one_of, whole_number
+from robustboot._errors import FitError, Status
 from robustboot._types import Floats
 
-from .equations import Block, Equations
+from .protocol import Block, Equations
 
 LINKS = ("identity", "log", "logit", "softmax")
 MAX_PARAMETERS = 1000
@@ -18,6 +19,7 @@ MAX_STATISTICS = 2000
 MAX_STARTS = 10_000
 CHUNK_VALUES = 2**18
 N_FOLDS = 8
+PROBED_ROWS = (7, 61)
 MAX_ROUNDING = 1e-6
 
 
@@ -31,8 +33,8 @@ def _inverse(link: str, theta: Floats) -> Floats:
     if link == "softmax":
         return np.asarray(np.exp(theta - np.logaddexp.reduce(theta, axis=-1, keepdims=True)))
     if link == "logit":
-        return 1 / (1 + np.exp(-theta))
-    return np.exp(theta) if link == "log" else theta.copy()
+        return np.asarray(1 / (1 + np.exp(-theta)))
+    return np.array(np.exp(theta) if link == "log" else theta)
 
 
 def _places(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, tuple[slice, tuple[int, ...]]]:
@@ -46,47 +48,70 @@ def _places(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, tuple[slice, tup
 def _check_blocks(model: Equations) -> list[Block]:
     blocks = list(getattr(model, "blocks", ()))
     if not blocks or not all(isinstance(block, Block) for block in blocks):
-        raise TypeError(
-            f"{type(model).__name__}.blocks must be a list of robustboot.Block, one for each named parameter"
-        )
+        raise TypeError(f"{type(model).__name__}.blocks must be a list of robustboot.Block, one for each parameter")
     if len({block.name for block in blocks}) < len(blocks):
         raise ValueError("two blocks have the same name")
     for block in blocks:
         one_of(f"the link of {block.name!r}", block.link, LINKS)
         if block.link == "softmax" and block.shape == ():
             raise ValueError(f"the proportions {block.name!r} need a shape")
-    return [block._replace(shape=tuple(np.atleast_1d(block.shape).astype(int).tolist())) for block in blocks]
+    return blocks
+
+
+def _shape(block: Block) -> tuple[int, ...]:
+    lengths = block.shape if isinstance(block.shape, tuple | list) else (block.shape,)
+    return tuple(whole_number(f"the shape of {block.name!r}", length, 1, MAX_PARAMETERS) for length in lengths)
 
 
 class FlatEquations:
     """Both engines drive this. A value that is not finite is passed on, and fails only its own start or replicate."""
 
-    def __init__(self, model: Equations, data: Floats | dict[str, Floats], counts: Floats | None, seed: int) -> None:
-        self.model, self.data, self.blocks = model, data, _check_blocks(model)
-        self.n_rows = len(next(iter(data.values())) if isinstance(data, dict) else data)
-        self.counts = np.ones(self.n_rows) if counts is None else counts
-        self.places = _places({block.name: block.shape for block in self.blocks})  # type: ignore[misc]
-        self.n_params = max(place.stop for place, _ in self.places.values())
-        self.n_free = self.n_params - sum(math.prod(b.shape[:-1]) for b in self.blocks if b.link == "softmax")
-        if not 0 < self.n_params <= MAX_PARAMETERS:
-            raise ValueError(f"the model has {self.n_params:,} parameters; it needs 1 to {MAX_PARAMETERS:,}")
-        starts = self.starts(self.counts, seed)
+    def __init__(self, model: Equations, data: Floats | dict[str, Floats], counts: Floats, seed: int) -> None:
+        self.model, self.data, self.counts, self.n_rows = model, data, counts, len(counts)
+        self.blocks = _check_blocks(model)
+        shapes = {block.name: _shape(block) for block in self.blocks}
+        self.places, self.n_params = _places(shapes), sum(map(math.prod, shapes.values()))
+        if self.n_params > MAX_PARAMETERS:
+            raise ValueError(f"the model has {self.n_params:,} parameters, over the limit of {MAX_PARAMETERS:,}")
+        self.names = tuple(
+            f"{name}{list(index) or ''}" for name, shape in shapes.items() for index in np.ndindex(shape)
+        )
+        self.links = [block.link for block in self.blocks for _ in np.ndindex(shapes[block.name])]
+        n_sets = sum(math.prod(shapes[block.name][:-1]) for block in self.blocks if block.link == "softmax")
+        self.n_free = self.n_params - n_sets  # each set of proportions has one fewer than its size
+        if counts.sum() <= self.n_free:
+            message = f"{self.n_free} free parameters need more rows than that, but there are {counts.sum():.0f}"
+            raise FitError(message, Status.TOO_FEW_ROWS)
+        starts = self.starts(counts, seed)
         self.n_starts, self.first_start = len(starts), starts[0]
-        params, first_rows = self.unflatten(starts[0]), self.rows(slice(0, 2))
+        if not np.isfinite(starts).all(axis=1).any():
+            raise FitError(self.explain_failure())
+        self._probe(self.unflatten(starts[0]))
+
+    def _probe(self, params: dict[str, Floats]) -> None:
+        """Learn what the model's methods give, and check that a row's statistics are its own."""
         with np.errstate(all="ignore"):
-            statistics, self.has_objective = (
-                model.statistics(params, first_rows),
-                model.objective(params, first_rows) is not None,
-            )
-        if not isinstance(statistics, Mapping) or not statistics:
-            raise TypeError(f"statistics() must return a dict of arrays, not {type(statistics).__name__}")
-        self.sum_places = _places({name: np.shape(values)[1:] for name, values in statistics.items()})
+            some, more = (self.model.statistics(params, self.rows(slice(0, n))) for n in PROBED_ROWS)
+            self.has_objective = self.model.objective(params, self.rows(slice(0, PROBED_ROWS[0]))) is not None
+        if not isinstance(some, Mapping) or not some:
+            raise TypeError(f"statistics() must return a dict of arrays, not {type(some).__name__}")
+        self.sum_places = _places({name: np.shape(values)[1:] for name, values in some.items()})
         self.n_sums = max(place.stop for place, _ in self.sum_places.values())
         self.chunk_rows = max(CHUNK_VALUES // max(self.n_sums, self.n_params), 64)
         if self.n_sums > MAX_STATISTICS:
             raise ValueError(f"each row has {self.n_sums:,} statistics, over the limit of {MAX_STATISTICS:,}")
         if self.n_starts > 1 and not self.has_objective:
             raise ValueError("a model with several starts needs an objective() to choose among them")
+        few, many = (
+            self._table(given, min(n, self.n_rows)) for given, n in zip((some, more), PROBED_ROWS, strict=True)
+        )
+        for name, (place, _) in self.sum_places.items():
+            rounding = 1e-9 * np.abs(many[place]).max(where=np.isfinite(many[place]), initial=0)
+            if not np.allclose(few[place], many[place, : few.shape[1]], atol=rounding, equal_nan=True):
+                raise ValueError(
+                    f"statistics() gave a row's {name!r} different values among different rows. It sees only some rows "
+                    "at a time, so whatever depends on them all, such as a mean or a median, must be a parameter"
+                )
 
     def rows(self, chosen: Any) -> Any:
         data = self.data
@@ -130,17 +155,26 @@ class FlatEquations:
             raise ValueError(f"starts() must give 1 to {MAX_STARTS:,} starts")
         return np.array(starts)
 
+    def _table(self, statistics: Mapping[str, Any], n: int) -> Floats:
+        table = np.empty((self.n_sums, n))
+        for name, (place, shape) in self.sum_places.items():
+            if (values := np.asarray(statistics[name], np.float64)).shape != (n, *shape):
+                raise ValueError(f"statistics() gave {name!r} the shape {values.shape} for {n} rows, not {(n, *shape)}")
+            table[place] = values.reshape(n, -1).T
+        return table
+
     def statistics(self, theta: Floats, rows: slice) -> Floats:
         """As (sums, rows). Those of a row that the data do not count are zero."""
         with np.errstate(all="ignore"):
-            given, n = self.model.statistics(self.unflatten(theta), self.rows(rows)), rows.stop - rows.start
-        table = np.empty((self.n_sums, n))
-        for name, (place, shape) in self.sum_places.items():
-            if (values := np.asarray(given[name], np.float64)).shape != (n, *shape):
-                raise ValueError(f"statistics() gave {name!r} the shape {values.shape} for {n} rows, not {(n, *shape)}")
-            table[place] = values.reshape(n, -1).T
+            table = self._table(self.model.statistics(self.unflatten(theta), self.rows(rows)), rows.stop - rows.start)
         table[:, self.counts[rows] == 0] = 0
         return table
+
+    def step(self, theta: Floats) -> Floats:
+        """g, on the data's own counts."""
+        with np.errstate(all="ignore"):
+            sums = np.sum([self.statistics(theta, rows) @ self.counts[rows] for rows in self.chunks()], axis=0)
+        return self.update(theta, sums)
 
     def update(self, theta: Floats, sums: Floats) -> Floats:
         named = {name: sums[place].reshape(shape).copy() for name, (place, shape) in self.sum_places.items()}
@@ -176,22 +210,27 @@ class FlatEquations:
                 [self.update(theta, folds.sum(axis=0) + 0.01 * (fold - folds.mean(axis=0))) for fold in folds]
             )
             spread = np.hypot.reduce(moved - moved.mean(axis=0)) * 100 * np.sqrt(self.counts.sum())
-        units = np.fmax(np.where(np.isfinite(spread), spread, 0), 1e-4 * np.abs(theta))
-        linked = np.concatenate(
-            [
-                [block.link != "identity"] * math.prod(shape)
-                for block, (_, shape) in zip(self.blocks, self.places.values(), strict=True)
-            ]
-        )
-        return np.where(linked | ~(units > 0), 1.0, units)
+        units = np.where(np.isfinite(spread) & (spread > 0), np.fmax(spread, 1e-7 * np.abs(theta)), np.abs(theta))
+        return np.where((np.array(self.links) != "identity") | ~(units > 0), 1.0, units)
 
     def units_and_rounding(self, theta: Floats) -> Floats:
         """The units, and then the rounding error of a step in them: a second difference too short to show a curve."""
-        units, steps = self.units(theta), []
-        for point in (theta - 1e-9 * units, theta, theta + 1e-9 * units):
-            with np.errstate(all="ignore"):
-                sums = np.sum([self.statistics(point, rows) @ self.counts[rows] for rows in self.chunks()], axis=0)
-            steps.append(self.update(point, sums))
+        units = self.units(theta)
+        below, at, above = (self.step(theta + side * 1e-9 * units) for side in (-1, 0, 1))
         with np.errstate(all="ignore"):
-            noise = np.abs(steps[0] - 2 * steps[1] + steps[2]) / units
-        return np.append(units, np.clip(4 * np.nan_to_num(noise).max(), 1e-13, MAX_ROUNDING))
+            noise = np.nan_to_num((np.abs(below - 2 * at + above) + np.spacing(np.abs(theta))) / units)
+        return np.append(units, np.clip(4 * noise.max(), 1e-13, MAX_ROUNDING))
+
+    def explain_failure(self) -> str:
+        """Where the first start stops being finite."""
+        theta, source = self.first_start, "starts()"
+        for _ in range(100):
+            if not (finite := np.isfinite(theta)).all():
+                name, link = self.names[finite.argmin()], self.links[finite.argmin()]
+                return f"{source} gave {name} a value that is not finite, or is out of the range of the {link} link"
+            if not all(np.isfinite(self.statistics(theta, rows)).all() for rows in self.chunks()):
+                return f"statistics() is not finite at {self.unflatten(theta)}"
+            if not math.isfinite(self.objective(theta, self.counts)):
+                return f"objective() is not finite at {self.unflatten(theta)}"
+            theta, source = self.step(theta), "update()"
+        return "the iteration diverges"
