@@ -81,8 +81,8 @@ def test_lost_levels_leave_the_slope_its_interval(name, method):
 @pytest.mark.parametrize("outlier", [30, 1e3, 1e6])
 def test_an_outlier_left_alone_in_its_level_moves_no_other_coefficient(name, outlier):
     X, y, _ = factor_data(80, 5, outlier=outlier)
-    y[OUTLIER + 1] = y[OUTLIER + 2] + X[OUTLIER + 1, 0] - X[OUTLIER + 2, 0] + 0.5  # or the S scale ties on any one row
-    fast, slow = (regress(api, name, X, y, n_candidates=8) for api in (rb, rb.reference))
+    y[OUTLIER + 1] = y[OUTLIER + 2] + X[OUTLIER + 1, 0] - X[OUTLIER + 2, 0] + 0.1  # or the S scale ties on any one row
+    fast, slow = (regress(api, name, X, y, n_candidates=500) for api in (rb, rb.reference))
     frb, warm = (fast.bootstrap(200, method=method, rng=0) for method in ("frb", "warm"))
     assert frb.standard_error[1] == pytest.approx(warm.standard_error[1], rel=0.25)
     assert_allclose(slow.bootstrap(200, rng=0).replicates, frb.replicates, rtol=1e-6, atol=1e-6)

@@ -93,3 +93,13 @@ def test_the_normal_limit_is_recognised(api):
     assert_allclose(location.params[:2], [y.mean(), y.std()])
     for method in METHODS:
         assert np.isfinite(location.bootstrap(20, method=method, rng=0).conf_int(0.8)[:2]).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_resample_with_just_enough_rows_on_a_plane_is_an_exact_fit(seed):
+    """Its scale equation is flat, so rounding must not choose where the iteration stops."""
+    data = np.random.default_rng(seed).normal(size=(9, 3))
+    fits = (api.mm_regression(data[:, :2], data[:, 2]) for api in (rb, rb.reference))
+    fast, slow = (fit.bootstrap(30, method="warm", rng=0).status.tolist() for fit in fits)
+    assert fast == slow
+    assert rb.Status.EXACT_FIT in fast

@@ -16,7 +16,7 @@ from robustboot._kernels.types cimport EXACT_FIT, INTERRUPTED, NOT_CONVERGED, OK
 from .design cimport factorise_gram
 from .passes cimport LAST_HESSIAN, NEWTON, REWEIGHTED, accept_trial, normal_equations, set_residuals, try_residuals
 from .scale cimport at_shape, profile
-from .spec cimport FIXED_SCALE, FREE_DF, MEDIAN_SCALE, SCALE, SHAPE, TAU, is_student, simple_criterion
+from .spec cimport FIXED_SCALE, FREE_DF, MEDIAN_SCALE, SCALE, SHAPE, SOLVED_SCALE, TAU, is_student, simple_criterion
 
 cdef enum:
     MAX_STEPS = 5000
@@ -161,6 +161,13 @@ cdef inline bint _has_converged(const History* history, double move, int matrix,
     return move <= tolerance / 100 or (comparable and move * move <= tolerance * min(history.last_move - move, 1e-3))
 
 
+cdef inline bint _scale_may_vanish(const Solver* solver, const Criterion* criterion, double scale) noexcept nogil:
+    """If just enough rows lie on a plane, the scale equation is flat down to zero, and an iteration stalls on it."""
+    if is_student(criterion):
+        return scale < STALLED
+    return criterion.rule == SOLVED_SCALE and solver.scale_gradient < solver.rows.total / FLAT
+
+
 cdef bint _lands_on_plane(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
     """An iteration can near an exact fit very slowly. Go there, if least squares on the near rows is one."""
     cdef size p = solver.rows.p, j
@@ -223,8 +230,7 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
                 return EXACT_FIT
             matrix = REWEIGHTED  # any Hessian is gone
         if _has_converged(&history, move, matrix, tolerance):
-            # With ties at exactly df / (df + 1) of the rows, a t likelihood flattens out as the scale vanishes.
-            if is_student(criterion) and rest[SCALE] < STALLED and _lands_on_plane(solver, criterion, theta):
+            if _scale_may_vanish(solver, criterion, rest[SCALE]) and _lands_on_plane(solver, criterion, theta):
                 return EXACT_FIT
             return OK
         history.move_before, history.last_move, history.last_matrix = history.last_move, move, matrix

@@ -26,6 +26,7 @@ cdef struct Solver:
     double* selection  # for medians
     Slabs slabs
     size deficiency  # of the rank of the last matrix
+    double scale_gradient  # sum c psi(u) u of the last scale equation solved
 
 
 # Of c rho(u), c psi(u) u and c psi'(u) u^2, and the count of rows further off than the noise.

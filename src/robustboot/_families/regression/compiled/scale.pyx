@@ -93,6 +93,7 @@ cdef double _m_scale(Solver* solver, const Criterion* criterion, const double* b
             if fabs(change) < 1e-5:
                 break
         sums = sum_loss(solver, criterion.scale_loss, scale, 0)
+    solver.scale_gradient = sums.psi_u
     return scale
 
 
