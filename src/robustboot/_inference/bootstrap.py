@@ -7,14 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from robustboot._data.options import (
-    MAX_RESAMPLES,
-    between,
-    check_workers,
-    flag,
-    one_of,
-    whole_number,
-)
+from robustboot._data.options import MAX_RESAMPLES, between, flag, one_of, whole_number
 from robustboot._errors import Status
 from robustboot._results import Result, frozen, lazy
 from robustboot._types import Floats, Statuses
@@ -28,7 +21,7 @@ from .intervals import KINDS, Distribution, Links, Rule
 from .model import FittedModel, measure
 from .plans import Plan, Units
 from .prediction import PredictingModel, bootstrap_band
-from .replicates import ONE_STEP, replicate
+from .replicates import ONE_STEP, check_execution, replicate
 from .table import Table
 
 N_HALVES = 24
@@ -101,16 +94,13 @@ class Bootstrap(Result):
     def _smooth(self) -> bool:
         return all(fit.smooth for fit in self._fits)
 
-    def _measure(self, adjusted: bool) -> Moments:
-        return measure(self._fits, self._gradient, self._plan, adjusted=adjusted)
-
     @lazy
     def _plain_moments(self) -> Moments:
-        return self._measure(False)
+        return measure(self._fits, self._gradient, self._plan, adjusted=False)
 
     @lazy
     def _adjusted_moments(self) -> Moments:
-        return self._measure(True)
+        return measure(self._fits, self._gradient, self._plan, adjusted=True)
 
     def _kind(self, kind: str | None) -> str:
         if kind is not None:
@@ -266,7 +256,8 @@ class Bootstrap(Result):
         n_resamples = min(whole_number("n_resamples", n_resamples, MIN_CHECKED, MAX_RESAMPLES), self.n_resamples)
         if n_resamples < MIN_CHECKED:
             raise ValueError(f"check() needs at least {MIN_CHECKED} replicates, and there are {n_resamples}")
-        refits = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, workers=check_workers(workers))
+        execution = check_execution(workers, progress=False)
+        refits = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, execution)
         values = refits.values if self._derivation is None else self._derivation.apply(refits.values)
         values = self._gaps._replace(drift=refits.drift).blank(values, self._gradient)
         return compare_with_refits(self.method, self.param_names, self.replicates[:n_resamples], values)

@@ -11,7 +11,6 @@ from robustboot._data.options import (
     Seed,
     between,
     check_replicates,
-    check_workers,
     draw_seed,
     flag,
     one_of,
@@ -24,10 +23,110 @@ from .bootstrap import Bootstrap, check_same_rows, resample
 from .intervals import read_null, student
 from .model import METHODS, FittedModel
 from .plans import make_plan
+from .replicates import check_execution
 from .table import Table
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+
+def bootstrap(
+    fits: "Fit | Sequence[Fit]",
+    n_resamples: int = 9999,
+    *,
+    method: str | None = None,
+    rng: Seed = None,
+    workers: int = 1,
+    executor: "Executor | None" = None,
+    clusters: Any = None,
+    strata: Any = None,
+    block_length: int | None = None,
+    bayesian: bool = False,
+    kept_only: bool = False,
+    correct_scale: bool = True,
+    progress: bool | None = None,
+) -> Bootstrap:
+    """Bootstrap one fit, or several fits of the same rows on the same resamples.
+
+    Parameters
+    ----------
+    fits : Fit or list of Fit
+        Their parameters are put end to end. In ``fit.bootstrap(...)``, this is the fit itself.
+    n_resamples : int
+        The number of replicates.
+    method : {"frb", "warm", "full", "fixed"}, optional
+        ``"frb"`` takes one weighted solve and corrects it linearly. ``"warm"`` iterates from the estimate, and
+        ``"full"`` repeats the whole estimator. ``"fixed"`` is the solve without its correction, and understates the
+        error. The default is ``"warm"`` for mixtures and for models that are not smooth, and ``"frb"`` for the
+        rest.
+    rng : int or numpy.random.Generator, optional
+        A resample depends on this and on its own number: not on the method, the engine or the workers.
+    workers : int
+        Threads or, with an `executor`, the number of tasks to give it (by default 8).
+    executor : concurrent.futures.Executor, optional
+        Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
+    clusters : array of shape (n,), optional
+        Labels. Whole clusters are resampled.
+    strata : array of shape (n,), optional
+        Labels. Each stratum is resampled within itself, and keeps its size.
+    block_length : int, optional
+        For a series in time order: resample runs of this many rows.
+    bayesian : bool
+        Give rows or clusters continuous Dirichlet weights, so that none is ever left out.
+    kept_only : bool
+        Resample only the rows that the fit does not reject: under a loss whose weights reach zero, such as Tukey's,
+        those with any weight. Another loss cuts where Tukey's of the same efficiency would, and a t model or a
+        mixture at 4.685 scales.
+    correct_scale : bool
+        False leaves the scale's term out of the ``"frb"`` correction of a regression.
+    progress : bool, optional
+        By default a bar appears after a second in a terminal or a notebook, and never elsewhere.
+
+    Returns
+    -------
+    Bootstrap
+        The replicates, with their intervals and tests.
+
+    References
+    ----------
+    - Nakamura and Tsuchiya. *An Efficient Parameter Estimation for Statistical Models Associated with Latent
+      Variables*. In Japanese.
+    - Muroume. *The bootstrap and its application to robust estimation*. In Japanese.
+
+    Examples
+    --------
+    >>> import robustboot as rb
+    >>> data = rb.datasets.stackloss()
+    >>> fits = [rb.mm_regression(data.X, data.y), rb.m_regression(data.X, data.y)]
+    >>> rb.bootstrap(fits, 500, rng=0).replicates.shape
+    (500, 8)
+    """
+    given = tuple(fits) if isinstance(fits, Sequence) else (fits,)
+    if not given or not all(isinstance(fit, Fit) for fit in given):
+        raise TypeError("fits must be a fit, or a list of fits")
+    several = [fit._fitted for fit in given]
+    check_same_rows(several)
+    n_resamples = whole_number("n_resamples", n_resamples, 1, MAX_RESAMPLES)
+    check_replicates(n_resamples, sum(len(fit.params) for fit in several))
+    if method is None:
+        defaults = {fit.methods[0] for fit in several}
+        method = defaults.pop() if len(defaults) == 1 else "warm"
+    one_of("method", method, METHODS)
+    if not flag("correct_scale", correct_scale) and method != "frb":
+        raise ValueError(f'correct_scale applies to the method "frb", not to "{method}"')
+    execution, seed = check_execution(workers, executor, progress), draw_seed(rng)
+    eligible = np.all([fit.kept() for fit in several], axis=0) if flag("kept_only", kept_only) else None
+    plan = make_plan(
+        several[0].engine,
+        seed,
+        several[0].rows,
+        clusters=clusters,
+        strata=strata,
+        block_length=block_length,
+        bayesian=bayesian,
+        eligible=eligible,
+    )
+    return resample(several, plan, method, seed, n_resamples, execution=execution, correct_scale=correct_scale)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -172,76 +271,8 @@ class Fit(Result):
             facts["intervals"] = f"{100 * level:g}%, {covariance} covariance"
         return Table(self._fitted.title, self.param_names, columns, facts | self._fitted.facts(), notes)
 
-    def bootstrap(
-        self,
-        n_resamples: int = 9999,
-        *,
-        method: str | None = None,
-        rng: Seed = None,
-        workers: int = 1,
-        executor: "Executor | None" = None,
-        clusters: Any = None,
-        strata: Any = None,
-        block_length: int | None = None,
-        bayesian: bool = False,
-        kept_only: bool = False,
-        correct_scale: bool = True,
-        progress: bool | None = None,
-    ) -> Bootstrap:
-        """Bootstrap this fit.
-
-        Parameters
-        ----------
-        n_resamples : int
-            The number of replicates.
-        method : {"frb", "warm", "full", "fixed"}, optional
-            ``"frb"`` takes one weighted solve and corrects it linearly. ``"warm"`` iterates from the estimate, and
-            ``"full"`` repeats the whole estimator. ``"fixed"`` is the solve without its correction, and understates
-            the error. The default is ``"warm"`` for mixtures and for models that are not smooth, and ``"frb"`` for
-            the rest.
-        rng : int or numpy.random.Generator, optional
-            A resample depends on this and on its own number: not on the method, the engine or the workers.
-        workers : int
-            Threads or, with an `executor`, the number of tasks to give it (by default 8).
-        executor : concurrent.futures.Executor, optional
-            Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
-        clusters : array of shape (n,), optional
-            Labels. Whole clusters are resampled.
-        strata : array of shape (n,), optional
-            Labels. Each stratum is resampled within itself, and keeps its size.
-        block_length : int, optional
-            For a series in time order: resample runs of this many rows.
-        bayesian : bool
-            Give rows or clusters continuous Dirichlet weights, so that none is ever left out.
-        kept_only : bool
-            Resample only the rows that the fit does not reject: under a loss whose weights reach zero, such as
-            Tukey's, those with any weight. Another loss cuts where Tukey's of the same efficiency would, and a t
-            model or a mixture at 4.685 scales.
-        correct_scale : bool
-            False leaves the scale's term out of the ``"frb"`` correction of a regression.
-        progress : bool, optional
-            By default a bar appears after a second in a terminal or a notebook, and never elsewhere.
-
-        Returns
-        -------
-        Bootstrap
-            The replicates, with their intervals and tests.
-        """
-        return bootstrap(
-            [self],
-            n_resamples,
-            method=method,
-            rng=rng,
-            workers=workers,
-            executor=executor,
-            clusters=clusters,
-            strata=strata,
-            block_length=block_length,
-            bayesian=bayesian,
-            kept_only=kept_only,
-            correct_scale=correct_scale,
-            progress=progress,
-        )
+    bootstrap = bootstrap
+    """Bootstrap this fit: ``fit.bootstrap(...)`` is ``robustboot.bootstrap(fit, ...)``, with the same options."""
 
     def __repr__(self) -> str:
         return f"<{self._fitted.title}: {self.n_rows} rows, params {np.array2string(self.params, precision=5)}>"
@@ -250,112 +281,3 @@ class Fit(Result):
 def fitted_model(fit: Fit) -> FittedModel:
     """What a fit holds, for code outside this package."""
     return fit._fitted
-
-
-def bootstrap(
-    fits: Fit | Sequence[Fit],
-    n_resamples: int = 9999,
-    *,
-    method: str | None = None,
-    rng: Seed = None,
-    workers: int = 1,
-    executor: "Executor | None" = None,
-    clusters: Any = None,
-    strata: Any = None,
-    block_length: int | None = None,
-    bayesian: bool = False,
-    kept_only: bool = False,
-    correct_scale: bool = True,
-    progress: bool | None = None,
-) -> Bootstrap:
-    """Bootstrap one fit, or several fits of the same rows on the same resamples.
-
-    Parameters
-    ----------
-    fits : Fit or list of Fit
-        Their parameters are put end to end.
-    n_resamples : int
-        The number of replicates.
-    method : {"frb", "warm", "full", "fixed"}, optional
-        ``"frb"`` takes one weighted solve and corrects it linearly. ``"warm"`` iterates from the estimate, and
-        ``"full"`` repeats the whole estimator. ``"fixed"`` is the solve without its correction, and understates the
-        error. The default is ``"warm"`` for mixtures and for models that are not smooth, and ``"frb"`` for the
-        rest.
-    rng : int or numpy.random.Generator, optional
-        A resample depends on this and on its own number: not on the method, the engine or the workers.
-    workers : int
-        Threads or, with an `executor`, the number of tasks to give it (by default 8).
-    executor : concurrent.futures.Executor, optional
-        Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
-    clusters : array of shape (n,), optional
-        Labels. Whole clusters are resampled.
-    strata : array of shape (n,), optional
-        Labels. Each stratum is resampled within itself, and keeps its size.
-    block_length : int, optional
-        For a series in time order: resample runs of this many rows.
-    bayesian : bool
-        Give rows or clusters continuous Dirichlet weights, so that none is ever left out.
-    kept_only : bool
-        Resample only the rows that the fit does not reject: under a loss whose weights reach zero, such as Tukey's,
-        those with any weight. Another loss cuts where Tukey's of the same efficiency would, and a t model or a
-        mixture at 4.685 scales.
-    correct_scale : bool
-        False leaves the scale's term out of the ``"frb"`` correction of a regression.
-    progress : bool, optional
-        By default a bar appears after a second in a terminal or a notebook, and never elsewhere.
-
-    Returns
-    -------
-    Bootstrap
-        The replicates, with their intervals and tests.
-
-    References
-    ----------
-    - Nakamura and Tsuchiya. *An Efficient Parameter Estimation for Statistical Models Associated with Latent
-      Variables*. In Japanese.
-    - Muroume. *The bootstrap and its application to robust estimation*. In Japanese.
-
-    Examples
-    --------
-    >>> import robustboot as rb
-    >>> data = rb.datasets.stackloss()
-    >>> fits = [rb.mm_regression(data.X, data.y), rb.m_regression(data.X, data.y)]
-    >>> rb.bootstrap(fits, 500, rng=0).replicates.shape
-    (500, 8)
-    """
-    given = tuple(fits) if isinstance(fits, Sequence) else (fits,)
-    if not given or not all(isinstance(fit, Fit) for fit in given):
-        raise TypeError("fits must be a fit, or a list of fits")
-    several = [fit._fitted for fit in given]
-    check_same_rows(several)
-    n_resamples = whole_number("n_resamples", n_resamples, 1, MAX_RESAMPLES)
-    check_replicates(n_resamples, sum(len(fit.params) for fit in several))
-    if method is None:
-        defaults = {fit.methods[0] for fit in several}
-        method = defaults.pop() if len(defaults) == 1 else "warm"
-    one_of("method", method, METHODS)
-    if not flag("correct_scale", correct_scale) and method != "frb":
-        raise ValueError(f'correct_scale applies to the method "frb", not to "{method}"')
-    workers, seed = check_workers(workers), draw_seed(rng)
-    eligible = np.all([fit.kept() for fit in several], axis=0) if flag("kept_only", kept_only) else None
-    plan = make_plan(
-        several[0].engine,
-        seed,
-        several[0].rows,
-        clusters=clusters,
-        strata=strata,
-        block_length=block_length,
-        bayesian=bayesian,
-        eligible=eligible,
-    )
-    return resample(
-        several,
-        plan,
-        method,
-        seed,
-        n_resamples,
-        correct_scale=correct_scale,
-        workers=workers,
-        executor=executor,
-        progress=progress,
-    )

@@ -48,16 +48,13 @@ class Gaps(NamedTuple):
                 (fit, columns, None, columns) if contrasts is None else (fit, columns, contrasts[:, columns], np.s_[:])
             )
 
-    def _none_lost(self, contrasts: Floats | None) -> Flags:
-        return np.zeros(sum(len(fit.params) for fit in self.fits) if contrasts is None else len(contrasts), bool)
-
     def lacks_estimate(self, contrasts: Floats) -> Flags:
         lost = [fit.lacks_estimate(contrasts[:, columns]) for fit, columns in each_with_its_columns(self.fits)]
         return np.asarray(np.any(lost, axis=0))
 
     def decided_by_one_cluster(self, contrasts: Floats | None) -> Flags:
         """What is lost when a single cluster is left out. Resampling clusters shows nothing of its error."""
-        lost = self._none_lost(contrasts)
+        lost = np.zeros(sum(len(fit.params) for fit in self.fits) if contrasts is None else len(contrasts), bool)
         for (fit, _, own, results), sets in zip(self._parts(contrasts), self.cluster_drift, strict=True):
             if sets:
                 lost[results] |= np.all([_moves(fit, own, drift).any(axis=0) for drift in sets], axis=0)

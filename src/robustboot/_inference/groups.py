@@ -10,16 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robustboot._data.design import DesignData
-from robustboot._data.options import (
-    MAX_RESAMPLES,
-    check_progress,
-    check_replicates,
-    check_workers,
-    draw_seed,
-    fit_seed,
-    one_of,
-    whole_number,
-)
+from robustboot._data.options import MAX_RESAMPLES, check_replicates, draw_seed, fit_seed, one_of, whole_number
 from robustboot._errors import Status
 from robustboot._kernels.parallel import run_in_pieces
 from robustboot._results import frozen
@@ -29,6 +20,7 @@ from .entry_points import group_analysis
 from .group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, take_rows
 from .group_fits import GroupFits
 from .model import METHODS
+from .replicates import Execution, check_execution
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -61,7 +53,7 @@ def _sort_into_groups(design: DesignData, columns: Integers, codes: Integers, sp
     )
 
 
-def _fit_parts(analysis: GroupAnalysis, parts: list[_Part], whole: Figures, **threads: Any) -> None:
+def _fit_parts(analysis: GroupAnalysis, parts: list[_Part], whole: Figures, execution: Execution) -> None:
     firsts = np.cumsum([0, *(len(part.groups) for part in parts)])
 
     def spans(start: int, stop: int) -> list[tuple[_Part, int, int]]:
@@ -77,7 +69,7 @@ def _fit_parts(analysis: GroupAnalysis, parts: list[_Part], whole: Figures, **th
     n_rows = sum(len(part.batch.design.y) for part in parts)
     widest = max(len(part.batch.design.recipe.names) for part in parts)
     seconds = analysis.seconds(n_rows // n_fitted + 1, widest)
-    for start, stop, results in run_in_pieces(piece, n_fitted, seconds_each=seconds, **threads):
+    for start, stop, results in run_in_pieces(piece, n_fitted, seconds_each=seconds, **execution):
         for (part, first, last), own in zip(spans(start, stop), results, strict=True):
             groups, cells = part.groups[first:last], np.ix_(part.groups[first:last], part.columns)
             whole.params[cells], whole.errors[cells], whole.dof[cells] = own.params, own.errors, own.dof
@@ -85,15 +77,7 @@ def _fit_parts(analysis: GroupAnalysis, parts: list[_Part], whole: Figures, **th
             whole.replicates.transpose(0, 2, 1)[cells] = own.replicates.transpose(0, 2, 1)
 
 
-def fit_grouped(
-    data: GroupedData,
-    missing: str | None,
-    *,
-    seed: int = 0,
-    workers: int,
-    executor: "Executor | None" = None,
-    progress: bool | None = None,
-) -> GroupFits:
+def fit_grouped(data: GroupedData, missing: str | None, execution: Execution, seed: int = 0) -> GroupFits:
     analysis, designs, labels, codes = data
     own_names, n_groups = [analysis.param_names(design) for design in designs], labels.size
     names = tuple(dict.fromkeys(name for own in sorted(own_names, key=len, reverse=True) for name in own))
@@ -111,9 +95,7 @@ def fit_grouped(
         for design, own in zip(designs, own_names, strict=True)
     ]
     figures = analysis.blank(designs[0], n_groups, len(names))
-    _fit_parts(
-        analysis, parts, figures, workers=check_workers(workers), executor=executor, progress=check_progress(progress)
-    )
+    _fit_parts(analysis, parts, figures, execution)
     figures.status[spoiled] = Status.NOT_FINITE
 
     def shaped(values: NDArray[Any]) -> NDArray[Any]:
@@ -198,11 +180,6 @@ def fit_groups(
         raise ValueError("there are no rows")
     rng, missing = options.get("rng"), options.get("missing") or ("drop" if isinstance(X, str) else None)
     analysis = replace(data.analysis, seed=fit_seed(rng), n_resamples=n_resamples, method=method)
-    return fit_grouped(
-        data._replace(analysis=analysis),
-        missing,
-        seed=draw_seed(rng) if n_resamples else 0,
-        workers=workers,
-        executor=executor,
-        progress=progress,
-    )
+    seed = draw_seed(rng) if n_resamples else 0
+    execution = check_execution(workers, executor, progress)
+    return fit_grouped(data._replace(analysis=analysis), missing, execution, seed)

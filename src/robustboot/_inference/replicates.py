@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 import numpy as np
 
-from robustboot._data.options import check_progress
+from robustboot._data.options import check_progress, check_workers
 from robustboot._errors import Status
 from robustboot._kernels.parallel import run_in_pieces
 from robustboot._solve.protocol import Linearisation, Replicates, Solution
@@ -24,6 +24,21 @@ BATCHES = {"frb": LANES, "fixed": LANES, "warm": 4, "full": 1}  # warm replicate
 CACHED_BYTES = 2**19
 MAX_BYTES = 2**28 + 2**26
 MULTIPLICATIONS_A_SECOND = 3e10
+
+
+class Execution(TypedDict):
+    """Where the work runs and whether a bar shows it, as `run_in_pieces` takes them."""
+
+    workers: int
+    executor: "Executor | None"
+    progress: bool | None
+
+
+def check_execution(workers: int, executor: "Executor | None" = None, progress: bool | None = None) -> Execution:
+    return {"workers": check_workers(workers), "executor": executor, "progress": check_progress(progress)}
+
+
+SERIAL = check_execution(1, progress=False)
 
 
 class Replicator(NamedTuple):
@@ -82,11 +97,8 @@ def replicate(
     method: str,
     seed: int,
     n_resamples: int,
-    *,
+    execution: Execution = SERIAL,
     correct_scale: bool = True,
-    workers: int = 1,
-    executor: "Executor | None" = None,
-    progress: bool | None = False,
 ) -> Replicates:
     """The fits' parameters end to end, with numbers even where `Gaps` will find that there can be none."""
     for fit in fits:
@@ -103,9 +115,7 @@ def replicate(
         n_resamples,
         seconds_each=work / MULTIPLICATIONS_A_SECOND,
         multiple=BATCHES[method],
-        workers=workers,
-        executor=executor,
-        progress=check_progress(progress),
+        **execution,
     ):
         gathered = _put(gathered, slice(start, stop), 0, piece)
     if method not in ONE_STEP:

@@ -1,5 +1,6 @@
 """The location estimators."""
 
+from functools import partial
 from typing import Any
 
 from robustboot._data.options import FIT_SEED, Seed, fit_seed
@@ -74,15 +75,14 @@ def m_location(
     >>> rb.m_location([[1, 2, 3, 4, 90], [5, 6, 7, 8, 9]], axis=1).params.round(2).tolist()
     [[3.0], [7.0]]
     """
-    settings = True, loss, efficiency, tuning, scale, None
-    model = m_model(ENGINE, 1, *settings)
+    model_for = partial(m_model, ENGINE, True, loss, efficiency, tuning, scale, None)
     if axis is not None:
-        analysis = LocationAnalysis(engine=ENGINE, build=m_model, settings=settings)
+        analysis = LocationAnalysis(engine=ENGINE, model_for=model_for)
         return fit_along_axis(analysis, x, axis, freq_weights, missing, workers)
     points = read_points(x, freq_weights, missing)
     if points.x.shape[1] > 1:
         raise ValueError(f"x has {points.x.shape[1]} columns; give axis=0 to fit each, or use t_location")
-    fitted = solve(FittedLocation, ENGINE, on_a_constant(points), lambda _: model, fit_seed(rng), workers)
+    fitted = solve(FittedLocation, ENGINE, on_a_constant(points), model_for, fit_seed(rng), workers)
     return LocationFit(warn_of_trouble(fitted))
 
 
@@ -137,14 +137,13 @@ def t_location(
     >>> fit.params.round(2).tolist()
     [5.02, 0.5]
     """
-    settings = True, df, None
-    model = t_model(ENGINE, 1, *settings)
+    model_for = partial(t_model, ENGINE, True, df, None)
     if axis is not None:
-        analysis = LocationAnalysis(engine=ENGINE, build=t_model, settings=settings)
+        analysis = LocationAnalysis(engine=ENGINE, model_for=model_for)
         return fit_along_axis(analysis, x, axis, freq_weights, missing, workers)
     points = read_points(x, freq_weights, missing)
     if points.x.shape[1] == 1:
-        fitted = solve(FittedLocation, ENGINE, on_a_constant(points), lambda _: model, fit_seed(rng), workers)
+        fitted = solve(FittedLocation, ENGINE, on_a_constant(points), model_for, fit_seed(rng), workers)
         return LocationFit(warn_of_trouble(fitted))
     spec = scatter_spec(df)
     return ScatterFit(warn_of_trouble(solve_mixture(FittedScatter, ENGINE, points, spec, FIT_SEED, workers)))

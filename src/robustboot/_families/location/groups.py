@@ -21,6 +21,7 @@ from robustboot._inference.group_batch import GroupAnalysis, GroupedData
 from robustboot._inference.group_fits import GroupFits
 from robustboot._inference.groups import fit_grouped
 from robustboot._inference.intervals import Links
+from robustboot._inference.replicates import check_execution
 
 from .fit import FittedLocation, FittedScatter, location_links, location_names
 
@@ -95,4 +96,4 @@ def fit_along_axis(
     design, codes = on_a_constant(read_points(slices.ravel(), freq_weights, "drop")), labels.repeat(n)
     if keys is not None and values.ndim == 2 and axis == 0:
         labels = np.array(list(keys), object)
-    return fit_grouped(GroupedData(analysis, [design], labels, codes), missing, workers=workers)
+    return fit_grouped(GroupedData(analysis, [design], labels, codes), missing, check_execution(workers))

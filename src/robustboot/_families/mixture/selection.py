@@ -9,6 +9,7 @@ from robustboot._data.options import MAX_RESAMPLES, check_replicates, draw_seed,
 from robustboot._inference.bootstrap import Bootstrap, resample
 from robustboot._inference.model import METHODS
 from robustboot._inference.plans import Plan, make_plan
+from robustboot._inference.replicates import check_execution
 from robustboot._inference.table import Table
 from robustboot._types import Floats
 
@@ -91,7 +92,7 @@ def compare_mixtures(
         if n_resamples and not fit.collapsed:
             check_replicates(n_resamples, len(fit.params))
             plan = make_plan(fit.engine, seed, fit.rows)
-            boot = resample([fit], plan, method, seed, n_resamples, workers=workers, progress=None)
+            boot = resample([fit], plan, method, seed, n_resamples, execution=check_execution(workers))
             bias, error = _optimism(fit, plan, boot)
             row[4:] = 2 * (bias - fit.log_likelihood), bias, 2 * error, boot.n_failed
         if fit.collapsed or not fit.converged:

@@ -1,5 +1,6 @@
 """The regression estimators."""
 
+from functools import partial
 from typing import Any
 
 from robustboot._data.inputs import read_design
@@ -10,7 +11,7 @@ from robustboot._inference.model import warn_of_trouble
 from .fit import RegressionFit
 from .fitted import FittedRegression
 from .groups import RegressionAnalysis
-from .models import for_any_size, m_model, mm_model, s_model, t_model, tau_model
+from .models import m_model, mm_model, s_model, t_model, tau_model
 from .solve import solve
 
 
@@ -86,7 +87,7 @@ def mm_regression(
     [-41.525, 0.939, 0.58, -0.113]
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-    model_for = for_any_size(mm_model, ENGINE, loss, efficiency, breakdown, scale, n_candidates)
+    model_for = partial(mm_model, ENGINE, loss, efficiency, breakdown, scale, n_candidates)
     return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
 
 
@@ -154,7 +155,7 @@ def s_regression(
     1.912
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-    model_for = for_any_size(s_model, ENGINE, loss, breakdown, n_candidates)
+    model_for = partial(s_model, ENGINE, loss, breakdown, n_candidates)
     return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
 
 
@@ -226,7 +227,7 @@ def tau_regression(
     [-37.45, 0.86, 0.48, -0.09]
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-    model_for = for_any_size(tau_model, ENGINE, loss, efficiency, breakdown, n_candidates)
+    model_for = partial(tau_model, ENGINE, loss, efficiency, breakdown, n_candidates)
     return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
 
 
@@ -301,7 +302,7 @@ def m_regression(
     [-41.03, 0.83, 0.93, -0.13]
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-    model_for = for_any_size(m_model, ENGINE, False, loss, efficiency, tuning, scale, n_candidates)
+    model_for = partial(m_model, ENGINE, False, loss, efficiency, tuning, scale, n_candidates)
     return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
 
 
@@ -369,5 +370,5 @@ def t_regression(
     [-40.07, 0.86, 0.75, -0.12]
     """
     design = read_design(X, y, intercept, freq_weights, var_weights, missing)
-    model_for = for_any_size(t_model, ENGINE, False, df, n_candidates)
+    model_for = partial(t_model, ENGINE, False, df, n_candidates)
     return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))

@@ -78,7 +78,7 @@ class RegressionFit(LinearFit):
         one_of("covariance", covariance, COVARIANCES)
         if new is None and interval is None:
             return np.array(self._fitted.rows.expand(self.fitted))
-        return prediction.predict(self._fitted, self._fitted.design_at(new), interval, level, covariance)
+        return prediction.predict(self._fitted, new, interval, level, covariance)
 
     def test(self, hypothesis: Any, *, kind: str = "wald", covariance: str = "adjusted") -> hypotheses.Test:
         """Test a smaller model against this one.

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,9 +29,7 @@ from .solve import solve
 
 @dataclass(frozen=True, kw_only=True)
 class RegressionAnalysis(GroupAnalysis):
-    build: Callable[..., Model]  # one of those in models.py
-    settings: tuple[Any, ...]  # its arguments, after the engine and the number of coefficients
-
+    model_for: Callable[[int], Model]  # the estimator, for a number of coefficients
     kind: ClassVar[type[FittedLinear]] = FittedRegression
 
     @classmethod
@@ -38,13 +37,10 @@ class RegressionAnalysis(GroupAnalysis):
         """`build` takes the estimator's options of the same names, and the `fixed` ones."""
 
         def make(engine: Engine, options: dict[str, Any]) -> GroupAnalysis:
-            names, known = list(inspect.signature(build).parameters)[2:], options | fixed
-            return cls(engine=engine, build=build, settings=tuple(known[name] for name in names))
+            names, known = list(inspect.signature(build).parameters)[1:-1], options | fixed
+            return cls(engine=engine, model_for=partial(build, engine, *(known[name] for name in names)))
 
         return make
-
-    def model_for(self, n_coefficients: int) -> Model:
-        return self.build(self.engine, n_coefficients, *self.settings)
 
     def read(self, X: Any, y: Any, groups: Any, options: dict[str, Any]) -> GroupedData:
         X, y, counts, precisions = collect_together(X, y, options["freq_weights"], options["var_weights"])

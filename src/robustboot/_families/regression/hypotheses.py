@@ -1,6 +1,7 @@
 """Wald and robust deviance tests of linear restrictions on a regression."""
 
 from contextlib import suppress
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from robustboot._types import Floats
 from .estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
 from .fitted import FittedRegression
 from .losses import FAMILIES, WeightFunction, choose_weight_function
-from .models import at_scale, for_any_size
+from .models import at_scale
 from .restrictions import TermTests, restrictions, testable_terms
 
 KINDS = ("wald", "deviance")
@@ -94,7 +95,7 @@ def _min_loss(fit: FittedRegression, x: Floats, y: Floats, intercept: bool) -> f
     """Of the smaller model at the fit's scale. Its starts are not random, so no order or coding can change it."""
 
     def residuals(response: Floats, loss: WeightFunction, rows: UsedRows = fit.rows) -> Floats:
-        model_for = for_any_size(at_scale, fit.engine, loss, fit.scale)
+        model_for = partial(at_scale, loss, fit.scale)
         return fit.fit_alike(x, response, intercept, model_for, numbered(x.shape[1]), rows).residuals
 
     ends = [y]

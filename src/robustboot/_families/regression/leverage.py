@@ -1,5 +1,6 @@
 """A robust distance of each row from the others, in the continuous predictors."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from robustboot._data.design import Columns, DesignData, numbered
 from robustboot._types import Flags, Floats
 
 from .linear import FittedLinear
-from .models import MIN_CANDIDATES, for_any_size, mm_model
+from .models import MIN_CANDIDATES, mm_model
 from .solve import solve
 
 
@@ -50,7 +51,7 @@ def robust_leverage(fit: FittedLinear) -> tuple[Floats, float]:
     given, continuous = _split_predictors(fit)
     rows = fit.rows._replace(precisions=None)
     distances, n_used = np.zeros(rows.n_kept), 0
-    model_for = for_any_size(mm_model, fit.engine, "tukey", 0.95, 0.5, "s", MIN_CANDIDATES)
+    model_for = partial(mm_model, fit.engine, "tukey", 0.95, 0.5, "s", MIN_CANDIDATES)
     for column in continuous:
         names = Columns(numbered(given.shape[1]), None, fit.intercept)
         if names.names:

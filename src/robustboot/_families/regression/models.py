@@ -1,4 +1,7 @@
-"""Each regression estimator's options, checked and turned into what an engine needs."""
+"""Each regression estimator's options, checked and turned into what an engine needs.
+
+The number of coefficients comes last, so that a `partial` of the options is the estimator for any design.
+"""
 
 import math
 from collections.abc import Callable
@@ -79,18 +82,14 @@ class Model(NamedTuple):
     settings: str
 
 
-def _s_criterion(robust: WeightFunction, breakdown: float) -> Criterion:
-    ceiling = robust._ceiling
-    return Criterion(robust._loss, robust._loss, ScaleRule.SOLVED, Shape.NONE, breakdown * ceiling, ceiling, True)
-
-
 def _searched(
     engine: Engine, p: int, loss: str, breakdown: float, n_candidates: int | None
 ) -> tuple[WeightFunction, Criterion, Spec]:
     one_of("loss", loss, BOUNDED)
     breakdown = between("breakdown", breakdown, 0, 0.5, up_to=True)
     robust = for_breakdown(engine, loss, breakdown)
-    criterion = _s_criterion(robust, breakdown)
+    level = breakdown * robust._ceiling
+    criterion = Criterion(robust._loss, robust._loss, ScaleRule.SOLVED, Shape.NONE, level, robust._ceiling, True)
     return robust, criterion, Spec((Stage(Start.SEARCH, criterion),), p + 1, _count_candidates(n_candidates, p))
 
 
@@ -115,14 +114,14 @@ def _remembered(build: Callable[..., Model]) -> Callable[..., Model]:
 
 
 @_remembered
-def s_model(engine: Engine, p: int, loss: str, breakdown: float, n_candidates: int | None) -> Model:
+def s_model(engine: Engine, loss: str, breakdown: float, n_candidates: int | None, p: int) -> Model:
     robust, _, spec = _searched(engine, p, loss, breakdown, n_candidates)
     return Model("S", spec, robust, f"{loss}, breakdown {breakdown:g}")
 
 
 @_remembered
 def mm_model(
-    engine: Engine, p: int, loss: str, efficiency: float, breakdown: float, scale: str, n_candidates: int | None
+    engine: Engine, loss: str, efficiency: float, breakdown: float, scale: str, n_candidates: int | None, p: int
 ) -> Model:
     one_of("scale", scale, ("s", "design"))
     robust, _, spec = _searched(engine, p, loss, breakdown, n_candidates)
@@ -143,7 +142,7 @@ def mm_model(
 
 @_remembered
 def tau_model(
-    engine: Engine, p: int, loss: str, efficiency: float, breakdown: float, n_candidates: int | None
+    engine: Engine, loss: str, efficiency: float, breakdown: float, n_candidates: int | None, p: int
 ) -> Model:
     robust, criterion, spec = _searched(engine, p, loss, breakdown, n_candidates)
     efficient = for_tau_efficiency(robust, between("efficiency", efficiency, 0, 1))
@@ -175,13 +174,13 @@ def proposal_2_share() -> float:
 @_remembered
 def m_model(
     engine: Engine,
-    p: int,
     location: bool,
     loss: str,
     efficiency: float | None,
     tuning: float | None,
     scale: str | float,
     n_candidates: int | None,
+    p: int,
 ) -> Model:
     function = choose_weight_function(engine, one_of("loss", loss, M_LOSSES), tuning, efficiency)
     spec = _started(engine, p, FAMILIES[loss].redescends and not location, n_candidates)
@@ -203,7 +202,7 @@ def m_model(
 
 
 @_remembered
-def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidates: int | None) -> Model:
+def t_model(engine: Engine, location: bool, df: float | None, n_candidates: int | None, p: int) -> Model:
     start = starting_df(df)
     function = WeightFunction("t", start, engine)
     shape = Shape.FREE_DF if df is None else Shape.FIXED_DF
@@ -215,18 +214,13 @@ def t_model(engine: Engine, p: int, location: bool, df: float | None, n_candidat
     return Model("Student t", spec, function, "df estimated" if df is None else f"df {df:g}")
 
 
-def for_any_size(build: Callable[..., Model], engine: Engine, *options: object) -> Callable[[int], Model]:
-    """An estimator with these options, as a function of the number of coefficients."""
-    return lambda p: build(engine, p, *options)
-
-
 def with_fewer_columns(model: Model, p: int) -> Model:
     return model._replace(
         spec=model.spec._replace(n_candidates=min(model.spec.n_candidates, _count_candidates(None, p)))
     )
 
 
-def at_scale(engine: Engine, p: int, loss: WeightFunction, scale: float) -> Model:
+def at_scale(loss: WeightFunction, scale: float, p: int) -> Model:
     """M regression with this loss at a known scale, with no search."""
     final = Criterion(loss._loss, loss._loss, ScaleRule.FIXED)
     start = Start.MEDIAN if FAMILIES[loss.name].redescends else Start.LEAST_SQUARES

@@ -1,5 +1,7 @@
 """A regression's predictions, with their intervals."""
 
+from typing import Any
+
 import numpy as np
 
 from robustboot._data.options import one_of
@@ -27,14 +29,8 @@ def _noise(fit: FittedRegression, level: float, covariance: str) -> float:
     return max(modelled, float(sizes[order[np.searchsorted(cumulative, level * cumulative[-1])]]))
 
 
-def predict(
-    fit: FittedRegression,
-    design: Floats,
-    interval: str | None = None,
-    level: float = 0.95,
-    covariance: str = "adjusted",
-) -> Floats:
-    design, blanks = zero_incomplete(design)
+def predict(fit: FittedRegression, new: Any, interval: str | None, level: float, covariance: str) -> Floats:
+    design, blanks = zero_incomplete(fit.design_at(new))
     values = fit.combine(design) + blanks
     if interval is None:
         return values

@@ -7,10 +7,10 @@ import numpy as np
 
 from robustboot._data.design import Columns
 from robustboot._data.options import one_of
+from robustboot._inference.prediction import zero_incomplete
 from robustboot._types import Floats
 
 from .fitted import FittedRegression
-from .prediction import predict
 
 GRID_POINTS = 200
 MAX_LEVELS_APART = 50
@@ -63,5 +63,6 @@ def profile(fit: FittedRegression, name: str | None, at: Mapping[str, Any]) -> P
     else:
         points = np.linspace(np.nanmin(values), np.nanmax(values), GRID_POINTS)
     grid = points if levels is None else np.arange(len(levels), dtype=np.float64)
-    partial = predict(fit, fit.design_at(rows_at(values))) + fit.residuals
+    design, blanks = zero_incomplete(fit.design_at(rows_at(values)))
+    partial = fit.combine(design) + blanks + fit.residuals
     return Profile(name, held, grid, levels, rows_at(points), positions, partial)

@@ -9,11 +9,10 @@ import numpy as np
 from robustboot._data.design import INTERCEPT, DesignData
 from robustboot._data.indexes import name_row
 from robustboot._data.options import FIT_SEED, check_workers
-from robustboot._data.rows import UsedRows
 from robustboot._errors import FitError, Status
 from robustboot._solve.protocol import Engine
 
-from .aliasing import AliasedSolution, Aliases, find_aliases
+from .aliasing import AliasedSolution, find_aliases
 from .engines import routines
 from .linear import FittedLinear
 from .models import Model
@@ -31,59 +30,37 @@ def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError
     return FitError(message, Status.COLLINEAR)
 
 
-def _dominant_row(solution: RegressionSolution, rows: UsedRows) -> FitError:
-    row = int(rows.positions()[solution.dominant_row])
-    return FitError(
-        f"{name_row(row, rows.labels)} is so far out or so heavily weighted that beside it the other rows are "
-        "rounding error; correct it, or use mm_regression, which can reject it",
-        Status.COLLINEAR,
-    )
-
-
-def _unusable_scale(model: Model, response: str) -> FitError:
-    return FitError(
-        f"scale={model.spec.scale:g} is far too small or too large for {response}; give about the size of a typical "
-        'residual, or use scale="mad"',
-        Status.UNUSABLE_SCALE,
-    )
-
-
-def _too_few_rows(p: int, rows: UsedRows, model: Model) -> FitError:
-    dropped = "" if rows.kept is None else f", after {rows.n_given - rows.n_kept} incomplete ones were dropped"
-    coefficients = f"{p} coefficients" if p > 1 else f"{p} coefficient"
-    return FitError(
-        f"this {model.name} fit of {coefficients} needs at least {model.spec.min_rows} rows, "
-        f"but has {rows.total}{dropped}",
-        Status.TOO_FEW_ROWS,
-    )
-
-
 def _solve_full_rank(
     engine: Engine, design: DesignData, names: tuple[str, ...], model: Model, seed: int, workers: int
 ) -> RegressionSolution:
     rows = design.rows
     if rows.total < model.spec.min_rows:
-        raise _too_few_rows(len(names), rows, model)
+        dropped = "" if rows.kept is None else f", after {rows.n_given - rows.n_kept} incomplete ones were dropped"
+        coefficients = f"{len(names)} coefficients" if len(names) > 1 else f"{len(names)} coefficient"
+        raise FitError(
+            f"this {model.name} fit of {coefficients} needs at least {model.spec.min_rows} rows, "
+            f"but has {rows.total}{dropped}",
+            Status.TOO_FEW_ROWS,
+        )
     solution: RegressionSolution = routines(engine).solve(
         design.x, design.y, design.intercept, rows.counts, rows.precisions, model.spec, seed, check_workers(workers)
     )
     if solution.status == Status.COLLINEAR and solution.dominant_row >= 0:
-        raise _dominant_row(solution, rows)
+        row = int(rows.positions()[solution.dominant_row])
+        raise FitError(
+            f"{name_row(row, rows.labels)} is so far out or so heavily weighted that beside it the other rows are "
+            "rounding error; correct it, or use mm_regression, which can reject it",
+            Status.COLLINEAR,
+        )
     if solution.status == Status.COLLINEAR:
         raise _collinear(solution, names)
     if solution.status == Status.UNUSABLE_SCALE:
-        raise _unusable_scale(model, design.response)
+        raise FitError(
+            f"scale={model.spec.scale:g} is far too small or too large for {design.response}; give about the size of "
+            'a typical residual, or use scale="mad"',
+            Status.UNUSABLE_SCALE,
+        )
     return solution
-
-
-def _solve_without(
-    aliases: Aliases, engine: Engine, design: DesignData, model: Model, seed: int, workers: int
-) -> RegressionSolution:
-    aliased, rows = aliases.aliased[design.intercept :], design.rows
-    names = tuple(compress(design.recipe.names, ~aliases.aliased))
-    solution = _solve_full_rank(engine, design._replace(x=design.x[:, ~aliased]), names, model, seed, workers)
-    columns = design.x[:, aliased] * (1 if rows.precisions is None else np.sqrt(rows.precisions)[:, None])
-    return cast(RegressionSolution, AliasedSolution(solution, aliases, columns, rows.total))
 
 
 Linear = TypeVar("Linear", bound=FittedLinear)
@@ -108,6 +85,9 @@ def solve(
         if aliases is None or not 0 < (rank := np.count_nonzero(~aliases.aliased)) < min(len(names), rows.total):
             raise
         model = model_for(int(rank))
-        solution = _solve_without(aliases, engine, design, model, seed, workers)
+        aliased, own_names = aliases.aliased[intercept:], tuple(compress(names, ~aliases.aliased))
+        solution = _solve_full_rank(engine, design._replace(x=x[:, ~aliased]), own_names, model, seed, workers)
+        columns = x[:, aliased] * (1 if rows.precisions is None else np.sqrt(rows.precisions)[:, None])
+        solution = cast(RegressionSolution, AliasedSolution(solution, aliases, columns, rows.total))
     unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None
     return kind(kind.name_params(model, names), engine, solution, rows, model, recipe, response, intercept, unclipped)
