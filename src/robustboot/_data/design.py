@@ -86,6 +86,13 @@ def numbered(n_columns: int) -> tuple[str, ...]:
     return tuple(f"x{j + 1}" for j in range(n_columns))
 
 
+def name_columns(keys: dict[str, Hashable] | None, count: int, intercept: bool, option: str = "intercept") -> Columns:
+    """By their keys, or else by number. `option` is the user's name for `intercept`."""
+    if intercept and keys and INTERCEPT in keys:
+        raise ValueError(f"X has a column called {INTERCEPT!r}; drop it or rename it, or pass {option}=False")
+    return Columns(tuple(keys) if keys else numbered(count), keys, intercept)
+
+
 class DesignData(NamedTuple):
     x: Floats  # the kept rows, without the intercept
     y: Floats

@@ -26,9 +26,6 @@ class Frame(NamedTuple):
             raise ValueError(f"the data have no column {name!r}")
         return self.table[self.keys[name]]
 
-    def without(self, names: Iterable[str]) -> "Frame":
-        return self._replace(keys={name: key for name, key in self.keys.items() if name not in names})
-
     def select(self, what: str, wanted: Mapping[str, Hashable]) -> "Frame":
         """The columns that another table had, by their keys or failing that by their names."""
         own = set(self.keys.values())
@@ -75,8 +72,6 @@ def _from_mapping(what: str, columns: Mapping[Hashable, Any]) -> Frame:
 
 def as_frame(what: str, given: Any) -> Frame | None:
     """None if `given` is no table."""
-    if isinstance(given, Frame):
-        return given
     if isinstance(given, np.ndarray):
         return None if given.dtype.names is None else as_frame(what, {key: given[key] for key in given.dtype.names})
     if isinstance(given, Mapping):

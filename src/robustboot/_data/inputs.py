@@ -3,7 +3,7 @@
 from typing import Any
 
 from .arrays import collect_together, read_matrix, read_vector
-from .design import INTERCEPT, Columns, DesignData, numbered
+from .design import DesignData, name_columns
 from .options import flag
 from .rows import settle_rows
 
@@ -19,17 +19,8 @@ def read_design(
         return bind_formula(X, y, intercept, freq_weights, var_weights).read(missing)
     predictors, response = read_matrix("X", X), read_vector("y", y)
     rows = settle_rows({"X": predictors, "y": response}, freq_weights, var_weights, missing or "raise")
-    columns = predictors.names or numbered(predictors.values.shape[1])
-    if not (columns or intercept):
+    recipe = name_columns(predictors.keys, predictors.values.shape[1], intercept)
+    if not (recipe.columns or intercept):
         raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
-    if intercept and INTERCEPT in columns:
-        raise ValueError(f"X has a column called {INTERCEPT!r}; drop it or rename it, or pass intercept=False")
-    recipe = Columns(columns, predictors.keys, intercept)
-    return DesignData(
-        rows.keep(predictors.values),
-        rows.keep(response.values),
-        intercept,
-        rows,
-        recipe,
-        response.names[0] if response.names else "y",
-    )
+    name = response.names[0] if response.names else "y"
+    return DesignData(rows.keep(predictors.values), rows.keep(response.values), intercept, rows, recipe, name)

@@ -7,7 +7,7 @@ import numpy as np
 from robustboot._types import Floats
 
 from .arrays import collect_together, read_matrix
-from .design import Columns, DesignData, numbered
+from .design import Columns, DesignData, name_columns
 from .rows import UsedRows, settle_rows
 
 
@@ -23,8 +23,7 @@ def read_points(x: Any, freq_weights: Any, missing: str | None) -> Points:
     rows = settle_rows({"x": numbers}, freq_weights, None, missing or "raise")
     if not numbers.values.shape[1]:
         raise ValueError("x has no columns")
-    names = numbers.names or numbered(numbers.values.shape[1])
-    return Points(rows.keep(numbers.values), rows, Columns(names, numbers.keys, False))
+    return Points(rows.keep(numbers.values), rows, name_columns(numbers.keys, numbers.values.shape[1], False))
 
 
 def on_a_constant(points: Points) -> DesignData:

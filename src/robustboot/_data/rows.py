@@ -76,14 +76,19 @@ def _find_incomplete(name: str, numbers: Numbers, missing: str | None, labels: A
     return np.asarray(bad.any(axis=1))
 
 
-def _check_weights(name: str, weights: Floats, labels: Any) -> None:
+def _kept_weights(name: str, inputs: dict[str, Numbers], rows: UsedRows) -> Floats | None:
+    """A checked copy."""
+    if name not in inputs:
+        return None
+    weights = inputs[name].values
     problems = {"is negative": weights < 0}
     if name == "freq_weights":
         problems["is not a whole number (var_weights takes fractions)"] = np.floor(weights) < weights
         problems["is too large to count"] = weights > MAX_FREQUENCY / len(weights)
     for problem, bad in problems.items():
         if (bad := bad & np.isfinite(weights)).any():
-            raise ValueError(f"{name} {problem} in {name_row(int(bad.argmax()), labels)}")
+            raise ValueError(f"{name} {problem} in {name_row(int(bad.argmax()), rows.labels)}")
+    return np.array(rows.keep(weights))
 
 
 def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any, missing: str | None) -> UsedRows:
@@ -107,12 +112,7 @@ def settle_rows(inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any,
     if n == 0 or (freq_weights is None and var_weights is None):
         return rows
 
-    checked: list[Floats | None] = []
-    for name in ("freq_weights", "var_weights"):
-        if name in inputs:
-            _check_weights(name, inputs[name].values, labels)
-        checked.append(np.array(rows.keep(inputs[name].values)) if name in inputs else None)
-    counts, precisions = checked
+    counts, precisions = _kept_weights("freq_weights", inputs, rows), _kept_weights("var_weights", inputs, rows)
     if precisions is not None and not precisions.all():
         counts = np.where(precisions > 0, 1.0 if counts is None else counts, 0.0)
         precisions[precisions == 0] = precisions.max() or 1.0

@@ -28,8 +28,6 @@ def mask_of(given: Any) -> Flags | None:
 
 def read_column(given: Any) -> Column:
     """From a list, an array, or a series of any library."""
-    if isinstance(given, Column):
-        return given
     if isinstance(given, Sequence):
         return Column(_from_sequence(given))
     if not isinstance(given, np.ndarray):

@@ -37,9 +37,8 @@ def parts_of(factor: Any) -> Expression:
 class Evaluated(NamedTuple):
     values: Any  # floats of shape (n,) or (n, k), or a pandas Categorical
     metadata: Any  # formulaic's: the contrasts, the names of the columns
-    compared_gaps: Flags | np.bool_ = (
-        np.False_
-    )  # rows with a value only because a comparison took a missing one for false
+    # Rows with a value only because a comparison took a missing one for false.
+    compared_gaps: Flags | np.bool_ = np.False_
 
     @property
     def is_categorical(self) -> bool:

@@ -12,7 +12,6 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 
@@ -29,7 +28,7 @@ from .coding import Factors, code, keep_rows
 from .expressions import Scope
 from .factors import Evaluated, Evaluator, factors_of, is_column, parts_of
 from .recipe import FormulaRecipe
-from .variables import read_variable
+from .variables import read_variables
 
 COLUMN_ONE = "`1`"
 R_SPELLINGS = {
@@ -114,9 +113,7 @@ class BoundFormula(NamedTuple):
         return factors_of([self.response, *self.terms])
 
     def evaluator(self) -> Evaluator:
-        frame, used = self.frame, _value_names([self.response, *self.terms])
-        index = pd.RangeIndex(frame.n_rows) if frame.index is None else frame.index
-        variables = {name: read_variable(name, frame.column(name), index) for name in frame.keys if name in used}
+        variables, index = read_variables(self.frame, _value_names([self.response, *self.terms]))
         return Evaluator(variables, index, self.scope, {})
 
     def evaluate(self, evaluator: Evaluator) -> Factors:

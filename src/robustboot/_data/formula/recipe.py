@@ -13,7 +13,7 @@ from robustboot._types import Floats
 
 from .coding import Coding, code, keep_rows, term_name
 from .factors import Evaluator, factors_of, is_column
-from .variables import holds_numbers, like, read_variable
+from .variables import holds_numbers, like, read_variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +84,8 @@ class FormulaRecipe(Result):
 
     def read(self, new: Any) -> Floats:
         frame, own = require_frame("new", new).select("new", self.keys), self.evaluator
-        index = pd.RangeIndex(frame.n_rows) if frame.index is None else frame.index
-        variables = {
-            name: like(own.variables[name], read_variable(name, frame.column(name), index)) for name in self.keys
-        }
+        given, index = read_variables(frame, self.keys)
+        variables = {name: like(own.variables[name], values) for name, values in given.items()}
         evaluator, factors = own._replace(variables=variables, index=index), factors_of(self.coding.terms)
         design = np.full((frame.n_rows, len(self.names)), np.nan)
         if not frame.n_rows:

@@ -26,10 +26,8 @@ def _skipping_gaps(transform: Callable[..., Any]) -> Any:
             whole[finite], whole[blank] = part, np.nan
             return whole
 
-        spread_out = {key: spread(part) for key, part in result.items()} if isinstance(result, dict) else spread(result)
-        return (
-            FactorValues(spread_out, result.__formulaic_metadata__) if isinstance(result, FactorValues) else spread_out
-        )
+        padded = {key: spread(part) for key, part in result.items()} if isinstance(result, dict) else spread(result)
+        return FactorValues(padded, result.__formulaic_metadata__) if isinstance(result, FactorValues) else padded
 
     return stateful_transform(on_finite_values)
 

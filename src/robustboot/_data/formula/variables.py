@@ -1,11 +1,13 @@
 """A formula's variables as pandas series, the same from every library and every way of storing them."""
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from robustboot._data.columns import Column
+from robustboot._data.frames import Frame
 from robustboot._data.sequences import read_column
 
 EXACT_OBJECTS = ("integer", "decimal")  # pandas' names for numbers that a float may not hold
@@ -45,6 +47,12 @@ def read_variable(name: str, given: Any, index: Any) -> Any:
     else:  # pandas' text, categories, periods and zoned times
         values = given.array
     return pd.Series(values, index, values.dtype, name, copy=True)
+
+
+def read_variables(frame: Frame, names: Container[str]) -> tuple[dict[str, Any], Any]:
+    """Those of the names that are columns, and their index."""
+    index = pd.RangeIndex(frame.n_rows) if frame.index is None else frame.index
+    return {name: read_variable(name, frame.column(name), index) for name in frame.keys if name in names}, index
 
 
 def holds_exact_numbers(values: Any) -> bool:
