@@ -7,13 +7,14 @@ unit does not matter. Neither is an inverse variance; for those, use an estimato
 
 import numbers
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from . import m_regression, mm_regression, s_regression, t_regression, tau_regression
 from ._data.arrays import read_vector
-from ._data.design import INTERCEPT, Columns, DesignData, numbered
+from ._data.design import Columns, DesignData, name_columns
 from ._data.options import Seed, fit_seed, flag, one_of
 from ._data.points import Points
 from ._data.rows import UsedRows, settle_rows
@@ -60,11 +61,8 @@ def _weighted_rows(n: int, sample_weight: Any) -> UsedRows:
 
 def _columns(estimator: Any, intercept: bool) -> Columns:
     names = getattr(estimator, "feature_names_in_", None)
-    if names is None:
-        return Columns(numbered(estimator.n_features_in_), None, intercept)
-    if intercept and INTERCEPT in names:
-        raise ValueError(f"X has a column called {INTERCEPT!r}; drop it or rename it, or pass fit_intercept=False")
-    return Columns(tuple(names), {name: name for name in names}, intercept)
+    keys = None if names is None else {name: name for name in names}
+    return name_columns(keys, estimator.n_features_in_, intercept, "fit_intercept")
 
 
 def _read_new(estimator: Any, X: Any) -> Any:
@@ -72,9 +70,9 @@ def _read_new(estimator: Any, X: Any) -> Any:
     return validate_data(estimator, X, dtype=np.float64, reset=False)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     _function: ClassVar[Callable[..., RegressionFit]]
-    _options: ClassVar[tuple[str, ...]]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model.
@@ -94,7 +92,8 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             The fitted estimator.
         """
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        options = {name: getattr(self, name) for name in self._options}  # a subclass may have more parameters
+        known = self._function.__kwdefaults__ or {}  # a subclass may have more parameters
+        options = {field.name: getattr(self, field.name) for field in fields(self) if field.name in known}
         intercept, seed = flag("fit_intercept", self.fit_intercept), fit_seed(self.random_state)
         rows, recipe = _weighted_rows(len(X), sample_weight), _columns(self, intercept)
         design = DesignData(X, read_vector("y", y).values, intercept, rows, recipe, "y")
@@ -126,7 +125,19 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(_read_new(self, X) @ self.coef_ + self.intercept_)
 
 
-class MMRegressor(_Regressor):
+@dataclass(kw_only=True, eq=False, repr=False)
+class _EfficientRegressor(_Regressor):
+    """The parameters that MM and tau share."""
+
+    loss: str = "tukey"
+    efficiency: float = 0.95
+    breakdown: float = 0.5
+    n_candidates: int | None = None
+    fit_intercept: bool = True
+    random_state: Seed = None
+
+
+class MMRegressor(_EfficientRegressor):
     """`robustboot.mm_regression`, whose options these are.
 
     `score` is scikit-learn's usual R squared, which outliers among the test rows dominate. In a search, prefer
@@ -163,23 +174,9 @@ class MMRegressor(_Regressor):
     """
 
     _function = staticmethod(mm_regression)
-    _options = ("loss", "efficiency", "breakdown", "n_candidates")
-
-    def __init__(
-        self,
-        *,
-        loss: str = "tukey",
-        efficiency: float = 0.95,
-        breakdown: float = 0.5,
-        n_candidates: int | None = None,
-        fit_intercept: bool = True,
-        random_state: Seed = None,
-    ) -> None:
-        self.loss, self.efficiency, self.breakdown, self.n_candidates = loss, efficiency, breakdown, n_candidates
-        self.fit_intercept, self.random_state = fit_intercept, random_state
 
 
-class TauRegressor(_Regressor):
+class TauRegressor(_EfficientRegressor):
     """`robustboot.tau_regression`, whose options these are. The attributes are those of `MMRegressor`.
 
     Parameters
@@ -199,10 +196,9 @@ class TauRegressor(_Regressor):
     """
 
     _function = staticmethod(tau_regression)
-    _options = ("loss", "efficiency", "breakdown", "n_candidates")
-    __init__ = MMRegressor.__init__
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SRegressor(_Regressor):
     """`robustboot.s_regression`, whose options these are. The attributes are those of `MMRegressor`.
 
@@ -221,21 +217,15 @@ class SRegressor(_Regressor):
     """
 
     _function = staticmethod(s_regression)
-    _options = ("loss", "breakdown", "n_candidates")
 
-    def __init__(
-        self,
-        *,
-        loss: str = "tukey",
-        breakdown: float = 0.5,
-        n_candidates: int | None = None,
-        fit_intercept: bool = True,
-        random_state: Seed = None,
-    ) -> None:
-        self.loss, self.breakdown, self.n_candidates = loss, breakdown, n_candidates
-        self.fit_intercept, self.random_state = fit_intercept, random_state
+    loss: str = "tukey"
+    breakdown: float = 0.5
+    n_candidates: int | None = None
+    fit_intercept: bool = True
+    random_state: Seed = None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class MRegressor(_Regressor):
     """`robustboot.m_regression`, whose options these are. The attributes are those of `MMRegressor`.
 
@@ -260,23 +250,17 @@ class MRegressor(_Regressor):
     """
 
     _function = staticmethod(m_regression)
-    _options = ("loss", "efficiency", "tuning", "scale", "n_candidates")
 
-    def __init__(
-        self,
-        *,
-        loss: str = "huber",
-        efficiency: float | None = None,
-        tuning: float | None = None,
-        scale: str | float = "mad",
-        n_candidates: int | None = None,
-        fit_intercept: bool = True,
-        random_state: Seed = None,
-    ) -> None:
-        self.loss, self.efficiency, self.tuning, self.scale = loss, efficiency, tuning, scale
-        self.n_candidates, self.fit_intercept, self.random_state = n_candidates, fit_intercept, random_state
+    loss: str = "huber"
+    efficiency: float | None = None
+    tuning: float | None = None
+    scale: str | float = "mad"
+    n_candidates: int | None = None
+    fit_intercept: bool = True
+    random_state: Seed = None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TRegressor(_Regressor):
     """`robustboot.t_regression`, whose options these are. The attributes are those of `MMRegressor`.
 
@@ -293,20 +277,14 @@ class TRegressor(_Regressor):
     """
 
     _function = staticmethod(t_regression)
-    _options = ("df", "n_candidates")
 
-    def __init__(
-        self,
-        *,
-        df: float | None = 4,
-        n_candidates: int | None = None,
-        fit_intercept: bool = True,
-        random_state: Seed = None,
-    ) -> None:
-        self.df, self.n_candidates = df, n_candidates
-        self.fit_intercept, self.random_state = fit_intercept, random_state
+    df: float | None = 4
+    n_candidates: int | None = None
+    fit_intercept: bool = True
+    random_state: Seed = None
 
 
+@dataclass(eq=False, repr=False)
 class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
     """`robustboot.t_mixture` or `robustboot.normal_mixture`, in the manner of ``GaussianMixture``.
 
@@ -343,19 +321,14 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         The underlying fit, with its BIC, summary and bootstrap.
     """
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        *,
-        family: str = "t",
-        df: float | None = 4,
-        covariance_type: str = "full",
-        n_init: int | None = None,
-        max_iter: int = MAX_ITER,
-        random_state: Seed = None,
-    ) -> None:
-        self.n_components, self.family, self.df, self.covariance_type = n_components, family, df, covariance_type
-        self.n_init, self.max_iter, self.random_state = n_init, max_iter, random_state
+    n_components: int = 1
+    _: KW_ONLY
+    family: str = "t"
+    df: float | None = 4
+    covariance_type: str = "full"
+    n_init: int | None = None
+    max_iter: int = MAX_ITER
+    random_state: Seed = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the mixture.
@@ -378,9 +351,8 @@ class RobustMixture(DensityMixin, BaseEstimator):  # type: ignore[misc]
         normal = one_of("family", self.family, ("t", "normal")) == "normal"
         spec = mixture_spec(self.n_components, self.covariance_type, self.df, self.n_init, self.max_iter, normal=normal)
         points = Points(X, _weighted_rows(len(X), sample_weight), _columns(self, False))
-        fit = MixtureFit(
-            warn_of_trouble(solve_mixture(FittedMixture, ENGINE, points, spec, fit_seed(self.random_state), 1))
-        )
+        solved = solve_mixture(FittedMixture, ENGINE, points, spec, fit_seed(self.random_state), 1)
+        fit = MixtureFit(warn_of_trouble(solved))
         self.weights_, self.means_, self.covariances_ = map(np.array, (fit.proportions, fit.means, fit.covariances))
         self.fit_, self.converged_, self.n_iter_ = fit, fit.converged, fit.n_iter
         return self
