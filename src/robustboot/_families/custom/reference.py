@@ -68,17 +68,8 @@ class UserDerivatives(Derivatives[Floats]):
     step = 3e-4
 
     @lazy
-    def _inverse(self) -> Floats:
-        """(I - J)^-1 along the axes. The ridge serves a parameter that g never moves."""
-        return np.asarray(np.linalg.inv((1 + 1e-12) * np.eye(len(self.theta)) - self.jacobian), np.float64)
-
-    @lazy
-    def bread(self) -> Floats:
-        return self.axes @ self._inverse
-
-    @lazy
     def undetermined(self) -> Flags:
-        return np.asarray((self.reported != 0) @ ~(np.abs(self._inverse).max(axis=1) < UNIDENTIFIED))
+        return np.asarray((self.reported != 0) @ ~(np.abs(self.to_axes @ self.bread).max(axis=1) < UNIDENTIFIED))
 
     @lazy
     def axes(self) -> Floats:

@@ -63,8 +63,11 @@ class Derivatives(Generic[Theta]):
 
     @lazy
     def bread(self) -> Floats:
-        """The change in the parameters that offsets one in the estimating function: (I - J)^-1."""
-        return self.axes @ np.linalg.inv(np.eye(len(self.jacobian)) - self.jacobian)
+        """The change in the parameters that offsets one in the estimating function: (I - J)^-1.
+
+        The ridge serves a parameter that g never moves.
+        """
+        return self.axes @ np.linalg.inv((1 + 1e-12) * np.eye(len(self.jacobian)) - self.jacobian)
 
     def sums_by_counts(self) -> Floats:
         return self.stage.statistics(self.theta)

@@ -13,7 +13,7 @@ from robustboot._types import Counts, Flags, Floats
 
 from .derivatives import Derivatives
 from .equations import Run, Theta
-from .replicates import gather
+from .solution import gather
 
 
 class Linearised(Generic[Theta]):

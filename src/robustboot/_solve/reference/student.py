@@ -7,6 +7,8 @@ import numpy as np
 
 from robustboot._types import Floats
 
+from .derivatives import derivative
+
 MAX_DF = 1e4  # an estimate that gets here is taken to the normal limit
 NORMAL_DF = 1e15  # stands for infinity
 
@@ -48,28 +50,14 @@ def climb_df(score: Callable[[float], float], df: float, least: float) -> float:
     return df
 
 
-def _trigamma_gap(x: float, h: float) -> float:
-    from scipy.special import polygamma
-
-    if x < 100:
-        return float(polygamma(1, x + h) - polygamma(1, x))
-    y = x + h
-    return (
-        -h / (x * y)
-        - h * (x + y) / (2 * (x * y) ** 2)
-        + (y**-3 - x**-3) / 6
-        - (y**-5 - x**-5) / 30
-        + (y**-7 - x**-7) / 42
-    )
-
-
 def df_curvature(df: float, distance: Floats, d: int) -> Floats:
     """Minus the derivative of `df_score` by log df."""
-    far = distance / (df + distance)
-    tails = df * (2 * far - np.log1p(distance / df)) - (df + d) * far * (1 - far)
-    return -(df * _digamma_gap(df / 2, d / 2) + df * df / 2 * _trigamma_gap(df / 2, d / 2) + tails) / 2
+    return -derivative(lambda t: df_score(df * math.exp(t), distance, d), 1e-2)
 
 
 def df_information(df: float, d: int) -> float:
     """The mean of `df_curvature` under the model (Lange, Little and Taylor 1989)."""
-    return -df * df / 4 * _trigamma_gap(df / 2, d / 2) - df * d * (df + d + 4) / (2 * (df + d) * (df + d + 2))
+    from scipy.special import zeta
+
+    trigammas = float(zeta(2, df / 2) - zeta(2, (df + d) / 2))
+    return df * df / 4 * trigammas - df * d * (df + d + 4) / (2 * (df + d) * (df + d + 2))

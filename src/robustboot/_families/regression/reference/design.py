@@ -73,7 +73,8 @@ class Design:
             return
         whiten = (np.diag(triangle) < 1e-2 * lengths).any()
         self.from_standard = triangle if whiten else np.eye(p)
-        self.metric = np.eye(p) if whiten else triangle.T @ triangle
+        self.metric_root = np.eye(p) if whiten else triangle
+        self.metric = self.metric_root.T @ self.metric_root
         self.to_standard = np.linalg.inv(self.from_standard)
         self.to_user = (self.unit[p] / self.unit[:p])[:, None] * self.to_standard
         self.to_user[0] -= self.centre[:p] @ self.to_user
@@ -98,8 +99,7 @@ class Design:
 
     def drift(self, null: Floats) -> Floats:
         """An irregular mixture of these columns: whatever changes along any of them changes along it."""
-        lengths = np.sqrt(np.sum(null * (self.metric @ null), axis=0))
-        return self._exact_direction(self.to_standard @ null @ ((1 + uniforms(0, len(lengths))) / lengths))
+        return self._exact_direction(self.to_standard @ null @ (1 + uniforms(0, null.shape[1])))
 
     def noise(self, beta: Floats) -> float:
         """The residual that rounding in the user's numbers could leave in a typical row."""
@@ -108,30 +108,29 @@ class Design:
         sizes = np.abs([*self.to_standard @ beta, 1])
         return float(EPSILON * (8 + 8 * sizes[:-1] @ self.continuous[:-1] + sizes @ offsets) + self.spread_noise)
 
+    def rounding(self, beta: Floats) -> Floats:
+        """Of each fitted value."""
+        return np.asarray(8 * EPSILON * np.abs(self.x) @ np.abs(beta))
+
     def residuals(self, beta: Floats) -> Floats:
         return self.y - self.x @ beta
 
     def on_plane(self, beta: Floats, residuals: Floats, slack: float = 1) -> Flags:
-        noise = self.noise(beta) + 8 * EPSILON * np.abs(self.x) @ np.abs(beta)
-        return np.asarray(np.abs(residuals) <= slack * noise)
+        return np.asarray(np.abs(residuals) <= slack * (self.noise(beta) + self.rounding(beta)))
 
     def gram(self, weights: Floats) -> Floats:
         return (self.x.T * weights) @ self.x
 
     def decompose(self, gram: Floats) -> tuple[Floats, Floats]:
-        """B with B' G B = I, and the null space of G; the two are orthogonal in the design's metric."""
+        """B with B' G B = I, and the null space of G: orthonormal in the design's metric, and orthogonal to B."""
         lengths = np.sqrt(np.maximum(np.diag(gram), 1e-10 * np.diag(self.metric)))
         values, vectors = np.linalg.eigh(gram / lengths / lengths[:, None])
         full, vectors = values > 1e-12, vectors / lengths[:, None]
         basis, null = vectors[:, full] / np.sqrt(values[full]), vectors[:, ~full]
         if null.size:
-            basis = basis - null @ np.linalg.solve(null.T @ self.metric @ null, null.T @ self.metric @ basis)
+            null = np.linalg.solve(self.metric_root, np.linalg.qr(self.metric_root @ null)[0])
+            basis = basis - null @ (null.T @ self.metric @ basis)
         return basis, null
-
-    def full_basis(self, gram: Floats) -> Floats:
-        """B, and then the null space, orthonormal in the design's metric."""
-        basis, null = self.decompose(gram)
-        return np.hstack([basis, null @ np.linalg.inv(np.linalg.cholesky(null.T @ self.metric @ null)).T])
 
     def solve(self, gram: Floats, score: Floats) -> Floats:
         """G^-1 score; where that is not unique, the solution that moves the fitted values least."""

@@ -81,7 +81,7 @@ class DesignScaleDerivatives(Derivatives[State]):
     def axes(self) -> Floats:
         design, axes = self.stage.design, np.eye(len(self.coordinates))
         gram = design.gram(self.counts * self.stage.weights(self.stage.held))
-        axes[:-2, :-2] = self.theta.scale * design.full_basis(gram)
+        axes[:-2, :-2] = self.theta.scale * np.hstack(design.decompose(gram))
         return axes
 
     def sums_by_counts(self) -> Floats:

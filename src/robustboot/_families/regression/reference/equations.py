@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ from .criterion import is_student, latent_weights, scale_target, scale_terms, st
 from .design import Design
 
 NORMAL_QUARTILE = 0.6744897501960817
-ROUNDING = 1e-12  # of a move
 
 
 class State(NamedTuple):
@@ -115,8 +113,9 @@ class Reweighting(Stage[State]):
 
         return climb_df(score, theta.shape, min_df(self.counts.sum(), self.design.p))
 
-    def profile(self, theta: State, r: Floats) -> State:
-        """With the scale and the shape that go with these residuals."""
+    def profile(self, theta: State) -> State:
+        """With the scale and the shape that go with its residuals."""
+        r = self.design.residuals(theta.beta)
         if self.criterion.shape == Shape.FREE_DF and theta.shape < NORMAL_DF:
             theta = theta._replace(shape=self._df(theta, r))
         scale = self._scale(theta, r)
@@ -124,64 +123,45 @@ class Reweighting(Stage[State]):
             theta = theta._replace(shape=float(tau_mixing(self.criterion, standardise(r, scale), self.counts)))
         return theta._replace(scale=scale)
 
-    def _step(self, theta: State, r: Floats, n_iter: int) -> Floats:
-        w = latent_weights(self.criterion, r / theta.scale, theta.shape)
-        if self.criterion.loss.kind != LossKind.FAIR or n_iter <= 300:
-            return self.design.least_squares(r, self.counts * w)
-        # Reweighting creeps if a level's rows lie far apart. Fair's loss has one minimum, and psi' = w^2.
-        newton = self.design.least_squares(r / w, self.counts * w * w)
-        relative = np.abs(self.design.x @ newton) / (theta.scale + np.abs(r))
-        return np.asarray(newton / (1 + relative[self.counts > 0].max()))
-
     def move(self, before: State, after: State) -> float:
-        return self._move(before, after, self.design.residuals(before.beta), self.design.residuals(after.beta))
+        """The largest change, beyond rounding, in a row's fitted value and the scale. The shape follows from them."""
+        change = np.abs(self.design.x @ (after.beta - before.beta)) + abs(after.scale - before.scale)
+        size = before.scale + np.abs(self.design.residuals(after.beta))
+        relative = (change - self.design.rounding(after.beta)) / size
+        return float(relative[self.counts > 0].max(initial=0)) if after.scale else 0.0
 
-    def _move(self, before: State, after: State, r: Floats, new_r: Floats) -> float:
-        relative = np.abs(new_r - r) / (before.scale + np.minimum(np.abs(r), np.abs(new_r)))
-        move = max(relative[self.counts > 0].max(), abs(after.scale / before.scale - 1))
-        if self.criterion.shape == Shape.FREE_DF:
-            move = max(move, abs(1 / after.shape - 1 / before.shape) / 10)
-        return float(move) if move > ROUNDING and after.scale else 0.0
+    def _step(self, theta: State) -> Floats:
+        r, w = self.design.residuals(theta.beta), self.weights(theta)
+        if self.criterion.loss.kind != LossKind.FAIR:
+            return self.design.least_squares(r, self.counts * w)
+        # Reweighting creeps if a level's rows lie far apart. Fair's loss is convex, with psi' = w^2: damped Newton.
+        newton = self.design.least_squares(r / w, self.counts * w * w)
+        return newton / (1 + self.move(theta._replace(beta=theta.beta + newton), theta))
 
     def steps(self, theta: State) -> Iterator[tuple[State, float]]:
         """Iteratively reweighted least squares, with the scale and the shape solved for after each step."""
-        r = self.design.residuals(theta.beta)
-        theta = self.profile(theta, r)
-        move, swing, damping, fresh_scale = math.inf, 0.0, 1.0, 0.0
-        for n_iter in count():
-            if self.criterion.shape == Shape.TAU and theta.shape > 1e6:  # as when the scale is about to vanish
-                theta = self._plane(theta) or theta
-            if theta.scale == 0:
-                yield theta, 0.0
-                return
-            step = self._step(theta, r, n_iter)
-            # Late steps update the residuals, so that fresh rounding errors cannot keep them moving. But the
-            # rounding that they held at a much larger scale would stop a collapse short of zero.
-            if (move < 1e-3 or n_iter > 300) and theta.scale > fresh_scale / 16:
-                new_r = r - self.design.x @ step
-            else:
-                new_r, fresh_scale = self.design.residuals(theta.beta + step), theta.scale
-            new = self.profile(theta._replace(beta=theta.beta + step), new_r)
-            if self.criterion.rule == ScaleRule.MEDIAN and new.scale > 0:  # which can swing to and fro for ever
-                if n_iter > 30:
-                    damping = damping / 2 if (new.scale - theta.scale) * swing < 0 else min(1, damping * 1.02)
-                swing = new.scale - theta.scale
-                new = new._replace(scale=theta.scale + damping * swing)
-            move, theta, r = self._move(theta, new, r, new_r), new, new_r
-            yield theta, move
+        theta, swing, n_reversals = self.profile(theta), 0.0, 0
+        while theta.scale:
+            before, theta = theta, self.profile(theta._replace(beta=theta.beta + self._step(theta)))
+            if self.criterion.rule == ScaleRule.MEDIAN and theta.scale:
+                # A median can swing to and fro for ever, so repeated reversals shorten its steps (Kesten's rule).
+                n_reversals += (theta.scale - before.scale) * swing < 0
+                swing = theta.scale - before.scale
+                theta = theta._replace(scale=before.scale + swing / (1 + n_reversals // 10))
+            yield theta, self.move(before, theta)
+        yield theta, 0.0
 
-    def _plane(self, theta: State) -> State | None:
-        """Least squares on the near rows, if that is an exact fit. Reweighting can approach one very slowly."""
-        r = self.design.residuals(theta.beta)
-        beta = theta.beta + self.design.least_squares(r, self.counts * (np.abs(r) <= theta.scale))
-        moved = self.profile(theta._replace(beta=beta), self.design.residuals(beta))
-        return None if moved.scale else moved
+    def through_rows(self, beta: Floats, within: float) -> Floats:
+        """Least squares on the rows with no larger a residual than this."""
+        r = self.design.residuals(beta)
+        return beta + self.design.least_squares(r, self.counts * (np.abs(r) <= within))
 
     def boundary(self, theta: State, status: Status) -> State | None:
-        # With ties at exactly df / (df + 1) of the rows, a t likelihood flattens out as the scale vanishes.
-        may_be_exact = status == Status.NOT_CONVERGED or (is_student(self.criterion) and 0 < theta.scale < 1e-4)
-        if may_be_exact and (exact := self._plane(theta)):
-            return exact
+        # Reweighting can approach an exact fit very slowly, so try least squares on the near rows.
+        if status == Status.NOT_CONVERGED or 0 < theta.scale < 1e-4:
+            exact = self.profile(theta._replace(beta=self.through_rows(theta.beta, theta.scale)))
+            if exact.scale == 0:
+                return exact
         at_ceiling = self.criterion.shape == Shape.FREE_DF and theta.shape == MAX_DF and status == Status.OK
         return theta._replace(shape=NORMAL_DF) if at_ceiling else None
 

@@ -129,7 +129,7 @@ class ReweightingDerivatives(Derivatives[State]):
     @lazy
     def identification(self) -> Identification:
         design, alone = self.design, self.w * self._leverage_per_weight > ALONE
-        basis = design.full_basis(self.gram)
+        basis = np.hstack(design.decompose(self.gram))
         whitened = design.x @ basis * np.sqrt(self.counts * self.w)[:, None]
         lone, silent = whitened[alone], whitened[alone | (np.abs(self.r) < 1e-9 * self.theta.scale)]
         return Identification(design.to_user @ basis, lone.T @ lone, silent.T @ silent, design.drift(self.flat))

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from scipy.interpolate import PPoly
 
 from robustboot._families.regression.spec import Loss, LossKind
 from robustboot._types import Floats
@@ -32,29 +33,19 @@ def _psi_pieces(loss: Loss) -> tuple[list[float], list[Polynomial]]:
 
 
 @lru_cache(256)
-def _coefficients(loss: Loss, order: int) -> tuple[Floats, Floats]:
-    """The knots, and for each a column of coefficients of rho's derivative of this order, highest power first."""
+def _spline(loss: Loss) -> PPoly:
+    """rho, for u >= 0."""
     knots, pieces = _psi_pieces(loss)
-    table = np.zeros((1 + max(map(len, pieces)), len(knots)))
-    height = 0.0
+    coefficients = np.zeros((max(map(len, pieces)), len(knots)))  # psi is zero after the last knot
     for k, psi in enumerate(pieces):
-        piece = psi.integ(k=height)
-        height = piece(knots[k + 1] - knots[k])
-        table[: len(piece), k] = piece.coef
-    table[0, -1] = height
-    return np.array(knots), np.asarray(np.polynomial.polynomial.polyder(table, order)[::-1], np.float64)
+        coefficients[: len(psi), k] = psi.coef
+    return PPoly(coefficients[::-1], [*knots, 2 * knots[-1]]).antiderivative()
 
 
 def _piecewise(loss: Loss, u: Floats, order: int) -> Floats:
     """At |u|: rho, psi or psi', for the order 0, 1 or 2."""
-    knots, coefficients = _coefficients(loss, order)
-    size = np.minimum(np.abs(u), knots[-1])
-    piece = np.searchsorted(knots[1:-1], size) + (size == knots[-1])
-    x = size - knots[piece]
-    value: Floats = np.zeros_like(x)
-    for row in coefficients:
-        value = value * x + row[piece]
-    return value
+    spline = _spline(loss)
+    return np.asarray(spline(np.minimum(np.abs(u), spline.x[-1]), order))
 
 
 def weight(loss: Loss, u: Floats) -> Floats:
@@ -107,7 +98,7 @@ def rho(loss: Loss, u: Floats) -> Floats:
 
 def psi_prime(loss: Loss, u: Floats) -> Floats:
     if loss.kind in PIECEWISE:
-        return _piecewise(loss, u, 2)
+        return _piecewise(loss, np.nextafter(u, 0), 2)  # at a corner, the slope inside it
     c, w = loss.tuning, weight(loss, u)
     t = (np.clip(u, -FAR, FAR) / c) ** 2
     match loss.kind:

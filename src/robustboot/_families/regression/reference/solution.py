@@ -11,7 +11,7 @@ from robustboot._solve.reference.solution import Solved
 from robustboot._types import Floats
 
 from .criterion import is_student
-from .design import EPSILON, Design
+from .design import Design
 from .design_scale import DesignScale, DesignScaleDerivatives
 from .equations import Reweighting, State
 from .linearise import RegressionLinearised, ReweightingDerivatives
@@ -79,7 +79,10 @@ class Regression(Solved[State]):
         elif self.status != Status.EXACT_FIT and self._scale_is_rounding():
             self.status, design.spread_noise = Status.EXACT_FIT, self.theta.scale
         if self.status == Status.EXACT_FIT:
-            self.theta = self.theta._replace(beta=self._through_plane(self.theta.beta), scale=0.0)
+            beta, within = self.theta.beta, 64 * design.noise(self.theta.beta)
+            for _ in range(3):  # iterative refinement, so that it passes through all its rows
+                beta = self.stage.through_rows(beta, within)
+            self.theta = self.theta._replace(beta=beta, scale=0.0)
 
     def _runner_up(self) -> float:
         """The objective of the search's second best minimum, over that of its best."""
@@ -102,16 +105,7 @@ class Regression(Solved[State]):
         """Whether a tiny scale is within the rounding of the largest rows that the fit follows."""
         beta, scale, _ = self.theta
         near = (np.abs(self.design.residuals(beta)) <= 2 * scale) & (self.counts > 0)
-        noise = 8 * EPSILON * np.max(np.abs(self.design.x[near]) @ np.abs(beta), initial=0)
-        return not self.spec.scale and bool(scale <= min(1e-9, noise))
-
-    def _through_plane(self, beta: Floats) -> Floats:
-        """Least squares on the rows of an exact fit, so that it passes through them all."""
-        within = 64 * self.design.noise(beta)
-        for _ in range(3):
-            r = self.design.residuals(beta)
-            beta = beta + self.design.least_squares(r, self.counts * (np.abs(r) <= within))
-        return beta
+        return not self.spec.scale and bool(scale <= min(1e-9, self.design.rounding(beta)[near].max(initial=0)))
 
     @property
     def objective(self) -> float:
