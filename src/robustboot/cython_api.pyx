@@ -11,8 +11,8 @@ from ._families.regression.compiled.spec cimport (
     AFTER_COEFFICIENTS, N_NUISANCES, NO_SHAPE, SCALE, Criterion, Spec, last_criterion, searches,
 )
 from ._kernels.isa cimport BLOCK, Loss, kernel, size
-from ._kernels.threads cimport no_threads
-from ._kernels.types cimport Arena, Rows, copy, fill, new_arena, pad, pieces, release, take
+from ._kernels.threads cimport next_block, no_threads
+from ._kernels.types cimport Arena, Rows, copy, fill, new_arena, pad, release, take
 from ._solve.compiled.analyse cimport FRB, Request, analyse
 from ._solve.compiled.protocol cimport Data
 
@@ -66,13 +66,11 @@ cdef int weight_function(const Estimator* estimator, const double* u, Py_ssize_t
     cdef Loss loss = last_criterion(&settings.spec).loss
     cdef double[4][BLOCK] table
     cdef double* outputs[3]
-    cdef size block, first, m, i, j
+    cdef size first = 0, m = 0, i, j
     outputs[0], outputs[1], outputs[2] = rho, weight, psi_prime
     if n < 0 or u == NULL:
         return BAD_ARGUMENT
-    for block in range(pieces(n, BLOCK)):
-        first = block * BLOCK
-        m = min(BLOCK, n - first)
+    while next_block(&first, &m, n, BLOCK, no_threads()):
         fill(table[3], pad(m), 0)
         copy(table[3], u + first, m)
         kernel.loss_rows(loss, table[3], 1, pad(m), table[0], table[1], table[2])

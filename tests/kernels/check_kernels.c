@@ -275,10 +275,10 @@ static void check_counts(rb_size n)
 }
 
 /* One normal and one t component in two dimensions. */
-static void check_memberships(rb_size n)
+static void check_memberships(rb_size n, int diagonal)
 {
     const double mean[2][2] = {{0, 1}, {-1, 0.5}}, whitener[] = {1.5, 0, -0.3, 0.8};
-    const rb_component components[] = {{mean[0], whitener, -1, 0, 0}, {mean[1], whitener, -2, 3, 0}};
+    const rb_component components[] = {{mean[0], whitener, -1, 0, diagonal}, {mean[1], whitener, -2, 3, diagonal}};
     double share[2][RB_BLOCK], weight[2][RB_BLOCK], tail[2][RB_BLOCK], log_mixture[RB_BLOCK];
     kernel->memberships(components, 2, z, N, 2, counts, n, out, (double *)share, (double *)weight, (double *)tail,
                         log_mixture);
@@ -286,7 +286,7 @@ static void check_memberships(rb_size n)
         double distance[2];
         FOR(j, 2) {
             const double a = z[i] - mean[j][0], b = z[N + i] - mean[j][1];
-            distance[j] = pow(1.5 * a, 2) + pow(0.8 * b - 0.3 * a, 2);
+            distance[j] = pow(1.5 * a, 2) + pow(0.8 * b - (diagonal ? 0 : 0.3 * a), 2);
         }
         const double density[] = {exp(-1 - distance[0] / 2), exp(-2) * pow(1 + distance[1] / 3, -2.5)};
         FOR(j, 2) EXPECT(share[j][i], counts[i] * density[j] / (density[0] + density[1]));
@@ -310,7 +310,7 @@ int main(void)
             for (rb_size p = 1; p <= P; p++)
                 check_rows(n, p), check_products(n, p), check_least_squares(n - 3, p), check_absorb(p);
             check_elementwise(n), check_quantile(n), check_counts(n - 1);
-            check_memberships(n < RB_BLOCK ? n : RB_BLOCK);
+            FOR(diagonal, 2) check_memberships(n < RB_BLOCK ? n : RB_BLOCK, (int)diagonal);
         }
         printf("%s: %ld checks, %ld failures so far\n", kernel->name, n_checks, n_failures);
     }

@@ -44,3 +44,15 @@ cdef inline bint interrupted(Threads threads) noexcept nogil:
     return threads.stop != NULL and (
         (<const volatile uint8_t*>threads.stop)[0] or (<const volatile uint8_t*>threads.failed)[0]
     )
+
+
+cdef inline bint next_block(size* first, size* n, size stop, size length, Threads threads) noexcept nogil:
+    """Step from `first` to `stop`, `length` items at a time, unless the call is interrupted.
+
+    `n` starts at zero. Once this has returned false both are zero, ready for another pass.
+    """
+    first[0] += n[0]
+    n[0] = min(length, stop - first[0])
+    if n[0] <= 0 or interrupted(threads):
+        first[0] = n[0] = 0
+    return n[0] > 0

@@ -7,14 +7,14 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
 from robustboot._kernels.isa cimport LANES, kernel, random_bits
-from robustboot._kernels.threads cimport Call, interrupted
+from robustboot._kernels.threads cimport Call, interrupted, next_block
 from robustboot._kernels.types cimport (
     EXACT_FIT, INTERRUPTED, NO_MEMORY, OK, SINGULAR, TOO_FEW_ROWS, Arena, fill, new_arena, pieces, release, take,
 )
 
 from .linearise cimport covariance_root, influence_values, linearise
-from .protocol cimport Linear, Problem, measure_problem, place_problem, problem_size
-from .replicate cimport Output, one_step, refit
+from .protocol cimport Linear, Output, Problem, measure_problem, place_problem, problem_size
+from .replicate cimport one_step, refit
 from .solution cimport Dataset
 
 cdef dict METHODS = {"frb": FRB, "warm": WARM, "full": FULL, "fixed": FIXED}
@@ -22,7 +22,7 @@ cdef dict METHODS = {"frb": FRB, "warm": WARM, "full": FULL, "fixed": FIXED}
 
 cdef int _measure_errors(Equations equations, const Problem* problem, const Linear* linear, const Request* request,
                          Arena* arena) noexcept nogil:
-    cdef size k = problem.n_params, length = problem.block_rows, block, first, n, i, j
+    cdef size k = problem.n_params, length = problem.block_rows, first = 0, n = 0, i, j
     cdef double* root = take(arena, problem.n_values * k)
     cdef double* influence = take(arena, problem.n_values * length)
     cdef int status = NO_MEMORY
@@ -35,9 +35,7 @@ cdef int _measure_errors(Equations equations, const Problem* problem, const Line
     if status != OK or request.fourths == NULL:
         return status
     fill(request.fourths, request.n_wanted, 0)
-    for block in range(pieces(problem.rows.padded, length)):
-        first = block * length
-        n = min(length, problem.rows.padded - first)
+    while next_block(&first, &n, problem.rows.padded, length, request.threads):
         status = influence_values(equations, problem, linear, True, first, n, influence, request.threads)
         if status != OK:
             return status
@@ -45,12 +43,12 @@ cdef int _measure_errors(Equations equations, const Problem* problem, const Line
             for i in range(j * n, (j + 1) * n):
                 influence[i] = ((influence[i] / request.errors[j]) ** 2) ** 2
         kernel.project(influence, n, request.n_wanted, problem.rows.counts + first, n, request.fourths)
-    return OK
+    return INTERRUPTED if interrupted(request.threads) else OK
 
 
 cdef int _bootstrap(Equations equations, const Problem* problem, const Linear* linear, const Request* request,
                     Arena* arena) noexcept nogil:
-    cdef size n = problem.rows.n, batch = min(LANES * max(1, 8192 // n), request.n_resamples), group, first, m, b, j
+    cdef size n = problem.rows.n, batch = min(LANES * max(1, 8192 // n), request.n_resamples), first = 0, m = 0, b, j
     cdef uint64_t search_seed = ~request.bootstrap_seed
     cdef uint8_t* counts = <uint8_t*>take(arena, pieces(batch * n, 8))
     cdef Output out = Output(
@@ -60,9 +58,7 @@ cdef int _bootstrap(Equations equations, const Problem* problem, const Linear* l
     cdef int status
     if arena.failed:
         return NO_MEMORY
-    for group in range(pieces(request.n_resamples, batch)):
-        first = group * batch
-        m = min(batch, request.n_resamples - first)
+    while next_block(&first, &m, request.n_resamples, batch, request.threads):
         memset(counts, 0, m * n)
         for b in range(m):
             if interrupted(request.threads):
@@ -87,7 +83,7 @@ cdef int _bootstrap(Equations equations, const Problem* problem, const Linear* l
                 request.replicates[(first + b) * request.n_wanted + j] = (
                     NAN if lost else out.values[b * problem.n_values + j]
                 )
-    return OK
+    return INTERRUPTED if interrupted(request.threads) else OK
 
 
 cdef int analyse(Equations equations, const Data* data, const Request* request) noexcept nogil:

@@ -1,13 +1,10 @@
 from libc.stdint cimport uint64_t
 
-from robustboot._kernels.threads cimport Threads
-
-from .protocol cimport Data, Equations, Problem
+from .protocol cimport Data, Equations, Problem, Work
 
 
 cdef class FixedPoint(Equations):
-    pass
+    cdef int fit_rows(self, Problem* problem, const Data* data, Work* work, uint64_t seed) noexcept nogil
 
 
-cdef void load_rows(Problem* problem, const Data* data) noexcept nogil
-cdef int fit_loaded(Equations equations, Problem* problem, uint64_t seed, Threads threads) noexcept nogil
+cdef int accelerate(Equations equations, Work* work, double* theta, double tolerance, int last_iter) noexcept nogil

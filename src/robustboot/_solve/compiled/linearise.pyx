@@ -5,8 +5,8 @@ from libc.string cimport memset
 
 from robustboot._kernels.dense cimport factorise, multiply, square_root, symmetrise
 from robustboot._kernels.isa cimport kernel
-from robustboot._kernels.threads cimport interrupted
-from robustboot._kernels.types cimport INTERRUPTED, NO_MEMORY, OK, dot, fill, new_arena, pieces, release, take
+from robustboot._kernels.threads cimport interrupted, next_block
+from robustboot._kernels.types cimport INTERRUPTED, NO_MEMORY, OK, dot, fill, new_arena, release, take
 
 from .protocol cimport Work, open_work
 
@@ -37,26 +37,22 @@ cdef int linearise(Equations equations, const Problem* problem, bint correct_sca
 cdef int influence_values(Equations equations, const Problem* problem, const Linear* linear, bint adjusted,
                           size first, size n, double* out, Threads threads) noexcept nogil:
     """The derivatives of the values by the counts of n rows, in columns n apart. Both numbers are multiples of PAD."""
-    cdef size k = problem.n_params, length = problem.block_rows, block, start, m
+    cdef size k = problem.n_params, length = problem.block_rows, start = 0, m = 0
     cdef Arena arena = new_arena()
     cdef Work work
     cdef double* scores = take(&arena, k * length)
     if not open_work(&work, problem, &problem.rows, linear, threads, &arena):
         return release(&arena, NO_MEMORY)
-    for block in range(pieces(n, length)):
-        if interrupted(threads):
-            return release(&arena, INTERRUPTED)
-        start = block * length
-        m = min(length, n - start)
+    while next_block(&start, &m, n, length, threads):
         equations.scores(&work, adjusted, first + start, m, scores)
         kernel.product(linear.influence, k, 1, problem.n_values, k, scores, length, m, out + start, n)
-    return release(&arena, OK)
+    return release(&arena, INTERRUPTED if interrupted(threads) else OK)
 
 
 cdef int covariance_root(Equations equations, const Problem* problem, const Linear* linear, bint adjusted,
                          double* root, Threads threads) noexcept nogil:
     """An n_values by n_params matrix whose product with its transpose is bread meat bread', in the user's units."""
-    cdef size k = problem.n_params, length = problem.block_rows, block, first, n, i, j
+    cdef size k = problem.n_params, length = problem.block_rows, first = 0, n = 0, i, j
     cdef Arena arena = new_arena()
     cdef Work work
     cdef double* scores = take(&arena, k * length)
@@ -66,13 +62,9 @@ cdef int covariance_root(Equations equations, const Problem* problem, const Line
     if not open_work(&work, problem, &problem.rows, linear, threads, &arena):
         return release(&arena, NO_MEMORY)
     fill(meat, k * k, 0)
-    for block in range(pieces(problem.rows.padded, length)):
-        first = block * length
-        n = min(length, problem.rows.padded - first)
+    while next_block(&first, &n, problem.rows.padded, length, threads):
         equations.scores(&work, adjusted, first, n, scores)
         kernel.gram(scores, length, k, problem.rows.counts + first, n, meat)
-        if interrupted(threads):
-            return release(&arena, INTERRUPTED)
     equations.amend_meat(&work, adjusted, meat)
     symmetrise(meat, k)
     _multiply(linear.inverse, meat, k, k, half, threads)

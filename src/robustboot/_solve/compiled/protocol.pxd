@@ -3,6 +3,7 @@
 from libc.stdint cimport uint8_t, uint64_t
 
 from robustboot._kernels.isa cimport size
+from robustboot._kernels.slabs cimport Slabs
 from robustboot._kernels.threads cimport Threads
 from robustboot._kernels.types cimport Arena, Rows
 
@@ -79,6 +80,13 @@ cdef struct Candidates:
     size n
 
 
+# Each array has a row for each resample. See robustboot._solve.protocol.Replicates.
+cdef struct Output:
+    double* values
+    double* drift
+    uint8_t* statuses
+
+
 # Resamples side by side: each entry of the first five arrays is LANES doubles.
 cdef struct Batch:
     double* counts
@@ -88,10 +96,7 @@ cdef struct Batch:
     double* scratch  # as large as the sums and the steps together
     size n_lanes
     bint corrected
-    # These have a row for each resample.
-    double* values
-    double* drift
-    uint8_t* statuses
+    Output out
 
 
 cdef class Equations:
@@ -131,6 +136,7 @@ cdef size problem_size(const Problem* problem) noexcept nogil
 cdef Problem* place_problem(Equations equations, const Problem* measured, double* memory) noexcept nogil
 cdef bint open_work(Work* work, const Problem* problem, const Rows* rows, const Linear* linear, Threads threads,
                     Arena* arena) noexcept nogil
+cdef bint read_rows(Rows* rows, const Data* data, const Slabs* slabs) noexcept nogil
 cdef void sum_statistics(Equations equations, Work* work, const double* theta) noexcept nogil
 
 

@@ -8,8 +8,11 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from robustboot._kernels.isa cimport BLOCK, LANES, kernel
-from robustboot._kernels.threads cimport interrupted
-from robustboot._kernels.types cimport OK, copy, fill, pad, pieces, place_rows, rows_size, take
+from robustboot._kernels.slabs cimport LARGEST, sweep
+from robustboot._kernels.threads cimport next_block
+from robustboot._kernels.types cimport (
+    OK, clear_padding, copy, fill, load_counts, pad, pieces, place_rows, rows_size, take,
+)
 
 
 cdef class Equations:
@@ -121,7 +124,7 @@ cdef class Equations:
         for lane in range(batch.n_lanes):
             for j in range(problem.n_sums):
                 work.sums[j] = batch.sums[j * LANES + lane]
-            batch.statuses[lane] = self.update(work, problem.theta, work.sums, work.point)
+            batch.out.statuses[lane] = self.update(work, problem.theta, work.sums, work.point)
             for j in range(problem.n_params):
                 batch.steps[j * LANES + lane] = work.point[j] - problem.theta[j]
 
@@ -137,7 +140,7 @@ cdef class Equations:
         for lane in range(batch.n_lanes):
             for j in range(problem.n_params):
                 work.point[j] = problem.theta[j] + batch.changes[j * LANES + lane]
-            self.report(problem, work.point, batch.values + lane * problem.n_values, work.threads)
+            self.report(problem, work.point, batch.out.values + lane * problem.n_values, work.threads)
 
 
 cdef Problem measure_problem(Equations equations, const Data* data) noexcept nogil:
@@ -186,12 +189,46 @@ cdef bint open_work(Work* work, const Problem* problem, const Rows* rows, const 
 
 cdef void sum_statistics(Equations equations, Work* work, const double* theta) noexcept nogil:
     """Into the work's sums."""
-    cdef size length = work.problem.block_rows, block, first, n
+    cdef size length = work.problem.block_rows, first = 0, n = 0
     fill(work.sums, work.problem.n_sums, 0)
-    for block in range(pieces(work.rows.padded, length)):
-        if interrupted(work.threads):
-            return
-        first = block * length
-        n = min(length, work.rows.padded - first)
+    while next_block(&first, &n, work.rows.padded, length, work.threads):
         equations.statistics(work, theta, first, n)
         kernel.project(work.table, length, work.problem.n_sums, work.rows.counts + first, n, work.sums)
+
+
+cdef struct Reading:
+    Rows* rows
+    const Data* data
+
+
+cdef void _read_slab(void* given, size first, size n, double* not_finite) noexcept nogil:
+    cdef const Data* data = (<Reading*>given).data
+    cdef Rows* rows = (<Reading*>given).rows
+    n = min(n, data.n - first)
+    if n <= 0:
+        return
+    if data.y != NULL:
+        not_finite[0] = not kernel.to_columns(data.y + first * data.y_row, data.y_row, 0, n, 1, rows.y + first, 0)
+    else:
+        fill(rows.y + first, n, 1)
+    if data.n_columns:
+        not_finite[0] += not kernel.to_columns(
+            data.x + first * data.x_row, data.x_row, data.x_column, n, data.n_columns,
+            rows.z + data.intercept * rows.stride + first, rows.stride,
+        )
+    if data.intercept:
+        fill(rows.z + first, n, 1)
+    if data.counts == NULL:
+        fill(rows.counts + first, n, 1)
+
+
+cdef bint read_rows(Rows* rows, const Data* data, const Slabs* slabs) noexcept nogil:
+    """Copy the data into columns, and say whether they are finite. Without a response, `y` holds ones."""
+    cdef Reading job = Reading(rows, data)
+    cdef double not_finite
+    sweep(slabs, _read_slab, &job, LARGEST, 1, &not_finite)
+    rows.total = data.n
+    if data.counts != NULL:
+        load_counts(rows, data.counts)
+    clear_padding(rows)
+    return not not_finite

@@ -1,17 +1,10 @@
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint64_t
 
 from robustboot._kernels.isa cimport size
 from robustboot._kernels.threads cimport Threads
 from robustboot._kernels.types cimport count_t
 
-from .protocol cimport Batch, Equations, Linear, Problem, Work
-
-
-# Each array has a row for each resample. See robustboot._solve.protocol.Replicates.
-cdef struct Output:
-    double* values
-    double* drift
-    uint8_t* statuses
+from .protocol cimport Batch, Equations, Linear, Output, Problem, Work
 
 
 cdef void sum_lanes(Equations equations, Work* work, Batch* batch, const count_t* counts, bint ready) noexcept nogil

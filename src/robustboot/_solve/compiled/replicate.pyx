@@ -7,12 +7,13 @@
 """
 
 from libc.math cimport NAN
+from libc.stdint cimport uint8_t
 
 from robustboot._kernels.isa cimport LANES, kernel, random_bits
-from robustboot._kernels.threads cimport interrupted
+from robustboot._kernels.threads cimport interrupted, next_block
 from robustboot._kernels.types cimport (
     COLLAPSED, INTERRUPTED, LANE_ROWS, NO_MEMORY, OK, SINGULAR, TOO_FEW_ROWS, UNDECIDED, Arena, fill, load_counts,
-    new_arena, pad, pieces, release, take,
+    new_arena, pad, release, take,
 )
 
 from .estimate cimport estimate, iterate_from_estimate
@@ -73,19 +74,13 @@ cdef inline void _spread_counts(const count_t* counts, size stride, size n, Batc
 cdef void sum_lanes(Equations equations, Work* work, Batch* batch, const count_t* counts, bint ready) noexcept nogil:
     """Each resample's sums at the estimate. If `ready`, the work still holds the statistics of all the rows."""
     cdef const Problem* problem = work.problem
-    cdef size n_rows = problem.rows.n, block, part, first, start, n, m
+    cdef size first = 0, n = 0, start = 0, m = 0
     fill(batch.sums, problem.n_sums * LANES, 0)
-    for block in range(pieces(n_rows, problem.block_rows)):
-        first = block * problem.block_rows
-        n = min(problem.block_rows, n_rows - first)
+    while next_block(&first, &n, problem.rows.n, problem.block_rows, work.threads):
         if not ready:
             equations.statistics(work, problem.theta, first, pad(n))
-        for part in range(pieces(n, LANE_ROWS)):
-            if interrupted(work.threads):
-                return
-            start = part * LANE_ROWS
-            m = min(LANE_ROWS, n - start)
-            _spread_counts(counts + first + start, n_rows, m, batch)
+        while next_block(&start, &m, n, LANE_ROWS, work.threads):
+            _spread_counts(counts + first + start, problem.rows.n, m, batch)
             equations.add_lanes(work, batch, first, start, m)
 
 
@@ -107,22 +102,20 @@ cdef int _settle(Equations equations, const Problem* problem, const count_t* cou
 cdef int one_step(Equations equations, const Problem* problem, const Linear* linear, bint corrected,
                   const count_t* counts, size n_resamples, Output out, Threads threads) noexcept nogil:
     """The "frb" replicates or, uncorrected, the "fixed" ones. They go through in batches, one to a lane."""
-    cdef size n = problem.rows.n, group, first, b
+    cdef size n = problem.rows.n, first = 0, b
     cdef Arena arena = new_arena()
     cdef Work work
     cdef Batch batch
     batch.counts, batch.sums = take(&arena, LANE_ROWS * LANES), take(&arena, problem.n_sums * LANES)
-    batch.steps, batch.corrected = take(&arena, problem.n_params * LANES), corrected
+    batch.steps, batch.corrected, batch.n_lanes = take(&arena, problem.n_params * LANES), corrected, 0
     batch.changes = take(&arena, problem.n_params * LANES) if corrected else batch.steps
     batch.scratch = take(&arena, (problem.n_sums + problem.n_params) * LANES)
     if not open_work(&work, problem, &problem.rows, linear, threads, &arena):
         return release(&arena, NO_MEMORY)
     fill(batch.steps, problem.n_params * LANES, 0)
-    for group in range(pieces(n_resamples, LANES)):
-        first = group * LANES
-        batch.n_lanes, own = min(LANES, n_resamples - first), _from_resample(problem, out, first)
-        batch.values, batch.drift, batch.statuses = own.values, own.drift, own.statuses
-        sum_lanes(equations, &work, &batch, counts + first * n, group > 0 and n <= problem.block_rows)
+    while next_block(&first, &batch.n_lanes, n_resamples, LANES, threads):
+        batch.out = _from_resample(problem, out, first)
+        sum_lanes(equations, &work, &batch, counts + first * n, first > 0 and n <= problem.block_rows)
         if not interrupted(threads):
             equations.update_lanes(&work, &batch)
         if interrupted(threads):
@@ -135,4 +128,4 @@ cdef int one_step(Equations equations, const Problem* problem, const Linear* lin
                 continue
             if _settle(equations, problem, counts + b * n, _from_resample(problem, out, b), threads) == NO_MEMORY:
                 return release(&arena, NO_MEMORY)
-    return release(&arena, OK)
+    return release(&arena, INTERRUPTED if interrupted(threads) else OK)

@@ -7,13 +7,13 @@ from libc.stdint cimport uint8_t, uint64_t
 from robustboot._kernels.isa cimport LANES, PAD, size
 from robustboot._kernels.threads cimport call_with_workers, needs_attending
 from robustboot._kernels.types cimport (
-    COLLAPSED, COLLINEAR, EXACT_FIT, LANE_ROWS, NOT_CONVERGED, NOT_FINITE, OK, SINGULAR, TOO_FEW_ROWS,
-    UNUSABLE_SCALE, align, copy, count_t, pad, take,
+    COLLAPSED, COLLINEAR, EXACT_FIT, LANE_ROWS, NOT_CONVERGED, NOT_FINITE, OK, SINGULAR, TOO_FEW_ROWS, UNUSABLE_SCALE,
+    align, copy, count_t, pad, take,
 )
 
 from .linearise cimport covariance_root, influence_values, linearise
-from .protocol cimport Batch, Work, measure_problem, open_work, outcome, place_problem, problem_size
-from .replicate cimport Output, one_step, refit, sum_lanes
+from .protocol cimport Batch, Output, Work, measure_problem, open_work, outcome, place_problem, problem_size
+from .replicate cimport one_step, refit, sum_lanes
 
 from robustboot._errors import Status
 from robustboot._kernels.parallel import attend

@@ -2,7 +2,7 @@
 
 from robustboot._kernels.isa cimport BLOCK, kernel
 from robustboot._kernels.student cimport Constant, log_constant
-from robustboot._kernels.threads cimport interrupted
+from robustboot._kernels.threads cimport next_block
 from robustboot._kernels.types cimport copy, fill, pieces, take, triangle
 
 from .components cimport DF_CURVATURE, DF_SCORE, N_EXTRA, SHARE, TIED, unpack
@@ -76,16 +76,12 @@ cdef double sum_statistics(Stepper* stepper, const double* theta) noexcept nogil
     """Fill the stepper's sums, and return the log likelihood at `theta`."""
     cdef const Layout* layout = stepper.layout
     cdef const Rows* rows = stepper.rows
-    cdef size side = layout.d + 1, width = side * side + N_EXTRA, block, first, n, j, a
+    cdef size side = layout.d + 1, width = side * side + N_EXTRA, first = 0, n = 0, j, a
     cdef double* moments
     cdef double log_likelihood = 0
     unpack(layout, theta, stepper.components, stepper.whiteners, stepper.scratch)
     fill(stepper.moments, layout.k * width, 0)
-    for block in range(pieces(rows.padded, BLOCK)):
-        if interrupted(stepper.threads):
-            break
-        first = block * BLOCK
-        n = min(BLOCK, rows.padded - first)
+    while next_block(&first, &n, rows.padded, BLOCK, stepper.threads):
         expect(stepper, rows.counts, first, n)
         kernel.project(stepper.log_density, 0, 1, rows.counts + first, n, &log_likelihood)
         for j in range(layout.k):

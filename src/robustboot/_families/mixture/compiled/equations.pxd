@@ -11,7 +11,7 @@ cdef struct Options:
 
 
 # A mixture's own part of its Problem. The rows are held less their centres, over their units.
-cdef struct Fit:
+cdef struct Setup:
     Options options
     double* centre
     double* unit

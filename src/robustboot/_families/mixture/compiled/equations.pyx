@@ -10,9 +10,8 @@ from robustboot._kernels.threads cimport Threads, fail, interrupted
 from robustboot._kernels.types cimport (
     COLLAPSED, INTERRUPTED, NO_MEMORY, OK, UNDECIDED, Arena, Rows, clear_padding, new_arena, pad, pieces, release, take,
 )
-from robustboot._solve.compiled.fixed_point cimport fit_loaded, load_rows
-from robustboot._solve.compiled.iterate cimport accelerate
-from robustboot._solve.compiled.protocol cimport Batch, Candidates, Data, Problem, Work, open_work, outcome
+from robustboot._solve.compiled.fixed_point cimport accelerate
+from robustboot._solve.compiled.protocol cimport Batch, Candidates, Data, Problem, Work, outcome
 
 from .components cimport (
     DIAG, FULL, SPHERICAL, TIED, describe, has_shrunk, maximise, natural_units, sort_components, unpack,
@@ -31,7 +30,7 @@ cdef double pass_cost(size n, size k, size d) noexcept nogil:
     return <double>n * k * ((d + 3) ** 2 + 30)
 
 
-cdef int _standardise(Fit* fit, Rows* rows, bint equal_counts, Threads threads) noexcept nogil:
+cdef int _standardise(Setup* setup, Rows* rows, bint equal_counts, Threads threads) noexcept nogil:
     cdef Arena arena = new_arena()
     cdef double* scratch = take(&arena, 3 * (rows.padded + PAD))
     cdef double largest = 0, largest_continuous = 0
@@ -40,22 +39,13 @@ cdef int _standardise(Fit* fit, Rows* rows, bint equal_counts, Threads threads) 
         if arena.failed or interrupted(threads):
             return release(&arena, NO_MEMORY if arena.failed else INTERRUPTED)
         found = locate(rows, rows.z + a * rows.stride, equal_counts, True, scratch)
-        fit.centre[a], fit.unit[a], largest = found.centre, found.unit, max(largest, found.unit)
+        setup.centre[a], setup.unit[a], largest = found.centre, found.unit, max(largest, found.unit)
         largest_continuous = max(largest_continuous, found.unit * found.continuous)
     for a in range(rows.p):
-        if fit.options.layout.covariance == SPHERICAL:
-            fit.unit[a] = largest_continuous or largest
-        kernel.standardise(rows.z + a * rows.stride, fit.centre[a], fit.unit[a], farthest(), NULL, rows.padded)
+        if setup.options.layout.covariance == SPHERICAL:
+            setup.unit[a] = largest_continuous or largest
+        kernel.standardise(rows.z + a * rows.stride, setup.centre[a], setup.unit[a], farthest(), NULL, rows.padded)
     clear_padding(rows)
-    return release(&arena, OK)
-
-
-cdef int _measure_likelihood(Problem* problem, Threads threads) noexcept nogil:
-    cdef Arena arena = new_arena()
-    cdef Work work
-    if not open_work(&work, problem, &problem.rows, NULL, threads, &arena):
-        return release(&arena, NO_MEMORY)
-    outcome(problem, problem.theta).objective = -sum_statistics(<Stepper*>work.own, problem.theta)
     return release(&arena, OK)
 
 
@@ -70,7 +60,7 @@ cdef void _correct_in_python(Work* work, Batch* batch) noexcept with gil:
 
 
 cdef inline const Layout* _layout(const Problem* problem) noexcept nogil:
-    return &(<Fit*>problem.own).options.layout
+    return &(<Setup*>problem.own).options.layout
 
 
 cdef class MixtureEquations(FixedPoint):
@@ -81,16 +71,16 @@ cdef class MixtureEquations(FixedPoint):
         cdef size k = options.layout.k, d = options.layout.d
         problem.n_params, problem.n_sums = options.layout.n_params, k * options.layout.n_sums
         problem.n_values = problem.n_params - (k == 1)
-        problem.n_own, problem.max_iter = pieces(sizeof(Fit), sizeof(double)) + 2 * d, options.max_iter
+        problem.n_own, problem.max_iter = pieces(sizeof(Setup), sizeof(double)) + 2 * d, options.max_iter
         problem.searches, problem.sample_size = k > 1, max(SAMPLE_SIZE, 20 * problem.n_params)
         problem.pass_cost = pass_cost(data.n, k, d)
         # Generous, since EM can creep for thousands of steps.
         problem.fit_cost = 1000 * pass_cost(data.n + options.n_starts * min(data.n, SAMPLE_SIZE) // 3, k, d)
 
     cdef void place(self, Problem* problem) noexcept nogil:
-        cdef Fit* fit = <Fit*>problem.own
-        fit.centre = <double*>(fit + 1)
-        fit.unit = fit.centre + problem.rows.p
+        cdef Setup* setup = <Setup*>problem.own
+        setup.centre = <double*>(setup + 1)
+        setup.unit = setup.centre + problem.rows.p
 
     cdef void open(self, Work* work, Arena* arena) noexcept nogil:
         cdef Stepper* stepper = <Stepper*>take(arena, pieces(sizeof(Stepper), sizeof(double)))
@@ -99,20 +89,21 @@ cdef class MixtureEquations(FixedPoint):
             work.own, work.sums = stepper, stepper.sums
 
     cdef int fit(self, Problem* problem, const Data* data, uint64_t seed, Threads threads) noexcept nogil:
-        cdef Fit* fit = <Fit*>problem.own
-        fit.options = (<const Options*>data.options)[0]
-        load_rows(problem, data)
-        cdef int status = _standardise(fit, &problem.rows, data.counts == NULL, threads)
-        status = status or fit_loaded(self, problem, seed, threads)
+        (<Setup*>problem.own).options = (<const Options*>data.options)[0]
+        return FixedPoint.fit(self, problem, data, seed, threads)
+
+    cdef int fit_rows(self, Problem* problem, const Data* data, Work* work, uint64_t seed) noexcept nogil:
+        cdef int status = _standardise(<Setup*>problem.own, &problem.rows, data.counts == NULL, work.threads)
+        status = status or FixedPoint.fit_rows(self, problem, data, work, seed)
         if OK < status < NO_MEMORY:  # else the last pass was at the estimate, to rounding
-            return _measure_likelihood(problem, threads) or status
+            outcome(problem, problem.theta).objective = -sum_statistics(<Stepper*>work.own, problem.theta)
         return status
 
     cdef int start(self, Work* work, double* theta) noexcept nogil:
         return start_alone(_layout(work.problem), &work.rows, theta, work.threads)
 
     cdef int propose(self, Work* work, uint64_t seed, Candidates* candidates, Arena* arena) noexcept nogil:
-        return propose_starts(work, (<Fit*>work.problem.own).options.n_starts, seed, candidates, arena)
+        return propose_starts(work, (<Setup*>work.problem.own).options.n_starts, seed, candidates, arena)
 
     cdef int step(self, Work* work, const double* theta, double* out, double* objective) noexcept nogil:
         cdef Stepper* stepper = <Stepper*>work.own
@@ -140,7 +131,7 @@ cdef class MixtureEquations(FixedPoint):
         sort_components(_layout(work.problem), theta)
 
     cdef void report(self, const Problem* problem, const double* theta, double* values, Threads threads) noexcept nogil:
-        describe(_layout(problem), theta, (<Fit*>problem.own).centre, (<Fit*>problem.own).unit, values)
+        describe(_layout(problem), theta, (<Setup*>problem.own).centre, (<Setup*>problem.own).unit, values)
 
     cdef void statistics(self, Work* work, const double* theta, size first, size n) noexcept nogil:
         cdef Stepper* stepper = <Stepper*>work.own

@@ -6,14 +6,14 @@ from libc.math cimport INFINITY, fabs, log
 
 from robustboot._kernels.dense cimport factorise
 from robustboot._kernels.isa cimport BLOCK, PAD, kernel, size
-from robustboot._kernels.threads cimport Call, interrupted, needs_attending
-from robustboot._kernels.types cimport OK, Rows, copy, fill, load_counts, pad, pieces, place_rows, rows_size
+from robustboot._kernels.threads cimport Call, needs_attending, next_block
+from robustboot._kernels.types cimport OK, Rows, copy, fill, load_counts, pad, place_rows, rows_size
 from robustboot._solve.compiled.protocol cimport outcome
 from robustboot._solve.compiled.solution cimport Dataset, Linearised, Solution
 
 from .components cimport FULL, Layout, diagonal_place, lay_out, maximise, scatter_start, set_density, unpack
 from .em cimport Stepper, component_terms, expect, open_stepper, sum_statistics
-from .equations cimport Fit, MixtureEquations, Options, pass_cost
+from .equations cimport MixtureEquations, Options, Setup, pass_cost
 
 from robustboot._kernels.parallel import attend
 
@@ -44,12 +44,12 @@ cdef class Mixture(Solution):
     def __init__(self, x, counts, spec, seed, workers):
         Solution.__init__(self, MIXTURE, _Dataset(x, counts, spec), seed, workers)
 
-    cdef inline const Fit* _fit(self) noexcept nogil:
-        return <Fit*>self.problem.own
+    cdef inline const Setup* _setup(self) noexcept nogil:
+        return <Setup*>self.problem.own
 
     @property
     def spec(self):
-        cdef Options options = self._fit().options
+        cdef Options options = self._setup().options
         cdef Layout layout = options.layout
         return MixtureSpec(
             layout.k, Covariance(layout.covariance), layout.df, layout.free_df, options.n_starts, options.max_iter
@@ -57,12 +57,12 @@ cdef class Mixture(Solution):
 
     @property
     def objective(self):
-        cdef double log_volume = sum([log(self._fit().unit[a]) for a in range(self.problem.rows.p)])
+        cdef double log_volume = sum([log(self._setup().unit[a]) for a in range(self.problem.rows.p)])
         return outcome(self.problem, self.problem.theta).objective + self.problem.rows.total * log_volume
 
     @property
     def out_of_range(self):
-        cdef const Layout* layout = &self._fit().options.layout
+        cdef const Layout* layout = &self._setup().options.layout
         cdef const double* theta = self.problem.theta
         cdef size j, a
         cdef double log_variance
@@ -70,7 +70,7 @@ cdef class Mixture(Solution):
             for j in range(layout.k):
                 log_variance = theta[scatter_start(layout, j) + diagonal_place(layout, a)]
                 if not (fabs(theta[layout.means + j * layout.d + a]) < 1e80 and log_variance < log(1e160)
-                        and fabs(log_variance + 2 * log(self._fit().unit[a])) < log(1e280)):
+                        and fabs(log_variance + 2 * log(self._setup().unit[a])) < log(1e280)):
                     return a
         return -1
 
@@ -80,7 +80,7 @@ cdef class Mixture(Solution):
 
     def whiteners(self):
         """For each component, the lower triangular W with W'W its precision matrix."""
-        cdef const Layout* layout = &self._fit().options.layout
+        cdef const Layout* layout = &self._setup().options.layout
         cdef Stepper stepper
         cdef Call call = _open(&stepper, layout, &self.problem.rows)
         unpack(layout, self.problem.theta, stepper.components, stepper.whiteners, stepper.scratch)
@@ -93,7 +93,7 @@ cdef class Mixture(Solution):
         cdef Rows rows = self.problem.rows
         cdef double[::1] padded = np.empty(rows.padded)
         cdef Stepper stepper
-        cdef Call call = _open(&stepper, &self._fit().options.layout, &rows)
+        cdef Call call = _open(&stepper, &self._setup().options.layout, &rows)
         rows.counts = &padded[0]
         with nogil:
             load_counts(&rows, &counts[0])
@@ -105,21 +105,19 @@ cdef class Mixture(Solution):
         """The M step from the estimate."""
         cdef size n = self.problem.n_params
         cdef double[::1] out = np.empty(n + 2 * self.problem.rows.p ** 2)
-        maximise(&self._fit().options.layout, self.problem.theta, &sums[0], False, &out[n], &out[0])
+        maximise(&self._setup().options.layout, self.problem.theta, &sums[0], False, &out[n], &out[0])
         return out.base[:n]
 
     def row_terms(self, size start, size stop):
         """For each component, the rows' centred columns, their weights, and their extra columns."""
-        cdef const Layout* layout = &self._fit().options.layout
-        cdef size d = layout.d, origin = start // PAD * PAD, width = pad(stop) - origin, block, first, n, j, a
+        cdef const Layout* layout = &self._setup().options.layout
+        cdef size d = layout.d, origin = start // PAD * PAD, width = pad(stop) - origin, first = 0, n = 0, j, a
         cdef double[:, :, ::1] table = np.zeros((layout.k, d + 4, width))
         cdef Stepper stepper
         cdef Call call = _open(&stepper, layout, &self.problem.rows)
         with nogil:
             unpack(layout, self.problem.theta, stepper.components, stepper.whiteners, stepper.scratch)
-            for block in range(pieces(width, BLOCK)):
-                first = block * BLOCK
-                n = min(BLOCK, width - first)
+            while next_block(&first, &n, width, BLOCK, stepper.threads):
                 expect(&stepper, self.problem.rows.y, origin + first, n)
                 for j in range(layout.k):
                     terms = component_terms(&stepper, j, 0, n)
@@ -147,7 +145,7 @@ cdef class Mixture(Solution):
 def memberships(const double[:, :] x, const double[::1] proportions, const double[:, ::1] means,
                 const double[:, :, ::1] covariances, const double[::1] df):
     """The rows' log densities, and by component their probabilities and squared Mahalanobis distances."""
-    cdef size n = x.shape[0], k = means.shape[0], d = means.shape[1], block, first, m, j
+    cdef size n = x.shape[0], k = means.shape[0], d = means.shape[1], first = 0, m = 0, j
     if needs_attending(2 * pass_cost(n, k, d)):
         return attend(memberships, x, proportions, means, covariances, df)
     cdef Layout layout = lay_out(k, d, FULL, 0, False)
@@ -167,11 +165,7 @@ def memberships(const double[:, :] x, const double[::1] proportions, const doubl
                 stepper.components + j, stepper.scratch, d, log(proportions[j]), df[j] if df[j] < INFINITY else 0,
                 stepper.whiteners + j * d * d,
             )
-        for block in range(pieces(n, BLOCK)):
-            if interrupted(stepper.threads):
-                break
-            first = block * BLOCK
-            m = min(BLOCK, n - first)
+        while next_block(&first, &m, n, BLOCK, stepper.threads):
             kernel.to_columns(&x[first, 0], x.strides[0] // 8, x.strides[1] // 8, m, d, rows.z, rows.stride)
             expect(&stepper, rows.counts, 0, pad(m))
             copy(&view[0, first], stepper.log_density, m)

@@ -4,26 +4,165 @@ Half are k-means. The rest come in rounds that build on the leader so far, in th
 k-means again, or the leader itself with a component that it can spare moved elsewhere.
 """
 
-from libc.math cimport fabs, log
+from libc.math cimport INFINITY, fabs, log
 
 from robustboot._kernels.isa cimport BLOCK, PAD, kernel, random_bits
-from robustboot._kernels.threads cimport alone, interrupted, run_tasks
+from robustboot._kernels.threads cimport alone, interrupted, next_block, run_tasks
 from robustboot._kernels.types cimport (
-    COLLAPSED, INTERRUPTED, NO_MEMORY, OK, copy, dot, fill, new_arena, pieces, place_rows, release, rows_size, take,
+    COLLAPSED, INTERRUPTED, NO_MEMORY, OK, copy, dot, fill, new_arena, pad, place_rows, release, rows_size, take,
 )
-from robustboot._solve.compiled.multistart cimport best_of, solve_from
+from robustboot._solve.compiled.estimate cimport best_of, solve_from
 from robustboot._solve.compiled.protocol cimport Equations, Problem, open_work, outcome, state_size
 
-from .components cimport diagonal_place, pool_scatters, scatter_start, sort_components, unpack
+from .components cimport TIED, diagonal_place, pool_scatters, scatter_start, sort_components, unpack
 from .em cimport Stepper, expect
-from .kmeans cimport Clustering, add_centre, assign, cluster, seed_centres
 
 cdef enum:
+    SEED_TRIALS = 3
     LLOYD_STEPS = 10
     ROUGH_ITER = 300
     ROUND = 4
 
 cdef double ROUGH_TOLERANCE = 1e-3
+
+
+cdef struct Clustering:
+    const Rows* rows
+    double* nearest  # squared distance to the nearest centre
+    double* label
+    double* distance
+    double* weight
+    double* selection
+    Threads threads
+
+
+cdef void _measure(Clustering* clustering, const double* centre) noexcept nogil:
+    cdef const Rows* rows = clustering.rows
+    cdef size a, i
+    cdef const double* column
+    cdef double* distance = clustering.distance
+    cdef double middle
+    fill(distance, rows.padded, 0)
+    for a in range(rows.p):
+        column, middle = rows.z + a * rows.stride, centre[a]
+        for i in range(rows.padded):
+            distance[i] += (column[i] - middle) * (column[i] - middle)
+
+
+cdef void _assign(Clustering* clustering, const double* centre, double label) noexcept nogil:
+    """Give this centre the rows that are nearer to it than to any before."""
+    cdef size i
+    cdef double* nearest = clustering.nearest
+    cdef double* labels = clustering.label
+    cdef const double* distance = clustering.distance
+    if label == 0:
+        fill(nearest, clustering.rows.padded, INFINITY)
+    _measure(clustering, centre)
+    for i in range(clustering.rows.padded):
+        labels[i] = label if distance[i] < nearest[i] * (1 - 1e-12) else labels[i]
+    for i in range(clustering.rows.padded):
+        nearest[i] = min(nearest[i], distance[i])
+
+
+cdef void _draw_row(const Rows* rows, const double* weight, uint64_t bits, double* centre) noexcept nogil:
+    cdef double left = 0
+    cdef size i = 0, a
+    kernel.project(weight, 0, 1, rows.y, rows.padded, &left)
+    left *= (bits >> 11) / 9007199254740992.
+    while i + 1 < rows.n and left >= weight[i]:
+        left -= weight[i]
+        i += 1
+    for a in range(rows.p):
+        centre[a] = rows.z[a * rows.stride + i]
+
+
+cdef double _far(Clustering* clustering) noexcept nogil:
+    """A squared distance beyond which a row is an outlier to its centre."""
+    cdef const Rows* rows = clustering.rows
+    return 1e-12 + 25 * kernel.quantile(
+        clustering.nearest, rows.counts, rows.padded, rows.total / 2, 0, clustering.selection
+    )
+
+
+cdef void _add_centre(Clustering* clustering, bint greedy, uint64_t key, size j, double* centre,
+                      double* trial) noexcept nogil:
+    """k-means++: a row, drawn by its squared distance from the centres assigned so far.
+
+    A greedy start keeps the best of a few draws. The other kind caps the distances, so outliers draw no centre.
+    """
+    cdef const Rows* rows = clustering.rows
+    cdef size attempt, i
+    cdef double least = INFINITY, cost, cap = INFINITY if greedy else _far(clustering)
+    for i in range(rows.padded):
+        clustering.weight[i] = rows.counts[i] * min(clustering.nearest[i], cap)
+    for attempt in range(SEED_TRIALS if greedy else 1):
+        _draw_row(rows, clustering.weight, random_bits(key, j * SEED_TRIALS + attempt), trial)
+        _measure(clustering, trial)
+        for i in range(rows.padded):
+            clustering.distance[i] = min(clustering.distance[i], clustering.nearest[i])
+        cost = 0
+        kernel.project(clustering.distance, 0, 1, rows.counts, rows.padded, &cost)
+        if cost < least * (1 - 1e-12):
+            least = cost
+            copy(centre, trial, rows.p)
+
+
+cdef void _seed_centres(Clustering* clustering, size k, bint greedy, uint64_t key, double* centres,
+                        double* trial) noexcept nogil:
+    cdef size d = clustering.rows.p, j
+    _draw_row(clustering.rows, clustering.rows.counts, random_bits(key, 0), centres)
+    for j in range(1, k):
+        if interrupted(clustering.threads):
+            return
+        _assign(clustering, centres + (j - 1) * d, j - 1)
+        _add_centre(clustering, greedy, key, j, centres + j * d, trial)
+
+
+cdef void _cluster(Clustering* clustering, const Layout* layout, size n_steps, double* theta,
+                   double* sums) noexcept nogil:
+    """Lloyd's steps from the centres in `theta`, and round components about the last. A t model discounts
+    far rows."""
+    cdef const Rows* rows = clustering.rows
+    cdef size k = layout.k, d = layout.d, j, a, i
+    cdef double* centres = theta + layout.means
+    cdef double* spreads = sums + d + 1
+    cdef double far, pooled, variance
+    cdef bint moved = True
+    for _ in range(n_steps):
+        if not moved:
+            break
+        moved = False
+        for j in range(k):
+            if interrupted(clustering.threads):
+                return
+            _assign(clustering, centres + j * d, j)
+        far = _far(clustering) if layout.df > 0 else INFINITY
+        for i in range(rows.padded):
+            clustering.distance[i] = rows.counts[i] / max(1., clustering.nearest[i] / far)
+        for j in range(k):
+            if interrupted(clustering.threads):
+                return
+            for i in range(rows.padded):
+                clustering.weight[i] = clustering.distance[i] * (clustering.label[i] == j)
+            fill(sums, d + 1, 0)
+            spreads[j] = 0
+            kernel.project(rows.z, rows.stride, d + 1, clustering.weight, rows.padded, sums)
+            kernel.project(clustering.nearest, 0, 1, clustering.weight, rows.padded, spreads + j)
+            theta[j] = sums[d]
+            for a in range(d if sums[d] > 0 else 0):
+                moved |= centres[j * d + a] != sums[a] / sums[d]
+                centres[j * d + a] = sums[a] / sums[d]
+    pooled = 0
+    for j in range(k):
+        pooled += spreads[j] / rows.total
+    fill(theta + layout.scatters, layout.dfs - layout.scatters, 0)
+    for j in range(k):
+        # One row's worth of the pooled variance, so that a cluster of tied rows does not start collapsed.
+        variance = pooled if layout.covariance == TIED else (spreads[j] + pooled) / (theta[j] + 1)
+        theta[j] = log(theta[j] + 1)
+        for a in range(d):
+            theta[scatter_start(layout, j) + diagonal_place(layout, a)] = log(variance / d + 1e-16)
+    fill(theta + layout.dfs, layout.n_params - layout.dfs, log(layout.df))
 
 
 cdef struct Rounds:
@@ -46,16 +185,12 @@ cdef struct Rounds:
 
 cdef void _weigh_components(Rounds* rounds, Stepper* stepper) noexcept nogil:
     cdef const Rows* pool = &rounds.pool
-    cdef size k = rounds.layout.k, block, first, n, j, i
+    cdef size k = rounds.layout.k, first = 0, n = 0, j, i
     cdef double rest
     fill(rounds.worth, k, 0)
     unpack(rounds.layout, rounds.leader, stepper.components, stepper.whiteners, stepper.scratch)
-    for block in range(pieces(pool.n, BLOCK)):
-        if interrupted(rounds.threads):
-            return
-        first = block * BLOCK
-        expect(stepper, pool.counts, first, min(BLOCK, pool.padded - first))
-        n = min(BLOCK, pool.n - first)
+    while next_block(&first, &n, pool.n, BLOCK, rounds.threads):
+        expect(stepper, pool.counts, first, pad(n))
         for j in range(k):
             for i in range(n):
                 rest = 1 - stepper.share[j * BLOCK + i] / pool.counts[first + i]
@@ -125,8 +260,8 @@ cdef void _relocate(const Rounds* rounds, Clustering* clustering, size rank, bin
             return
         for a in range(d):
             point[a] = dot(rounds.whitener + a * d, means + j * d, a + 1)
-        assign(clustering, point, j)
-    add_centre(clustering, greedy, key, 0, means + moved * d, point)
+        _assign(clustering, point, j)
+    _add_centre(clustering, greedy, key, 0, means + moved * d, point)
     _colour(rounds.whitener, d, means + moved * d)
     theta[moved] = -log(layout.k)
     copy(theta + scatter_start(layout, moved), rounds.scatter, layout.n_scatter)
@@ -154,9 +289,9 @@ cdef int _run_start(void* job, size place) noexcept nogil:
     if follows and index % 4 >= 2:
         _relocate(rounds, &clustering, index // 4 % min(layout.k, 3), greedy, key, theta, scratch)
     else:
-        seed_centres(&clustering, layout.k, greedy, key, theta + layout.means, scratch)
+        _seed_centres(&clustering, layout.k, greedy, key, theta + layout.means, scratch)
         # Lloyd's steps make starts alike, so half the starts take only one.
-        cluster(&clustering, layout, LLOYD_STEPS if index % 4 < 2 else 1, theta, scratch)
+        _cluster(&clustering, layout, LLOYD_STEPS if index % 4 < 2 else 1, theta, scratch)
         if follows:
             _leave_metric(rounds, theta)
     if interrupted(rounds.threads):

@@ -1,6 +1,6 @@
 """A regression's preconditioned data, and how its coefficients map back to the user's.
 
-`standardise` and then `whiten` fill it, once.
+`precondition` fills it, once.
 """
 
 from libc.math cimport fabs, sqrt

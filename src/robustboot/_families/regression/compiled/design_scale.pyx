@@ -10,9 +10,9 @@ from libc.math cimport exp, fabs, log, sqrt
 
 from robustboot._kernels.dense cimport solve, symmetrise, whitener
 from robustboot._kernels.isa cimport BLOCK, kernel, size
-from robustboot._kernels.threads cimport interrupted
+from robustboot._kernels.threads cimport interrupted, next_block
 from robustboot._kernels.types cimport (
-    EXACT_FIT, INTERRUPTED, NO_MEMORY, NOT_CONVERGED, OK, Arena, Rows, dot, fill, new_arena, pieces, release, take,
+    EXACT_FIT, INTERRUPTED, NO_MEMORY, NOT_CONVERGED, OK, Arena, Rows, dot, fill, new_arena, release, take,
 )
 
 from .design cimport factorise_gram
@@ -41,28 +41,22 @@ cdef void _factorise(Solver* solver, const Criterion* criterion, const double* t
 cdef void _measure_rows(Solver* solver, const Criterion* criterion, const double* theta) noexcept nogil:
     """Leave r in the residuals, q in the trial, G's factor in the factor and its whitener in the normal equations."""
     cdef const Rows* rows = solver.rows
-    cdef size block, first
+    cdef size first = 0, n = 0
     set_residuals(solver, theta)
     _factorise(solver, criterion, theta, REWEIGHTED)
     whitener(solver.factor, rows.p, solver.normal)
-    for block in range(pieces(rows.padded, BLOCK)):
-        if interrupted(solver.threads):
-            return
-        first = block * BLOCK
-        kernel.squared_norms(
-            solver.normal, rows.z + first, rows.stride, rows.p, min(BLOCK, rows.padded - first), solver.trial + first
-        )
+    while next_block(&first, &n, rows.padded, BLOCK, solver.threads):
+        kernel.squared_norms(solver.normal, rows.z + first, rows.stride, rows.p, n, solver.trial + first)
 
 
-cdef double _next_log_step(const Criterion* criterion, const double* r, const double* counts, size n_rows,
-                           double scale) noexcept nogil:
-    """From the residuals over tau, and the counts times tau^2."""
+cdef double _next_log_step(const Solver* solver, const Criterion* criterion, double scale) noexcept nogil:
+    """The solver's residuals hold r over tau, and its trial the counts times tau^2."""
+    cdef const double* r = solver.residuals
+    cdef const double* counts = solver.trial
     cdef Evaluated at
     cdef double weights = 0, squares = 0, gradient = 0, inverse = 1 / scale, t2
-    cdef size block, first, n, i
-    for block in range(pieces(n_rows, BLOCK)):
-        first = block * BLOCK
-        n = min(BLOCK, n_rows - first)
+    cdef size first = 0, n = 0, i
+    while next_block(&first, &n, solver.rows.padded, BLOCK, solver.threads):
         kernel.loss_rows(criterion.loss, r + first, scale, n, at.rho, at.weight, at.dpsi)
         for i in range(n):
             t2 = min((r[first + i] * inverse) ** 2, 1e200)
@@ -81,24 +75,22 @@ cdef int solve_design_scale(Solver* solver, const Criterion* criterion, double* 
     cdef const Rows* rows = solver.rows
     cdef double* scale = theta + rows.p + SCALE
     cdef Evaluated at
-    cdef size block, first, n, i
+    cdef size first = 0, n = 0, i
     cdef double tau, step
     if scale[0] == 0:
         return EXACT_FIT
     _measure_rows(solver, criterion, theta)
-    for block in range(pieces(rows.padded, BLOCK)):
-        first = block * BLOCK
-        n = min(BLOCK, rows.padded - first)
+    while next_block(&first, &n, rows.padded, BLOCK, solver.threads):
         kernel.loss_rows(criterion.loss, solver.residuals + first, scale[0], n, at.rho, at.weight, at.dpsi)
         for i in range(first, first + n):
             tau = _tau(criterion, at.weight[i - first] * solver.trial[i])
             solver.residuals[i] /= tau
             solver.trial[i] = rows.counts[i] * tau * tau
     for _ in range(MAX_STEPS):
+        n_iter[0] += 1
+        step = _next_log_step(solver, criterion, scale[0])
         if interrupted(solver.threads):
             return INTERRUPTED
-        n_iter[0] += 1
-        step = _next_log_step(criterion, solver.residuals, solver.trial, rows.padded, scale[0])
         scale[0] = scale[0] * exp(step) if step > -100 else 0
         if scale[0] == 0 or fabs(step) < tolerance:
             return OK if scale[0] > 0 else EXACT_FIT
@@ -177,7 +169,7 @@ cdef int design_scale_influence(const Design* design, const Criterion* criterion
                                 double scale, double* influence, Threads threads) noexcept nogil:
     """Turn each row's influence on the previous stage's log scale into its influence on this one's."""
     cdef const Rows* rows = design.rows
-    cdef size p = rows.p, block, first, n, i, j
+    cdef size p = rows.p, first = 0, n = 0, i, j
     cdef double previous_scale = previous[p + SCALE]
     cdef Arena arena = new_arena()
     cdef Solver solver
@@ -193,31 +185,23 @@ cdef int design_scale_influence(const Design* design, const Criterion* criterion
     fill(of.by_beta, p, 0)
     fill(of.beta_by_scale, p, 0)
     _measure_rows(&solver, criterion, previous)
-    for block in range(pieces(rows.padded, BLOCK)):
-        if not interrupted(threads):
-            first = block * BLOCK
-            n = min(BLOCK, rows.padded - first)
-            _differentiate_equation(&solver, criterion, previous_scale, scale, first, n, &of, sandwich)
+    while next_block(&first, &n, rows.padded, BLOCK, solver.threads):
+        _differentiate_equation(&solver, criterion, previous_scale, scale, first, n, &of, sandwich)
     symmetrise(sandwich, p)
     for _ in range(2):
         for i in range(p):
             solve(solver.factor, p, sandwich + i * p)
             for j in range(i):
                 sandwich[i * p + j], sandwich[j * p + i] = sandwich[j * p + i], sandwich[i * p + j]
-    for block in range(pieces(rows.padded, BLOCK)):
-        if not interrupted(threads):
-            first = block * BLOCK
-            n = min(BLOCK, rows.padded - first)
-            _differentiate_leverages(&solver, criterion, previous_scale, first, n, &of, sandwich, product)
+    while next_block(&first, &n, rows.padded, BLOCK, solver.threads):
+        _differentiate_leverages(&solver, criterion, previous_scale, first, n, &of, sandwich, product)
 
     # The previous coefficients move by A^-1 (w r z - beta_by_scale dlog s), with A = sum c psi' z z'.
     _factorise(&solver, criterion, previous, NEWTON)
     solve(solver.factor, p, of.by_beta)
     of.by_previous_scale -= dot(of.by_beta, of.beta_by_scale, p)
     kernel.product(of.by_beta, 0, 1, 1, p, rows.z, rows.stride, rows.padded, solver.trial, 0)
-    for block in range(pieces(rows.padded, BLOCK)):
-        first = block * BLOCK
-        n = min(BLOCK, rows.padded - first)
+    while next_block(&first, &n, rows.padded, BLOCK, solver.threads):
         kernel.loss_rows(criterion.loss, solver.residuals + first, previous_scale, n, at.rho, at.weight, at.dpsi)
         for i in range(first, first + n):
             of.equation[i] += at.weight[i - first] * solver.residuals[i] * solver.trial[i]

@@ -1,9 +1,8 @@
-from robustboot._solve.compiled.protocol cimport Equations
-
+from .one_step cimport OneStep
 from .spec cimport Spec
 
 
-cdef class RegressionEquations(Equations):
+cdef class RegressionEquations(OneStep):
     pass
 
 

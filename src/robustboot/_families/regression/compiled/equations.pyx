@@ -1,31 +1,40 @@
-"""Linear regression as a model for the drivers. Each of its hot loops is its own, and has its own module."""
+"""Linear regression as a model for the drivers: its memory, and its fit from raw data.
 
-from libc.math cimport INFINITY, sqrt
+The other hooks are inherited, each group from its own module: `Stages`, then `Linearisation`, then `OneStep`.
+"""
+
+from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memset
 
 from robustboot._kernels.isa cimport (
     CAUCHY, FAIR, GEMAN, HAMPEL, HUBER, LQQ, OPTIMAL, SQUARED, STUDENT, TRUNCATED, TUKEY, WELSCH, Loss, size,
 )
+from robustboot._kernels.slabs cimport Slabs, cut_slabs
 from robustboot._kernels.threads cimport Threads
-from robustboot._kernels.types cimport NOT_CONVERGED, OK, SINGULAR, Arena, copy, fill, pieces, take, triangle
-from robustboot._solve.compiled.protocol cimport Batch, Candidates, Data, Linear, Problem, Work
-
-from .design cimport design_size, exact_direction, factorise_gram, place_design
-from .fitting cimport fit_data
-from .irls cimport evaluate, is_smooth
-from .levels cimport reseat_levels
-from .linearise cimport Weighted, linearise_fit, row_scores
-from .one_step cimport add_moments, correct_steps, report_steps, solve_steps
-from .passes cimport REWEIGHTED, Solver, normal_equations, open_solver, set_residuals, try_residuals
-from .scale cimport at_shape
-from .search cimport propose_starts
-from .spec cimport (
-    AFTER_COEFFICIENTS, DESIGN_SCALE, FIXED_DF, FIXED_SCALE, FREE_DF, LEAST_SQUARES, MAX_STAGES, MEDIAN, MEDIAN_SCALE,
-    N_NUISANCES, NO_SHAPE, OBJECTIVE, PREVIOUS, SCALE, SEARCH, SHAPE, SOLVED_SCALE, STATUS, TAU, Criterion,
-    has_design_scale, inherits_scale, last_criterion, searches,
+from robustboot._kernels.types cimport (
+    EXACT_FIT, NO_MEMORY, NOT_CONVERGED, OK, TOO_FEW_ROWS, UNUSABLE_SCALE, Arena, copy, fill, new_arena, pieces,
+    release, take, triangle,
 )
-from .stages cimport Fit, second_is_better, second_start, solve_stage, start_stage, user_values
-from .terms cimport RowTerms, open_terms, row_terms
+from robustboot._solve.compiled.estimate cimport estimate_problem
+from robustboot._solve.compiled.protocol cimport (
+    Data, Equations, Problem, Work, measure_problem, open_work, place_problem, problem_size,
+)
+
+from .design cimport design_size, place_design
+from .irls cimport reweight
+from .linearise cimport Weighted
+from .passes cimport Solver, Sums, open_solver, set_residuals, sum_loss
+from .precondition cimport precondition
+from .scale cimport noise_of_near_rows, rounding_noise, t_log_likelihood
+from .search cimport count_deterministic_starts
+from .spec cimport (
+    DESIGN_SCALE, FIXED_DF, FIXED_SCALE, FREE_DF, LEAST_SQUARES, MAX_STAGES, MEDIAN, MEDIAN_SCALE, N_NUISANCES,
+    NO_SHAPE, PREVIOUS, SCALE, SEARCH, SOLVED_SCALE, TAU, Criterion, inherits_scale, is_student, last_criterion,
+    searches, simple_criterion,
+)
+from .stages cimport Fit, handicap, user_log_likelihood
+from .terms cimport RowTerms, open_terms
 
 from ..spec import LossKind, ScaleRule, Shape, Start
 
@@ -37,7 +46,9 @@ assert ScaleRule.__members__ == dict(FIXED=FIXED_SCALE, MEDIAN=MEDIAN_SCALE, SOL
 assert Shape.__members__ == dict(NONE=NO_SHAPE, TAU=TAU, FIXED_DF=FIXED_DF, FREE_DF=FREE_DF)
 assert Start.__members__ == dict(SEARCH=SEARCH, PREVIOUS=PREVIOUS, LEAST_SQUARES=LEAST_SQUARES, MEDIAN=MEDIAN)
 
-cdef int MAX_RESEATINGS = 10
+cdef double BROKEN_SCALE = 1e50  # so many rows are far that they set the scale, and must not be clipped
+cdef double TINY_SCALE = 1e-9  # of the response's spread: below it, the scale may be rounding error
+cdef double MAX_SCALE_RATIO = 1e6  # how many times too small or too large a given scale may be
 
 
 cdef void _read_loss(given, Loss* loss) except *:
@@ -59,16 +70,106 @@ cdef void read_spec(given, Spec* spec) except *:
         _read_loss(scale_loss, &own.scale_loss)
 
 
-cdef inline const Spec* _spec(const Work* work) noexcept nogil:
-    return &(<Fit*>work.problem.own).spec
+cdef bint _scale_suits(const Fit* fit, Solver* solver) noexcept nogil:
+    """Whether a given scale is clear of the rounding in the residuals of `fit.theta`, and not far above them."""
+    cdef double scale = fit.spec.scale / fit.design.scale_unit
+    cdef double noise = rounding_noise(&fit.design, fit.theta, solver.scratch)
+    return 16 * noise < scale < MAX_SCALE_RATIO * max(fit.design.largest_response, 1.)
 
 
-cdef inline const Criterion* _criterion(const Work* work) noexcept nogil:
-    return &_spec(work).stages[work.stage].criterion
+cdef bint _scale_holds_rows(const Fit* fit, Solver* solver) noexcept nogil:
+    """Whether a given scale leaves some row a weight, and is not far below most residuals beyond the p least."""
+    cdef double scale = fit.theta[solver.rows.p + SCALE], total = solver.rows.total
+    set_residuals(solver, fit.theta)
+    cdef Sums near = sum_loss(solver, last_criterion(&fit.spec).loss, scale, scale)
+    cdef double n_far = sum_loss(solver, last_criterion(&fit.spec).loss, scale, MAX_SCALE_RATIO * scale).off
+    return (near.off < total or near.psi_u > 1e-9) and n_far <= (total - solver.rows.p) / 2
 
 
-cdef inline bint _searching(const Work* work) noexcept nogil:
-    return _spec(work).stages[work.stage].start == SEARCH
+cdef void _polish_exact_fit(Solver* solver, double* theta) noexcept nogil:
+    """Least squares on the rows that lie on the plane, so that it passes through all of them to rounding."""
+    cdef Criterion within = simple_criterion(TRUNCATED, FIXED_SCALE)
+    theta[solver.rows.p + SCALE] = 64 * rounding_noise(solver.design, theta, solver.scratch)
+    reweight(solver, &within, theta, 3)
+    theta[solver.rows.p + SCALE] = 0
+
+
+cdef bint _scale_is_rounding(Fit* fit, Solver* solver) noexcept nogil:
+    """Whether rows of very different sizes hide an exact fit. If so, the design notes their noise."""
+    cdef double scale = fit.theta[solver.rows.p + SCALE]
+    if scale > TINY_SCALE or fit.spec.scale > 0:
+        return False
+    set_residuals(solver, fit.theta)
+    if scale > noise_of_near_rows(solver, fit.theta):
+        return False
+    fit.design.spread_noise = scale
+    return True
+
+
+cdef double _count_rows(const Data* data) noexcept nogil:
+    cdef double total = 0
+    cdef size i
+    if data.counts == NULL:
+        return data.n
+    for i in range(data.n):
+        total += data.counts[i]
+    return total
+
+
+cdef int _fit_once(Equations equations, Problem* problem, const Data* data, uint64_t seed, Threads threads,
+                   bint plain) noexcept nogil:
+    cdef Fit* fit = <Fit*>problem.own
+    cdef Arena arena = new_arena()
+    cdef Work work
+    cdef bint resistant = searches(&fit.spec) or fit.spec.stages[0].start == MEDIAN
+    cdef Slabs slabs = cut_slabs(&problem.rows, threads, &arena)
+    if arena.failed:
+        return NO_MEMORY
+    cdef int status = precondition(&fit.design, data, &slabs, resistant, plain, fit.dependent)
+    if status != OK or not open_work(&work, problem, &problem.rows, NULL, threads, &arena):
+        return release(&arena, status or NO_MEMORY)
+    cdef Solver* solver = <Solver*>work.own
+    fill(fit.theta, problem.rows.p, 0)
+    if fit.spec.vets_scale and not _scale_suits(fit, solver):
+        return release(&arena, UNUSABLE_SCALE)
+    status = estimate_problem(equations, problem, &work, seed)
+    if fit.spec.vets_scale and status <= NOT_CONVERGED:
+        if not (_scale_suits(fit, solver) and _scale_holds_rows(fit, solver)):
+            return release(&arena, UNUSABLE_SCALE)
+    fit.log_likelihood = INFINITY
+    if status <= NOT_CONVERGED and _scale_is_rounding(fit, solver):
+        status = EXACT_FIT
+    if status == EXACT_FIT:
+        _polish_exact_fit(solver, fit.theta)
+    elif status <= NOT_CONVERGED and is_student(last_criterion(&fit.spec)):
+        set_residuals(solver, fit.theta)
+        fit.log_likelihood = t_log_likelihood(solver, fit.theta)
+    return release(&arena, status)
+
+
+cdef inline double _user_merit(const Problem* problem) noexcept nogil:
+    cdef const Fit* fit = <Fit*>problem.own
+    return user_log_likelihood(fit) - handicap(&fit.spec, &problem.rows, fit.theta)
+
+
+cdef int _follow_far_rows(Equations equations, Problem* problem, Data data, Threads threads, int status) noexcept nogil:
+    """Fit a t model with no search, on a design that gives far rows full weight; keep that unless it is worse."""
+    cdef Spec spec = (<Fit*>problem.own).spec
+    spec.stages[0].start, spec.stages[0].criterion = LEAST_SQUARES, last_criterion(&spec)[0]
+    spec.n_stages, data.options = 1, &spec
+    cdef Problem measured = measure_problem(equations, &data)
+    cdef Arena arena = new_arena()
+    cdef double* memory = take(&arena, problem_size(&measured))
+    if arena.failed:
+        return NO_MEMORY
+    cdef Problem* other = place_problem(equations, &measured, memory)
+    cdef int outcome = equations.fit(other, &data, 0, threads)
+    if outcome == OK and _user_merit(other) > _user_merit(problem) - 1e-6:
+        (<Fit*>other.own).n_starts, other.runner_up = (<Fit*>problem.own).n_starts, problem.runner_up
+        copy(<double*>problem, memory, problem_size(other))
+        place_problem(equations, other, <double*>problem)
+        status = OK
+    return release(&arena, outcome if outcome >= NO_MEMORY else status)
 
 
 cdef inline double _pass_cost(size n, size p) noexcept nogil:
@@ -76,7 +177,7 @@ cdef inline double _pass_cost(size n, size p) noexcept nogil:
     return (n + 4. * p) * ((p + 3.) * (p + 3) / 2 + 20)
 
 
-cdef class RegressionEquations(Equations):
+cdef class RegressionEquations(OneStep):
     """A work's own scratch is a Solver or, at the estimate, RowTerms."""
 
     cdef void measure(self, Problem* problem, const Data* data) noexcept nogil:
@@ -105,101 +206,20 @@ cdef class RegressionEquations(Equations):
             (<RowTerms*>work.own).scale_influence = (<Weighted*>work.linear.own).scale_influence
 
     cdef int fit(self, Problem* problem, const Data* data, uint64_t seed, Threads threads) noexcept nogil:
-        return fit_data(self, problem, data, seed, threads)
-
-    cdef int start(self, Work* work, double* theta) noexcept nogil:
-        start_stage(_spec(work), work.stage, <Solver*>work.own, theta)
-        return OK
-
-    cdef void hand_over(self, Work* work, const double* previous, double* theta) noexcept nogil:
-        theta[work.rows.p + SCALE] = previous[work.rows.p + SCALE]
-        if _criterion(work).rule == DESIGN_SCALE:
-            copy(theta, previous, work.rows.p)
-
-    cdef int iterate(self, Work* work, double* theta, double tolerance) noexcept nogil:
-        return solve_stage(_spec(work), work.stage, <Solver*>work.own, theta, tolerance, &work.n_iter)
-
-    cdef double warm_tolerance(self, Work* work, double tolerance) noexcept nogil:
-        """Of an S-estimate MM wants only the scale, and at a minimum its error is the square of the coefficients'."""
-        if _searching(work) and work.problem.n_stages > 1 and is_smooth(<Solver*>work.own):
-            return sqrt(tolerance)
-        return tolerance
-
-    cdef double objective(self, Work* work, const double* theta) noexcept nogil:
-        copy(work.point, theta, work.problem.n_params)
-        evaluate(<Solver*>work.own, _criterion(work), work.point)
-        return work.point[work.rows.p + OBJECTIVE]
-
-    cdef int propose(self, Work* work, uint64_t seed, Candidates* candidates, Arena* arena) noexcept nogil:
-        return propose_starts(<Solver*>work.own, _criterion(work), _spec(work).n_candidates, seed, candidates, arena)
-
-    cdef void drop_near(self, Work* work, const double* theta, Candidates others, double limit) noexcept nogil:
-        cdef Solver* solver = <Solver*>work.own
-        cdef size p = work.rows.p
-        cdef double* other = others.states
-        cdef double scale = max(theta[p + SCALE], 1e-8)
-        set_residuals(solver, theta)
-        for _ in range(others.n):
-            if other[p + OBJECTIVE] < INFINITY and try_residuals(solver, work.rows.y, other, scale) < limit:
-                other[p + OBJECTIVE] = INFINITY
-            other += p + AFTER_COEFFICIENTS
-
-    cdef int restart(self, Work* work, int attempt, const double* theta, double* trial) noexcept nogil:
-        cdef Solver* solver = <Solver*>work.own
-        if not _searching(work):
-            return NOT_CONVERGED if attempt == 0 and second_start(_spec(work), work.stage, solver, trial) else OK
-        if solver.design.any_discrete and attempt < MAX_RESEATINGS and theta[work.rows.p + STATUS] <= NOT_CONVERGED:
-            return reseat_levels(solver, _criterion(work), trial)
-        return OK
-
-    cdef bint prefers(self, Work* work, const double* trial, const double* theta) noexcept nogil:
-        if _searching(work):
-            return Equations.prefers(self, work, trial, theta)
-        return second_is_better(_spec(work), <Solver*>work.own, trial, theta)
-
-    cdef int find_drift(self, Work* work, const double* theta, double* drift) noexcept nogil:
-        cdef Solver* solver = <Solver*>work.own
-        if not solver.deficiency:
-            return OK
-        cdef Criterion criterion = at_shape(last_criterion(_spec(work)), theta[work.rows.p + SHAPE])
-        set_residuals(solver, theta)
-        normal_equations(solver, &criterion, theta, REWEIGHTED)
-        fill(work.point, work.rows.p, 0)
-        if not factorise_gram(solver.design, solver.normal, solver.factor, solver.scratch, work.point, work.threads):
-            return OK
-        exact_direction(solver.design, work.point, drift)
-        return SINGULAR
-
-    cdef void report(self, const Problem* problem, const double* theta, double* values, Threads threads) noexcept nogil:
-        user_values(<Fit*>problem.own, theta, values)
-
-    cdef void statistics(self, Work* work, const double* theta, size first, size n) noexcept nogil:
-        row_terms(<Fit*>work.problem.own, first, n, False, <RowTerms*>work.own)
-
-    cdef int linearise(self, Work* work, bint correct_scale, Linear* linear, Arena* arena) noexcept nogil:
-        return linearise_fit(work, correct_scale, linear, arena)
-
-    cdef void scores(self, Work* work, bint adjusted, size first, size n, double* scores) noexcept nogil:
-        row_scores(work, adjusted, first, n, scores)
-
-    cdef void amend_meat(self, Work* work, bint adjusted, double* meat) noexcept nogil:
-        """lmrob takes the variance of an S scale's rho as its mean square less the square of its nominal mean."""
-        cdef const Spec* spec = _spec(work)
-        cdef size place = (work.rows.p + SCALE) * (work.problem.n_params + 1)
-        if inherits_scale(spec) and not has_design_scale(spec) and not adjusted:
-            meat[place] += 2 * spec.stages[0].criterion.level * (<Weighted*>work.linear.own).h_sums[SCALE]
-
-    cdef void add_lanes(self, Work* work, Batch* batch, size first, size start, size n) noexcept nogil:
-        add_moments(work, batch, first, start, n)
-
-    cdef void update_lanes(self, Work* work, Batch* batch) noexcept nogil:
-        solve_steps(work, batch)
-
-    cdef void correct_lanes(self, Work* work, Batch* batch) noexcept nogil:
-        correct_steps(work, batch)
-
-    cdef void report_lanes(self, Work* work, Batch* batch) noexcept nogil:
-        report_steps(work, batch)
+        cdef Fit* fit = <Fit*>problem.own
+        cdef size p = problem.rows.p
+        fit.spec = (<const Spec*>data.options)[0]
+        fit.n_starts = count_deterministic_starts(p) if problem.searches else 0
+        memset(fit.dependent, 0, p)
+        if _count_rows(data) < problem.min_rows:
+            return TOO_FEW_ROWS
+        cdef int status = _fit_once(self, problem, data, seed, threads, last_criterion(&fit.spec).loss.kind == SQUARED)
+        if status <= NOT_CONVERGED and fit.design.clipped and fit.theta[p + SCALE] > BROKEN_SCALE:
+            status = _fit_once(self, problem, data, seed, threads, True)
+        if status <= NOT_CONVERGED and is_student(last_criterion(&fit.spec)):
+            if problem.searches and fit.design.far_predictor:
+                return _follow_far_rows(self, problem, data[0], threads, status)
+        return status
 
 
 REGRESSION = RegressionEquations()

@@ -9,12 +9,13 @@ from libc.math cimport fabs
 
 from robustboot._kernels.dense cimport factorise, solve
 from robustboot._kernels.isa cimport kernel, size
-from .spec cimport SCALE
-from .passes cimport accept_trial, sum_loss, try_residuals
 from robustboot._kernels.threads cimport interrupted
 from robustboot._kernels.types cimport (
     INTERRUPTED, NO_MEMORY, NOT_CONVERGED, OK, Arena, Rows, fill, new_arena, pad, release, take,
 )
+
+from .passes cimport accept_trial, sum_loss, try_residuals
+from .spec cimport SCALE
 
 cdef enum:
     SMALL = 32  # the most rows in a level worth moving

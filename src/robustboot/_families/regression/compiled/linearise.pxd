@@ -1,9 +1,7 @@
 from robustboot._kernels.isa cimport size
-from robustboot._kernels.types cimport Arena
-from robustboot._solve.compiled.protocol cimport Linear, Work
 
 from .spec cimport N_NUISANCES
-from .stages cimport Fit
+from .stages cimport Fit, Stages
 
 
 # A regression's own part of its Linear. The matrices are p by p.
@@ -19,6 +17,8 @@ cdef struct Weighted:
     double sharpness  # see _measure_sharpness
 
 
-cdef int linearise_fit(Work* work, bint correct_scale, Linear* linear, Arena* arena) noexcept nogil
+cdef class Linearisation(Stages):
+    pass
+
+
 cdef void user_gram_root(const Fit* fit, const Weighted* weighted, double* root) noexcept nogil
-cdef void row_scores(Work* work, bint adjusted, size first, size n, double* scores) noexcept nogil

@@ -4,14 +4,17 @@ from libc.math cimport fabs, hypot, sqrt
 
 from robustboot._kernels.dense cimport invert, multiply, solve, symmetrise, whitener
 from robustboot._kernels.isa cimport BLOCK, kernel
-from robustboot._kernels.threads cimport Threads, interrupted
+from robustboot._kernels.threads cimport Threads, interrupted, next_block
 from robustboot._kernels.types cimport (
-    INTERRUPTED, NO_MEMORY, OK, Rows, copy, dot, fill, new_arena, pad, pieces, release, take,
+    INTERRUPTED, NO_MEMORY, OK, Arena, Rows, copy, dot, fill, new_arena, pad, pieces, release, take,
 )
+from robustboot._solve.compiled.protocol cimport Linear, Work
 
 from .design cimport exact_direction, factorise_gram, user_direction
 from .design_scale cimport design_scale_influence
-from .spec cimport SCALE, SHAPE, TAU, Criterion, has_design_scale, is_student, last_criterion, searches
+from .spec cimport (
+    SCALE, SHAPE, TAU, Criterion, Spec, has_design_scale, inherits_scale, is_student, last_criterion, searches,
+)
 from .stages cimport df_at_floor, stage_state
 from .terms cimport RowTerms, count_nuisances, row_terms
 
@@ -120,13 +123,11 @@ cdef bint _sum_silent_rows(const Fit* fit, RowTerms* terms, double* whitened, We
                            Threads threads) noexcept nogil:
     """A row without a residual shows no error. Sum such rows' parts of the whitened G, and say if there are any."""
     cdef const Rows* rows = fit.design.rows
-    cdef size p = rows.p, block, first, n, i, a, b
+    cdef size p = rows.p, first = 0, n = 0, i, a, b
     cdef double* row = whitened + p
     cdef double part, nothing = NO_RESIDUAL * fit.theta[p + SCALE]
     cdef bint alone, found = False
-    for block in range(pieces(rows.n, BLOCK)):
-        first = block * BLOCK
-        n = min(BLOCK, rows.n - first)
+    while next_block(&first, &n, rows.n, BLOCK, threads):
         _measure_rows(fit, weighted, first, pad(n), terms)
         for i in range(n):
             if interrupted(threads):
@@ -178,17 +179,13 @@ cdef double _measure_sharpness(const Fit* fit, RowTerms* terms, Threads threads)
     Errors from the curvature there would be too small by about this factor.
     """
     cdef const Rows* rows = fit.design.rows
-    cdef size block, first, n, i, side
+    cdef size first = 0, n = 0, i, side
     cdef double scale = fit.theta[rows.p + SCALE], width = 1.5 * sqrt(sqrt(rows.p / rows.total)) * scale
     cdef double tangent = 0, secant = 0, sign
     cdef double* shifted = terms.by_scale
     if not searches(&fit.spec) or fit.spec.n_stages > 1 or last_criterion(&fit.spec).shape == TAU:
         return 1
-    for block in range(pieces(rows.padded, BLOCK)):
-        if interrupted(threads):
-            return 1
-        first = block * BLOCK
-        n = min(BLOCK, rows.padded - first)
+    while next_block(&first, &n, rows.padded, BLOCK, threads):
         row_terms(fit, first, n, False, terms)
         kernel.project(terms.dpsi, 0, 1, rows.counts + first, n, &tangent)
         for side in range(2):
@@ -204,11 +201,9 @@ cdef double _measure_sharpness(const Fit* fit, RowTerms* terms, Threads threads)
 cdef int _trace_design_scale(const Fit* fit, RowTerms* terms, double* influence, Threads threads) noexcept nogil:
     """The rows' influence on the S scale, and through the next stage on the design-adaptive one."""
     cdef const Rows* rows = fit.design.rows
-    cdef size stage = fit.spec.n_stages - 2, block, first, n, i
+    cdef size stage = fit.spec.n_stages - 2, first = 0, n = 0, i
     cdef double gradient = 0
-    for block in range(pieces(rows.padded, BLOCK)):
-        first = block * BLOCK
-        n = min(BLOCK, rows.padded - first)
+    while next_block(&first, &n, rows.padded, BLOCK, threads):
         row_terms(fit, first, n, True, terms)
         copy(influence + first, terms.h, n)
         kernel.project(terms.h_by_scale, 0, 1, rows.counts + first, n, &gradient)
@@ -233,50 +228,6 @@ cdef Weighted* _new_weighted(const Fit* fit, Arena* arena) noexcept nogil:
     weighted.silent, weighted.drift = memory + 3 * p * p, memory + 4 * p * p
     weighted.scale_influence = take(arena, fit.design.rows.padded) if has_design_scale(&fit.spec) else NULL
     return weighted
-
-
-cdef int linearise_fit(Work* work, bint correct_scale, Linear* linear, Arena* arena) noexcept nogil:
-    """Without `correct_scale`, the coefficients do not feel the nuisance parameters."""
-    cdef const Fit* fit = <Fit*>work.problem.own
-    cdef RowTerms* terms = <RowTerms*>work.own
-    cdef size p = work.rows.p, q = N_NUISANCES, k = p + q, block, first, j
-    cdef Threads threads = work.threads
-    cdef Arena own = new_arena()
-    cdef Weighted* weighted = _new_weighted(fit, arena)
-    cdef double* blocks = take(&own, k * k)
-    cdef double* factor = take(&own, p * p)
-    cdef double* scratch = take(&own, 2 * k)
-    if arena.failed or own.failed:
-        return release(&own, NO_MEMORY)
-    if has_design_scale(&fit.spec) and _trace_design_scale(fit, terms, weighted.scale_influence, threads) == NO_MEMORY:
-        return release(&own, NO_MEMORY)
-    cdef Jacobian jacobian = Jacobian(blocks, blocks + p * p, blocks + k * p, blocks + (k + q) * p)
-    fill(blocks, k * k, 0)
-    for block in range(pieces(work.rows.padded, BLOCK)):
-        first = block * BLOCK
-        _add_block(fit, first, min(BLOCK, work.rows.padded - first), terms, &jacobian, weighted)
-        if interrupted(threads):
-            return release(&own, INTERRUPTED)
-    if not correct_scale:
-        fill(jacobian.b, q * p, 0)
-    factorise_gram(&fit.design, jacobian.a, factor, scratch, weighted.drift, threads)
-    _invert(&jacobian, factor, p, scratch, linear.inverse, threads)
-    _differentiate_values(fit, scratch, linear.derivative, threads)
-    if interrupted(threads):
-        return release(&own, INTERRUPTED)
-
-    symmetrise(weighted.gram, p)
-    copy(jacobian.a, weighted.gram, p * p)
-    factorise_gram(&fit.design, jacobian.a, factor, scratch, weighted.drift, threads)
-    whitener(factor, p, weighted.whitener)
-    exact_direction(&fit.design, weighted.drift, scratch)
-    linear.own, linear.undetermined[p + SHAPE] = weighted, df_at_floor(&fit.spec, &work.rows, fit.theta)
-    for j in range(p):
-        linear.undetermined[j] = scratch[j] != 0
-    if _sum_silent_rows(fit, terms, scratch, weighted, threads):
-        _mark_hidden(fit, factor, scratch, linear, threads)
-    weighted.sharpness = _measure_sharpness(fit, terms, threads)
-    return release(&own, INTERRUPTED if interrupted(threads) else OK)
 
 
 cdef double _weight_at_zero(const Fit* fit) noexcept nogil:
@@ -311,24 +262,77 @@ cdef inline double _feedback(const Fit* fit) noexcept nogil:
     return 1 + min(2., 200 / fit.design.rows.total) if last_criterion(&fit.spec).shape == TAU else 1
 
 
-cdef void row_scores(Work* work, bint adjusted, size first, size n, double* scores) noexcept nogil:
-    cdef const Fit* fit = <Fit*>work.problem.own
-    cdef const Weighted* weighted = <Weighted*>work.linear.own
-    cdef RowTerms* terms = <RowTerms*>work.own
-    cdef const Rows* rows = &work.rows
-    cdef size p = rows.p, i, j
-    cdef double sharpness = weighted.sharpness if adjusted else 1
-    cdef double feedback = _feedback(fit) if adjusted else 1
-    if adjusted:
-        _measure_rows(fit, weighted, first, n, terms)
-        _inflate(fit, n, terms)
-    else:
-        row_terms(fit, first, n, False, terms)
-        fill(terms.scratch, n, 1)
-    for i in range(n):
-        terms.scratch[i] *= sharpness * terms.weight[i] * terms.residual[i]
-    for j in range(p):
-        _counted(terms.scratch, rows.z + j * rows.stride + first, n, scores + j * BLOCK)
-    for j in range(N_NUISANCES):
+cdef class Linearisation(Stages):
+    cdef void statistics(self, Work* work, const double* theta, size first, size n) noexcept nogil:
+        row_terms(<Fit*>work.problem.own, first, n, False, <RowTerms*>work.own)
+
+    cdef int linearise(self, Work* work, bint correct_scale, Linear* linear, Arena* arena) noexcept nogil:
+        """Without `correct_scale`, the coefficients do not feel the nuisance parameters."""
+        cdef const Fit* fit = <Fit*>work.problem.own
+        cdef RowTerms* terms = <RowTerms*>work.own
+        cdef size p = work.rows.p, q = N_NUISANCES, k = p + q, first = 0, n = 0, j
+        cdef Threads threads = work.threads
+        cdef Arena own = new_arena()
+        cdef Weighted* weighted = _new_weighted(fit, arena)
+        cdef double* blocks = take(&own, k * k)
+        cdef double* factor = take(&own, p * p)
+        cdef double* scratch = take(&own, 2 * k)
+        if arena.failed or own.failed:
+            return release(&own, NO_MEMORY)
+        if weighted.scale_influence and _trace_design_scale(fit, terms, weighted.scale_influence, threads) == NO_MEMORY:
+            return release(&own, NO_MEMORY)
+        cdef Jacobian jacobian = Jacobian(blocks, blocks + p * p, blocks + k * p, blocks + (k + q) * p)
+        fill(blocks, k * k, 0)
+        while next_block(&first, &n, work.rows.padded, BLOCK, threads):
+            _add_block(fit, first, n, terms, &jacobian, weighted)
+        if interrupted(threads):
+            return release(&own, INTERRUPTED)
+        if not correct_scale:
+            fill(jacobian.b, q * p, 0)
+        factorise_gram(&fit.design, jacobian.a, factor, scratch, weighted.drift, threads)
+        _invert(&jacobian, factor, p, scratch, linear.inverse, threads)
+        _differentiate_values(fit, scratch, linear.derivative, threads)
+        if interrupted(threads):
+            return release(&own, INTERRUPTED)
+
+        symmetrise(weighted.gram, p)
+        copy(jacobian.a, weighted.gram, p * p)
+        factorise_gram(&fit.design, jacobian.a, factor, scratch, weighted.drift, threads)
+        whitener(factor, p, weighted.whitener)
+        exact_direction(&fit.design, weighted.drift, scratch)
+        linear.own, linear.undetermined[p + SHAPE] = weighted, df_at_floor(&fit.spec, &work.rows, fit.theta)
+        for j in range(p):
+            linear.undetermined[j] = scratch[j] != 0
+        if _sum_silent_rows(fit, terms, scratch, weighted, threads):
+            _mark_hidden(fit, factor, scratch, linear, threads)
+        weighted.sharpness = _measure_sharpness(fit, terms, threads)
+        return release(&own, INTERRUPTED if interrupted(threads) else OK)
+
+    cdef void scores(self, Work* work, bint adjusted, size first, size n, double* scores) noexcept nogil:
+        cdef const Fit* fit = <Fit*>work.problem.own
+        cdef const Weighted* weighted = <Weighted*>work.linear.own
+        cdef RowTerms* terms = <RowTerms*>work.own
+        cdef const Rows* rows = &work.rows
+        cdef size p = rows.p, i, j
+        cdef double sharpness = weighted.sharpness if adjusted else 1
+        cdef double feedback = _feedback(fit) if adjusted else 1
+        if adjusted:
+            _measure_rows(fit, weighted, first, n, terms)
+            _inflate(fit, n, terms)
+        else:
+            row_terms(fit, first, n, False, terms)
+            fill(terms.scratch, n, 1)
         for i in range(n):
-            scores[(p + j) * BLOCK + i] = feedback * terms.h[j * BLOCK + i]
+            terms.scratch[i] *= sharpness * terms.weight[i] * terms.residual[i]
+        for j in range(p):
+            _counted(terms.scratch, rows.z + j * rows.stride + first, n, scores + j * BLOCK)
+        for j in range(N_NUISANCES):
+            for i in range(n):
+                scores[(p + j) * BLOCK + i] = feedback * terms.h[j * BLOCK + i]
+
+    cdef void amend_meat(self, Work* work, bint adjusted, double* meat) noexcept nogil:
+        """lmrob takes the variance of an S scale's rho as its mean square less the square of its nominal mean."""
+        cdef const Spec* spec = &(<Fit*>work.problem.own).spec
+        cdef size place = (work.rows.p + SCALE) * (work.problem.n_params + 1)
+        if inherits_scale(spec) and not has_design_scale(spec) and not adjusted:
+            meat[place] += 2 * spec.stages[0].criterion.level * (<Weighted*>work.linear.own).h_sums[SCALE]

@@ -1,8 +1,9 @@
-from .design cimport Design
 from robustboot._kernels.isa cimport Loss, size
 from robustboot._kernels.slabs cimport Slabs
 from robustboot._kernels.threads cimport Threads
 from robustboot._kernels.types cimport Arena, Rows
+
+from .design cimport Design
 from .spec cimport Criterion
 
 

@@ -2,8 +2,9 @@
 
 from robustboot._kernels.isa cimport BLOCK, PAD, kernel
 from robustboot._kernels.slabs cimport LARGEST, SUM, cut_slabs, sweep
-from robustboot._kernels.threads cimport interrupted
+from robustboot._kernels.threads cimport next_block
 from robustboot._kernels.types cimport align, take
+
 from .spec cimport SCALE, SHAPE, TAU
 
 
@@ -21,6 +22,7 @@ cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Th
                       Arena* arena) noexcept nogil:
     cdef size p = rows.p
     solver.design, solver.rows, solver.threads = design, rows, threads
+    solver.deficiency, solver.scale_gradient = 0, 0
     solver.slabs = cut_slabs(rows, threads, arena)
     solver.residuals = take(arena, rows.padded)
     solver.trial = take(arena, rows.padded)
@@ -81,11 +83,10 @@ cdef void _normal_equations(void* given, size first, size n, double* normal) noe
     cdef double[2 * BLOCK + PAD] buffer
     cdef double* curvature = align(buffer)
     cdef double* score = curvature + BLOCK
-    cdef size p = rows.p, stop = first + n, m
+    cdef size p = rows.p, stop = first + n, m = 0
     cdef double carry = job.beta[p + SHAPE] if job.criterion.shape == TAU else 0
     cdef bint newton = job.matrix == NEWTON
-    while first < stop and not interrupted(job.solver.threads):
-        m = min(BLOCK, stop - first)
+    while next_block(&first, &m, stop, BLOCK, job.solver.threads):
         if carry != 0:
             kernel.working_weights(
                 job.criterion.scale_loss, r + first, rows.counts + first, job.scale, newton, 0, m,
@@ -98,7 +99,6 @@ cdef void _normal_equations(void* given, size first, size n, double* normal) noe
         if job.matrix != LAST_HESSIAN:
             kernel.gram(rows.z + first, rows.stride, p, curvature, m, normal)
         kernel.project(rows.z + first, rows.stride, p, score, m, normal + p * p)
-        first += m
 
 
 cdef void normal_equations(Solver* solver, const Criterion* criterion, const double* theta,

@@ -1,7 +1,8 @@
-from .design cimport Design
 from robustboot._kernels.isa cimport size
-from .passes cimport Solver
 from robustboot._kernels.types cimport Rows
+
+from .design cimport Design
+from .passes cimport Solver
 from .spec cimport Criterion, is_student
 
 

@@ -3,11 +3,12 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport M_PI, exp, fabs, log, sqrt
 
-from .design cimport standard_coefficients
 from robustboot._kernels.isa cimport STUDENT, kernel, simple_loss
-from .passes cimport Sums, sum_loss
 from robustboot._kernels.student cimport Constant, log_constant, max_df
 from robustboot._kernels.threads cimport interrupted
+
+from .design cimport standard_coefficients
+from .passes cimport Sums, sum_loss
 from .spec cimport FREE_DF, MEDIAN_SCALE, OBJECTIVE, SCALE, SHAPE, SOLVED_SCALE, TAU
 
 cdef double ROUNDING = 8 * DBL_EPSILON

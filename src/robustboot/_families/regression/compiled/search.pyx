@@ -2,24 +2,183 @@
 
 Random subsets, each reweighted once, compete in groups, each on its own small sample of the rows. The best of each
 group, and the deterministic starts, then take two more steps on all the solver's rows.
+
+The subsets are non-singular. They go through in batches, one to a lane: fit p rows exactly, reweight once, and
+compare with the best.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs
 
-from robustboot._kernels.isa cimport LANES, random_bits
+from robustboot._kernels.isa cimport LANES, kernel, random_bits
 from robustboot._kernels.sample cimport sample_rows
-from robustboot._kernels.threads cimport Threads, alone, run_tasks
-from robustboot._kernels.types cimport NO_MEMORY, OK, Rows, fill, new_arena, pieces, release, take
+from robustboot._kernels.threads cimport Threads, alone, interrupted, next_block, run_tasks
+from robustboot._kernels.types cimport (
+    INTERRUPTED, LANE_ROWS, NO_MEMORY, OK, Rows, copy, fill, new_arena, pieces, release, take, triangle,
+)
 
 from .irls cimport reweight
 from .passes cimport open_solver
-from .spec cimport AFTER_COEFFICIENTS, OBJECTIVE
+from .scale cimport profile, scale_target
+from .spec cimport AFTER_COEFFICIENTS, OBJECTIVE, SCALE, TAU
 from .starts cimport deterministic_start
-from .subsets cimport screen_subsets
 
 cdef enum:
     GROUPS = 8
     SURVIVORS = 16
+
+
+cdef inline size _below(uint64_t bits, size n) noexcept nogil:
+    return <size>((bits >> 32) * <uint64_t>n >> 32)
+
+
+cdef struct Subsets:
+    size* tickets  # 2 n row numbers, each row as often as its count deserves
+    double* row
+    double* beta
+    double* moments  # first the subsets' projectors
+    double* factor
+    double* residuals
+
+
+cdef void _issue_tickets(const Rows* rows, size* tickets) noexcept nogil:
+    cdef size k, i = 0
+    cdef double reached = rows.counts[0]
+    for k in range(2 * rows.n):
+        while reached * (4 * rows.n) < (2 * k + 1) * rows.total and i + 1 < rows.n:
+            i += 1
+            reached += rows.counts[i]
+        tickets[k] = i
+
+
+cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Subsets* batch, Threads threads) noexcept nogil:
+    """Draw rows at random, keeping those that raise the rank; after 3 p + 8 draws, go through all in turn."""
+    cdef size p = rows.p, n_random = 3 * p + 8, draw, lane, j, i
+    cdef uint64_t[LANES] keys
+    cdef size[LANES] last
+    cdef double[LANES] rank
+    cdef bint full
+    fill(batch.moments, triangle(p) * LANES, 0)
+    for j in range(p):
+        fill(batch.moments + (triangle(j) + j) * LANES, LANES, 1)
+    fill(batch.beta, p * LANES, 0)
+    fill(rank, LANES, 0)
+    for lane in range(LANES):
+        keys[lane] = random_bits(key, first + lane)
+    for draw in range(n_random + rows.n):
+        for lane in range(LANES):
+            if rank[lane] == p:
+                continue
+            if draw < n_random:
+                i = batch.tickets[_below(random_bits(keys[lane], draw), 2 * rows.n)]
+            else:
+                i = last[lane] + 1 if last[lane] + 1 < rows.n else 0
+            last[lane] = i
+            for j in range(p + 1):
+                batch.row[j * LANES + lane] = rows.z[j * rows.stride + i]
+        kernel.lane_absorb(batch.row, p, batch.moments, batch.factor, batch.beta, rank)
+        full = True
+        for lane in range(LANES):
+            full &= rank[lane] == p
+        if full or interrupted(threads):
+            return
+
+
+cdef void _set_residuals(const Rows* rows, Subsets* batch) noexcept nogil:
+    cdef size j
+    for j in range(rows.p * LANES):
+        batch.row[j] = -batch.beta[j]
+    fill(batch.row + rows.p * LANES, LANES, 1)
+    kernel.product(rows.z, 1, rows.stride, rows.n, rows.p + 1, batch.row, LANES, LANES, batch.residuals, LANES)
+
+
+cdef void _reweight(Solver* solver, const Criterion* criterion, Subsets* batch) noexcept nogil:
+    cdef const Rows* rows = solver.rows
+    cdef double[LANES] dropped
+    cdef size first = 0, n = 0
+    _set_residuals(rows, batch)
+    kernel.lane_weights(criterion.scale_loss, batch.residuals, rows.counts, (rows.total - rows.p) / 2, rows.n)
+    fill(batch.moments, triangle(rows.p + 1) * LANES, 0)
+    while next_block(&first, &n, rows.n, LANE_ROWS, solver.threads):
+        kernel.lane_moments(
+            rows.z + first, rows.stride, rows.p, rows.y + first, NULL, NULL, 0, batch.residuals + first * LANES,
+            n, batch.moments,
+        )
+    kernel.lane_solve(
+        batch.moments, rows.p, solver.design.negligible, batch.factor, batch.beta, dropped, solver.threads.stop
+    )
+    _set_residuals(rows, batch)
+
+
+cdef void _find_hopefuls(const Rows* rows, const Criterion* criterion, const double* rival,
+                         const double* residuals, bint* hopeful) noexcept nogil:
+    """One sum at the rival's scale shows which lanes can beat it, without solving for their own scales.
+
+    For tau, a lane with a larger scale can still win, but only with a smaller sum of the efficient loss.
+    """
+    cdef double[LANES] sums
+    cdef double bound = scale_target(criterion, rows.total, rows.p)
+    cdef size lane
+    kernel.lane_rho_sums(criterion.scale_loss, residuals, rows.counts, rival[SCALE], rows.n, sums)
+    for lane in range(LANES):
+        hopeful[lane] = sums[lane] < bound or rival[OBJECTIVE] == INFINITY
+    if criterion.shape == TAU:
+        bound = (rival[OBJECTIVE] / rival[SCALE]) ** 2 * rows.total
+        kernel.lane_rho_sums(criterion.loss, residuals, rows.counts, rival[SCALE], rows.n, sums)
+        for lane in range(LANES):
+            hopeful[lane] |= sums[lane] < bound
+
+
+cdef void _insert(double* best, size n_best, const double* theta, size p) noexcept nogil:
+    """Keep `best` in order of objective. An equal objective means the same subset, drawn again."""
+    cdef size width = p + AFTER_COEFFICIENTS, place = 0, k
+    cdef double objective = theta[p + OBJECTIVE], other
+    for k in range(n_best):
+        other = best[k * width + p + OBJECTIVE]
+        if fabs(other - objective) <= 1e-9 * objective:
+            return
+        place += not objective < other
+    if place < n_best:
+        for k in range(n_best - 1, place, -1):
+            copy(best + k * width, best + (k - 1) * width, width)
+        copy(best + place * width, theta, width)
+
+
+cdef int _screen_subsets(Solver* solver, const Criterion* criterion, uint64_t key, size first, size stop,
+                         double* best, size n_best) noexcept nogil:
+    """Put the best of candidates first to stop in `best`, whose places start with an infinite objective."""
+    cdef const Rows* rows = solver.rows
+    cdef size p = rows.p, lane, i
+    cdef const double* worst = best + (n_best - 1) * (p + AFTER_COEFFICIENTS) + p
+    cdef bint[LANES] hopeful
+    cdef Arena arena = new_arena()
+    cdef Subsets batch = Subsets(
+        <size*>take(&arena, 2 * rows.n), take(&arena, (p + 1) * LANES), take(&arena, p * LANES),
+        take(&arena, triangle(p + 1) * LANES), take(&arena, triangle(p + 1) * LANES),
+        take(&arena, rows.n * LANES),
+    )
+    cdef double* theta = take(&arena, p + AFTER_COEFFICIENTS)
+    if arena.failed:
+        return release(&arena, NO_MEMORY)
+    _issue_tickets(rows, batch.tickets)
+    fill(solver.residuals, rows.padded, 0)
+    fill(theta, p + AFTER_COEFFICIENTS, 0)
+    while first < stop:
+        _fit_subsets(rows, key, first, &batch, solver.threads)
+        _reweight(solver, criterion, &batch)
+        if interrupted(solver.threads):
+            return release(&arena, INTERRUPTED)
+        _find_hopefuls(rows, criterion, worst, batch.residuals, hopeful)
+        for lane in range(min(LANES, stop - first)):
+            if hopeful[lane]:
+                for i in range(p):
+                    theta[i] = batch.beta[i * LANES + lane]
+                for i in range(rows.n):
+                    solver.residuals[i] = batch.residuals[i * LANES + lane]
+                theta[p + SCALE] = worst[SCALE] if worst[OBJECTIVE] < INFINITY else best[p + SCALE]
+                profile(solver, criterion, theta)
+                _insert(best, n_best, theta, p)
+        first += LANES
+    return release(&arena, OK)
 
 
 cdef struct Screening:
@@ -43,7 +202,7 @@ cdef int _screen_group(const Screening* screening, size group, double* best, siz
         sample_rows(whole.rows, screening.group_rows, random_bits(screening.seed, 2 + group), &rows, arena)
     if not open_solver(&solver, whole.design, &rows, alone(whole.threads), arena):
         return NO_MEMORY
-    return screen_subsets(
+    return _screen_subsets(
         &solver, screening.criterion, random_bits(screening.seed, 1), _first_subset(screening, group),
         _first_subset(screening, group + 1), best, n_best,
     )

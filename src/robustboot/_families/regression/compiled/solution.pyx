@@ -3,8 +3,8 @@
 import numpy as np
 
 from robustboot._kernels.isa cimport BLOCK, kernel, size
-from robustboot._kernels.threads cimport Call
-from robustboot._kernels.types cimport EXACT_FIT, OK, Rows, copy, pieces
+from robustboot._kernels.threads cimport Call, Threads, next_block
+from robustboot._kernels.types cimport EXACT_FIT, OK, Rows, copy
 from robustboot._solve.compiled.solution cimport Dataset, Linearised, Solution
 
 from .design cimport Design, exact_direction
@@ -93,7 +93,8 @@ cdef class Regression(Solution):
             if self.problem.status == EXACT_FIT:
                 _mark_plane(self._fit(), &weights[0])
             else:
-                _fill_weights(self._fit(), &terms, &weights[0])
+                _fill_weights(self._fit(), &terms, &weights[0], call.threads)
+        call.conclude(OK)
         return weights.base[:self.problem.rows.n]
 
     def centred_data(self):
@@ -121,11 +122,9 @@ cdef void _mark_plane(const Fit* fit, double* weights) noexcept nogil:
         weights[i] = on_plane(rows, i, fit.theta, weights[i], noise, 16)
 
 
-cdef void _fill_weights(const Fit* fit, RowTerms* terms, double* weights) noexcept nogil:
-    cdef size block, first, n
-    for block in range(pieces(fit.design.rows.padded, BLOCK)):
-        first = block * BLOCK
-        n = min(BLOCK, fit.design.rows.padded - first)
+cdef void _fill_weights(const Fit* fit, RowTerms* terms, double* weights, Threads threads) noexcept nogil:
+    cdef size first = 0, n = 0
+    while next_block(&first, &n, fit.design.rows.padded, BLOCK, threads):
         row_terms(fit, first, n, False, terms)
         copy(weights + first, terms.weight, n)
 

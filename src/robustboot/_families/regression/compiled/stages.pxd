@@ -3,9 +3,9 @@ from libc.stdint cimport uint8_t
 
 from robustboot._kernels.isa cimport size
 from robustboot._kernels.types cimport Rows
+from robustboot._solve.compiled.protocol cimport Equations
 
 from .design cimport Design
-from .passes cimport Solver
 from .scale cimport min_df
 from .spec cimport AFTER_COEFFICIENTS, FREE_DF, SHAPE, Spec, last_criterion
 
@@ -21,12 +21,8 @@ cdef struct Fit:
     double log_likelihood  # of a t model, in our units
 
 
-cdef void user_values(const Fit* fit, const double* theta, double* values) noexcept nogil
-cdef void start_stage(const Spec* spec, size stage, Solver* solver, double* theta) noexcept nogil
-cdef int solve_stage(const Spec* spec, size stage, Solver* solver, double* theta, double tolerance,
-                     int* n_iter) noexcept nogil
-cdef bint second_start(const Spec* spec, size stage, Solver* solver, double* theta) noexcept nogil
-cdef bint second_is_better(const Spec* spec, Solver* solver, const double* second, const double* first) noexcept nogil
+cdef class Stages(Equations):
+    pass
 
 
 cdef inline const double* stage_state(const Fit* fit, size stage) noexcept nogil:

@@ -1,7 +1,8 @@
-from .design cimport Design
 from robustboot._kernels.isa cimport size
 from robustboot._kernels.threads cimport Threads
 from robustboot._kernels.types cimport Rows
+
+from .design cimport Design
 
 
 cdef enum:

@@ -8,11 +8,12 @@ settles the coefficient of any level that the half lacks.
 from libc.math cimport fabs, sqrt
 
 from robustboot._kernels.dense cimport factorise, whitener
-from .irls cimport reweight
 from robustboot._kernels.isa cimport BLOCK, HUBER, kernel
+from robustboot._kernels.threads cimport interrupted, next_block
+from robustboot._kernels.types cimport NO_MEMORY, OK, Arena, copy, dot, fill, new_arena, release, take
+
+from .irls cimport reweight
 from .passes cimport Solver, open_solver
-from robustboot._kernels.threads cimport interrupted
-from robustboot._kernels.types cimport NO_MEMORY, OK, Arena, copy, dot, fill, new_arena, pieces, release, take
 from .spec cimport AFTER_COEFFICIENTS, MEDIAN_SCALE, Criterion, simple_criterion
 
 cdef enum:
@@ -81,24 +82,20 @@ cdef const double* _measure_from_half(Cloud* cloud) noexcept nogil:
 
     Returns their whitener, or NULL if interrupted.
     """
-    cdef size d = cloud.d, n = cloud.rows.padded, stride = cloud.rows.stride, block, first, j
+    cdef size d = cloud.d, stride = cloud.rows.stride, first = 0, n = 0, j
     cdef double* factor = cloud.matrix + d * d
     fill(cloud.matrix, d * d, 0)
-    for block in range(pieces(n, BLOCK)):
-        if interrupted(cloud.threads):
-            return NULL
-        first = block * BLOCK
-        kernel.gram(cloud.x + first, stride, d, cloud.half + first, min(BLOCK, n - first), cloud.matrix)
+    while next_block(&first, &n, cloud.rows.padded, BLOCK, cloud.threads):
+        kernel.gram(cloud.x + first, stride, d, cloud.half + first, n, cloud.matrix)
+    if interrupted(cloud.threads):
+        return NULL
     for j in range(d):
         # If the half lies in a plane, rows off that plane are then far, not undefined.
         cloud.matrix[j * d + j] += 1e-9 * (cloud.matrix[j * d + j] + cloud.matrix[0])
     factorise(cloud.matrix, d, NULL, factor)
     whitener(factor, d, factor + d * d)
-    for block in range(pieces(n, BLOCK)):
-        if interrupted(cloud.threads):
-            return NULL
-        first = block * BLOCK
-        kernel.squared_norms(factor + d * d, cloud.x + first, stride, d, min(BLOCK, n - first), cloud.distance + first)
+    while next_block(&first, &n, cloud.rows.padded, BLOCK, cloud.threads):
+        kernel.squared_norms(factor + d * d, cloud.x + first, stride, d, n, cloud.distance + first)
     return factor + d * d
 
 

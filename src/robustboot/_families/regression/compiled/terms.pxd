@@ -1,6 +1,7 @@
-from .stages cimport Fit
 from robustboot._kernels.isa cimport size
 from robustboot._kernels.types cimport Arena
+
+from .stages cimport Fit
 
 
 # Each is a column of BLOCK rows; those about the nuisance equations h have one for each.
