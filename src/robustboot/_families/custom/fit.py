@@ -56,7 +56,7 @@ class FittedEquations(FittedModel):
 
     def multiplications(self, method: str) -> float:
         step = CALL_COST + 100 * self.flat.n_rows * self.flat.n_sums
-        return step * {"warm": 30, "full": 50 * self.flat.n_starts}.get(method, 1 / 8)
+        return float(step * {"warm": 30, "full": 50 * self.flat.n_starts}.get(method, 1 / 8))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,4 +73,4 @@ class EquationsFit(Fit):
     @property
     def objective(self) -> float:
         """The sum of the model's `objective` over the rows; NaN if it has none."""
-        return float(self._fitted.objectives().get("objective", math.nan))
+        return self._fitted.objectives().get("objective", math.nan)

@@ -5,6 +5,3 @@ from .protocol cimport Data, Equations, Problem, Work
 
 cdef class FixedPoint(Equations):
     cdef int fit_rows(self, Problem* problem, const Data* data, Work* work, uint64_t seed) noexcept nogil
-
-
-cdef int accelerate(Equations equations, Work* work, double* theta, double tolerance, int last_iter) noexcept nogil

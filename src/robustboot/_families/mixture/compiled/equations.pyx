@@ -10,7 +10,7 @@ from robustboot._kernels.threads cimport Threads, fail, interrupted
 from robustboot._kernels.types cimport (
     COLLAPSED, INTERRUPTED, NO_MEMORY, OK, UNDECIDED, Arena, Rows, clear_padding, new_arena, pad, pieces, release, take,
 )
-from robustboot._solve.compiled.fixed_point cimport accelerate
+from robustboot._solve.compiled.iterate cimport accelerate
 from robustboot._solve.compiled.protocol cimport Batch, Candidates, Data, Problem, Work, outcome
 
 from .components cimport (

@@ -11,7 +11,7 @@ from robustboot._kernels.threads cimport alone, interrupted, next_block, run_tas
 from robustboot._kernels.types cimport (
     COLLAPSED, INTERRUPTED, NO_MEMORY, OK, copy, dot, fill, new_arena, pad, place_rows, release, rows_size, take,
 )
-from robustboot._solve.compiled.estimate cimport best_of, solve_from
+from robustboot._solve.compiled.multistart cimport best_of, solve_from
 from robustboot._solve.compiled.protocol cimport Equations, Problem, open_work, outcome, state_size
 
 from .components cimport TIED, diagonal_place, pool_scatters, scatter_start, sort_components, unpack
