@@ -43,14 +43,14 @@ typedef ptrdiff_t rb_size;
 /* X(result, name, parameters); each kernel's formula stands at its definition. */
 #define RB_EACH_KERNEL(X) \
     /* losses.c */ \
-    X(void, loss_rows, (rb_loss loss, const double *r, double scale, rb_size n, double *rho, \
+    X(void, loss_rows, (const rb_loss *loss, const double *r, double scale, rb_size n, double *rho, \
                         double *weight, double *dpsi)) \
-    X(void, loss_sums, (rb_loss loss, const double *r, const double *counts, double scale, double noise, \
+    X(void, loss_sums, (const rb_loss *loss, const double *r, const double *counts, double scale, double noise, \
                         rb_size n, double *sums)) \
-    X(void, working_weights, (rb_loss loss, const double *r, const double *counts, double scale, \
+    X(void, working_weights, (const rb_loss *loss, const double *r, const double *counts, double scale, \
                               int newton, double carry, rb_size n, double *curvature, double *score)) \
-    X(void, lane_weights, (rb_loss loss, double *r, const double *counts, double beyond, rb_size n)) \
-    X(void, lane_rho_sums, (rb_loss loss, const double *r, const double *counts, double scale, rb_size n, \
+    X(void, lane_weights, (const rb_loss *loss, double *r, const double *counts, double beyond, rb_size n)) \
+    X(void, lane_rho_sums, (const rb_loss *loss, const double *r, const double *counts, double scale, rb_size n, \
                             double *sums)) \
     /* rows.c */ \
     X(int, to_columns, (const double *x, rb_size x_row, rb_size x_column, rb_size n, rb_size p, double *z, \

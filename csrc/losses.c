@@ -86,9 +86,10 @@ INLINE terms evaluate(int kind, rb_loss loss, vec u)
 #define FOR_LOSS(loop) switch (loss.kind) { RB_EACH_LOSS(LOSS_CASE, loop) }
 
 /* rho_i, weight_i, dpsi_i = rho(u_i), psi(u_i) / u_i, psi'(u_i) */
-void KERNEL(loss_rows)(rb_loss loss, const double *r, double scale, rb_size n, double *rho, double *weight,
+void KERNEL(loss_rows)(const rb_loss *given, const double *r, double scale, rb_size n, double *rho, double *weight,
                        double *dpsi)
 {
+    const rb_loss loss = *given;
     const double inverse = 1 / scale;
     FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
         terms at = evaluate(kind, loss, load(r + i) * inverse);
@@ -99,9 +100,10 @@ void KERNEL(loss_rows)(rb_loss loss, const double *r, double scale, rb_size n, d
 }
 
 /* sums += (sum c rho(u), sum c psi(u) u, sum c psi'(u) u^2, sum c [|r| > noise]) */
-void KERNEL(loss_sums)(rb_loss loss, const double *r, const double *counts, double scale, double noise,
+void KERNEL(loss_sums)(const rb_loss *given, const double *r, const double *counts, double scale, double noise,
                        rb_size n, double *sums)
 {
+    const rb_loss loss = *given;
     const double inverse = 1 / scale;
     vec rho = {0}, psi_u = {0}, dpsi_u2 = {0}, off = {0};
     FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
@@ -120,9 +122,10 @@ void KERNEL(loss_sums)(rb_loss loss, const double *r, const double *counts, doub
 
 /* curvature_i = c_i (newton ? psi'(u_i) : w(u_i)) and score_i = c_i w(u_i) r_i,
  * each plus `carry` times what it held, where `carry` is not zero */
-void KERNEL(working_weights)(rb_loss loss, const double *r, const double *counts, double scale, int newton,
+void KERNEL(working_weights)(const rb_loss *given, const double *r, const double *counts, double scale, int newton,
                              double carry, rb_size n, double *curvature, double *score)
 {
+    const rb_loss loss = *given;
     const double inverse = 1 / scale;
     FOR_LOSS(for (rb_size i = 0; i < n; i += WIDTH) {
         terms at = evaluate(kind, loss, load(r + i) * inverse);
@@ -142,8 +145,9 @@ enum { TOGETHER = 4 };
 /* r_il <- c_i w(r_il / s_l), where s_l is q_l / 0.6745, and q_l the size that rows of total count `beyond`
  * exceed, found to half an octave by bisection on its logarithm. The grid is offset from the powers of two,
  * so that whole-number residuals do not fall on it. */
-void KERNEL(lane_weights)(rb_loss loss, double *r, const double *counts, double beyond, rb_size n)
+void KERNEL(lane_weights)(const rb_loss *given, double *r, const double *counts, double beyond, rb_size n)
 {
+    const rb_loss loss = *given;
     static const double jumps[] = {65536, 256, 16, 4, 2, 1.4142135623730951, 1.189207115002721};
     for (double *first = r; first < r + RB_LANES; first += TOGETHER * WIDTH) {
         vec q[TOGETHER];
@@ -166,9 +170,10 @@ void KERNEL(lane_weights)(rb_loss loss, double *r, const double *counts, double 
 }
 
 /* sums_l = sum_i c_i rho(r_il / scale) */
-void KERNEL(lane_rho_sums)(rb_loss loss, const double *r, const double *counts, double scale, rb_size n,
+void KERNEL(lane_rho_sums)(const rb_loss *given, const double *r, const double *counts, double scale, rb_size n,
                            double *sums)
 {
+    const rb_loss loss = *given;
     const double inverse = 1 / scale;
     for (int lane = 0; lane < RB_LANES; lane += TOGETHER * WIDTH) {
         vec sum[TOGETHER] = {{0}};

@@ -33,22 +33,24 @@ static rb_size keep_between(const double *values, const double *counts, rb_size 
 INLINE rb_size place(uint64_t random, rb_size n) { return (rb_size)((random & 0x1FFFFF) * (uint64_t)n >> 21); }
 
 /* The value that has rows of total count `below` under it; where that falls between two values, their mean.
- * So half the total gives the median of the repeated rows. Some row must be counted, and
- * a positive `guess` within a few percent saves most of the work. `scratch` holds 2 (n + RB_PAD) doubles. */
+ * So half the total gives the median of the repeated rows. Some row must be counted. A `guess` saves most of
+ * the work: a positive one within a few percent, or a negative one if the value is nearer to zero than that is.
+ * `scratch` holds 2 (n + RB_PAD) doubles. */
 double KERNEL(quantile)(const double *values, const double *counts, rb_size n, double below, double guess,
                         double *scratch)
 {
     double *kept_values = scratch, *kept_counts = scratch + n + RB_PAD;
     double low = -INFINITY, high = INFINITY, under = 0;
-    if (guess > 0) {
+    if (guess != 0) {
+        const double least = guess > 0 ? 0.97 * guess : guess, most = guess > 0 ? 1.03 * guess : -guess;
         vec before = {0}, within = {0};
         for (rb_size i = 0; i < n; i += WIDTH) {
-            before += if_above(load(values + i), splat(0.97 * guess), splat(0), load(counts + i));
-            within = add_if_above(within, splat(1.03 * guess), load(values + i), load(counts + i));
+            before += if_above(load(values + i), splat(least), splat(0), load(counts + i));
+            within = add_if_above(within, splat(most), load(values + i), load(counts + i));
         }
         if (total(before) < below && below < total(within)) {
             under = total(before);
-            n = keep_between(values, counts, n, 0.97 * guess, 1.03 * guess, kept_values, kept_counts);
+            n = keep_between(values, counts, n, least, most, kept_values, kept_counts);
             values = kept_values;
             counts = kept_counts;
         }

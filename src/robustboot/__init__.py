@@ -1,18 +1,9 @@
 """Robust estimates with error bars that can be trusted, fast enough to put in a pipeline."""
 
 import importlib
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, FitError, Status
-from ._families.custom.estimators import fit_equations
-from ._families.custom.fit import EquationsFit
-from ._families.custom.protocol import Block, Equations
-from ._families.location.estimators import m_location, t_location
-from ._families.location.fit import LocationFit, ScatterFit
-from ._families.mixture.estimators import normal_mixture, select_components, t_mixture
-from ._families.mixture.fit import MixtureFit
-from ._families.mixture.selection import ComponentSelection
 from ._families.regression.estimators import m_regression, mm_regression, s_regression, t_regression, tau_regression
 from ._families.regression.fit import RegressionFit
 from ._families.regression.fitted import SearchReport
@@ -31,6 +22,14 @@ from ._validate import validate
 
 if TYPE_CHECKING:
     from . import datasets, reference
+    from ._families.custom.estimators import fit_equations
+    from ._families.custom.fit import EquationsFit
+    from ._families.custom.protocol import Block, Equations
+    from ._families.location.estimators import m_location, t_location
+    from ._families.location.fit import LocationFit, ScatterFit
+    from ._families.mixture.estimators import normal_mixture, select_components, t_mixture
+    from ._families.mixture.fit import MixtureFit
+    from ._families.mixture.selection import ComponentSelection
 
 __all__ = [
     "Block",
@@ -77,10 +76,30 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> "ModuleType | str":
-    """Submodules load on first use, to keep the import short."""
-    if name in ("datasets", "plots", "reference", "sklearn"):
+# These load on first use, to keep the import short.
+_SUBMODULES = ("datasets", "plots", "reference", "sklearn")
+_HOMES = {
+    "custom.estimators": ("fit_equations",),
+    "custom.fit": ("EquationsFit",),
+    "custom.protocol": ("Block", "Equations"),
+    "location.estimators": ("m_location", "t_location"),
+    "location.fit": ("LocationFit", "ScatterFit"),
+    "mixture.estimators": ("normal_mixture", "select_components", "t_mixture"),
+    "mixture.fit": ("MixtureFit",),
+    "mixture.selection": ("ComponentSelection",),
+}
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "plots", "sklearn"]
+
+
+def __getattr__(name: str) -> object:
+    if name in _SUBMODULES:
         return importlib.import_module(f".{name}", __name__)
+    for home, names in _HOMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(importlib.import_module(f"._families.{home}", __name__), name))
     if name == "__version__":
         return str(importlib.import_module("importlib.metadata").version(__name__))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

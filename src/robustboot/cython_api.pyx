@@ -73,7 +73,7 @@ cdef int weight_function(const Estimator* estimator, const double* u, Py_ssize_t
     while next_block(&first, &m, n, BLOCK, no_threads()):
         fill(table[3], pad(m), 0)
         copy(table[3], u + first, m)
-        kernel.loss_rows(loss, table[3], 1, pad(m), table[0], table[1], table[2])
+        kernel.loss_rows(&loss, table[3], 1, pad(m), table[0], table[1], table[2])
         for j in range(3):
             for i in range(m if outputs[j] != NULL else 0):
                 outputs[j][first + i] = table[j][i] if table[3][i] == table[3][i] else NAN

@@ -87,10 +87,10 @@ static void check_losses(rb_loss loss, rb_size n)
 {
     const double scale = 0.7;
     double rho[N], weight[N], dpsi[N], curvature[N], score[N], sums[4] = {0}, wanted[4] = {0};
-    kernel->loss_rows(loss, y, scale, n, rho, weight, dpsi);
-    kernel->loss_sums(loss, y, counts, scale, 1, n, sums);
-    kernel->working_weights(loss, y, counts, scale, 0, 0, n, curvature, score);
-    kernel->working_weights(loss, y, counts, scale, 1, 2, n, curvature, score);
+    kernel->loss_rows(&loss, y, scale, n, rho, weight, dpsi);
+    kernel->loss_sums(&loss, y, counts, scale, 1, n, sums);
+    kernel->working_weights(&loss, y, counts, scale, 0, 0, n, curvature, score);
+    kernel->working_weights(&loss, y, counts, scale, 1, 2, n, curvature, score);
     FOR(i, n) {
         const double u = y[i] / scale, c = counts[i];
         const terms at = formula(loss, u);
@@ -106,9 +106,9 @@ static void check_lane_losses(rb_loss loss, rb_size n)
 {
     const double beyond = n / 2.0;
     double sums[RB_LANES];
-    kernel->lane_rho_sums(loss, lanes, counts, 0.7, n, sums);
+    kernel->lane_rho_sums(&loss, lanes, counts, 0.7, n, sums);
     memcpy(out, lanes, sizeof lanes);
-    kernel->lane_weights(loss, out, counts, beyond, n);
+    kernel->lane_weights(&loss, out, counts, beyond, n);
     FOR(l, RB_LANES) {
         double sum = 0, quantile = log(3) / 65536;
         for (double octaves = 16; octaves >= 0.25; octaves /= 2) {

@@ -13,6 +13,6 @@ void run(int which, rb_size repeats, double *z, rb_size stride, rb_size p, rb_si
         case 2: TABLE.product(z, 1, stride, n, p, work, RB_LANES, RB_LANES, out, RB_LANES); break;
         case 3: TABLE.residuals(z, stride, p, work, z, n, out); break;
         case 4: TABLE.project(z, stride, p, z, n, out); break;
-        default: TABLE.loss_sums(tukey, z, z + stride, 1, 0, n, out);
+        default: TABLE.loss_sums(&tukey, z, z + stride, 1, 0, n, out);
         }
 }

@@ -33,6 +33,9 @@ def collect_together(*inputs: Any) -> tuple[Any, ...]:
 
 
 def read_numbers(name: str, given: Any, max_columns: int = MAX_COLUMNS) -> Numbers:
+    if type(given) is np.ndarray and given.dtype == np.float64 and given.flags.aligned:  # the usual case, kept short
+        check_size(name, given.shape, max_columns)
+        return Numbers(given)
     if isinstance(given, list | tuple | range | int | float) or (
         isinstance(given, np.ndarray) and not given.dtype.names
     ):

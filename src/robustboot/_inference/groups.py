@@ -1,6 +1,5 @@
 """Many small fits at once, where one bad group never stops the rest."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -28,6 +27,8 @@ if TYPE_CHECKING:
 
 def _seeds(seed: int, labels: NDArray[Any]) -> Seeds:
     """From a group's own label, so that its resamples are independent of the others', whichever those are."""
+    import hashlib
+
     keys = (int(label) if isinstance(label, float) and label.is_integer() else label for label in labels.tolist())
     digests = (hashlib.blake2b(f"{seed} {key}".encode(errors="replace"), digest_size=8).digest() for key in keys)
     return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)

@@ -1,6 +1,5 @@
 """A table of results that prints in a terminal, shows in a notebook, and converts to a data frame."""
 
-import html
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -97,6 +96,8 @@ class Table(Result):
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
+        import html
+
         def tagged(tag: str, texts: Sequence[str]) -> str:
             return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
 

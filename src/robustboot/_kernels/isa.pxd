@@ -35,12 +35,12 @@ cdef extern from "kernels.h" nogil:
 
     ctypedef struct Kernels "rb_kernels":
         const char* name
-        void loss_rows(Loss, const double*, double, size, double*, double*, double*) noexcept nogil
-        void loss_sums(Loss, const double*, const double*, double, double, size, double*) noexcept nogil
-        void working_weights(Loss, const double*, const double*, double, int, double, size, double*,
+        void loss_rows(const Loss*, const double*, double, size, double*, double*, double*) noexcept nogil
+        void loss_sums(const Loss*, const double*, const double*, double, double, size, double*) noexcept nogil
+        void working_weights(const Loss*, const double*, const double*, double, int, double, size, double*,
                              double*) noexcept nogil
-        void lane_weights(Loss, double*, const double*, double, size) noexcept nogil
-        void lane_rho_sums(Loss, const double*, const double*, double, size, double*) noexcept nogil
+        void lane_weights(const Loss*, double*, const double*, double, size) noexcept nogil
+        void lane_rho_sums(const Loss*, const double*, const double*, double, size, double*) noexcept nogil
         int to_columns(const double*, size, size, size, size, double*, size) noexcept nogil
         double standardise(double*, double, double, double, const double*, size) noexcept nogil
         void raise_one_plus(double*, const double*, size) noexcept nogil

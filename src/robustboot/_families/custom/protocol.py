@@ -87,7 +87,7 @@ class Equations(ABC):
         """
 
     @abstractmethod
-    def starts(self, data: Any, rng: np.random.Generator) -> Iterable[Mapping[str, ArrayLike]]:
+    def starts(self, data: Any, rng: "np.random.Generator") -> Iterable[Mapping[str, ArrayLike]]:
         """Give the parameters to iterate from.
 
         Parameters

@@ -35,7 +35,7 @@ cdef struct Problem:
     size n_finalists  # zero if the starts come already iterated
     int max_iter
     double min_rows
-    double pass_cost, fit_cost  # roughly, in multiplications
+    double pass_cost, iteration_cost, search_cost  # roughly, in multiplications
     # The drivers set these.
     void* equations
     Rows rows

@@ -59,11 +59,12 @@ cdef class Solution:
 
     def __init__(self, Equations equations, Dataset dataset, uint64_t seed, int workers):
         cdef Problem measured = measure_problem(equations, &dataset.data)
-        if needs_attending(measured.fit_cost):
+        cdef double cost = measured.iteration_cost + measured.search_cost
+        if needs_attending(cost):
             attend(Solution.__init__, self, equations, dataset, seed, workers)
             return
         self._allocate(equations, &measured)
-        cdef Call call = call_with_workers(measured.fit_cost, workers)
+        cdef Call call = call_with_workers(cost, workers)
         with nogil:
             self.problem.status = equations.fit(self.problem, &dataset.data, seed, call.threads)
         call.conclude(self.problem.status)
@@ -117,7 +118,8 @@ cdef class Solution:
         return sums.base[:, 0]
 
     def refit(self, const count_t[:, ::1] counts, seed, size first):
-        if needs_attending(counts.shape[0] * self.problem.fit_cost):
+        cdef double cost = self.problem.iteration_cost + self.problem.search_cost * (seed is not None)
+        if needs_attending(counts.shape[0] * cost):
             return attend(self.refit, counts.base, seed, first)
         cdef uint64_t root = seed or 0
         cdef const uint64_t* search_seed = NULL if seed is None else &root

@@ -75,7 +75,8 @@ cdef class MixtureEquations(FixedPoint):
         problem.searches, problem.sample_size = k > 1, max(SAMPLE_SIZE, 20 * problem.n_params)
         problem.pass_cost = pass_cost(data.n, k, d)
         # Generous, since EM can creep for thousands of steps.
-        problem.fit_cost = 1000 * pass_cost(data.n + options.n_starts * min(data.n, SAMPLE_SIZE) // 3, k, d)
+        problem.iteration_cost = 1000 * problem.pass_cost
+        problem.search_cost = 300 * options.n_starts * pass_cost(min(data.n, SAMPLE_SIZE), k, d)
 
     cdef void place(self, Problem* problem) noexcept nogil:
         cdef Setup* setup = <Setup*>problem.own

@@ -57,7 +57,7 @@ cdef double _next_log_step(const Solver* solver, const Criterion* criterion, dou
     cdef double weights = 0, squares = 0, gradient = 0, inverse = 1 / scale, t2
     cdef size first = 0, n = 0, i
     while next_block(&first, &n, solver.rows.padded, BLOCK, solver.threads):
-        kernel.loss_rows(criterion.loss, r + first, scale, n, at.rho, at.weight, at.dpsi)
+        kernel.loss_rows(&criterion.loss, r + first, scale, n, at.rho, at.weight, at.dpsi)
         for i in range(n):
             t2 = min((r[first + i] * inverse) ** 2, 1e200)
             at.rho[i] = at.weight[i] * t2
@@ -81,7 +81,7 @@ cdef int solve_design_scale(Solver* solver, const Criterion* criterion, double* 
         return EXACT_FIT
     _measure_rows(solver, criterion, theta)
     while next_block(&first, &n, rows.padded, BLOCK, solver.threads):
-        kernel.loss_rows(criterion.loss, solver.residuals + first, scale[0], n, at.rho, at.weight, at.dpsi)
+        kernel.loss_rows(&criterion.loss, solver.residuals + first, scale[0], n, at.rho, at.weight, at.dpsi)
         for i in range(first, first + n):
             tau = _tau(criterion, at.weight[i - first] * solver.trial[i])
             solver.residuals[i] /= tau
@@ -116,11 +116,11 @@ cdef void _differentiate_equation(Solver* solver, const Criterion* criterion, do
     cdef double[BLOCK] t, tau
     cdef double leverage, f, df_t
     cdef size i
-    kernel.loss_rows(criterion.loss, r, previous_scale, n, before.rho, before.weight, before.dpsi)
+    kernel.loss_rows(&criterion.loss, r, previous_scale, n, before.rho, before.weight, before.dpsi)
     for i in range(n):
         tau[i] = _tau(criterion, before.weight[i] * solver.trial[first + i])
         t[i] = r[i] / (tau[i] * scale)
-    kernel.loss_rows(criterion.loss, t, 1, n, at.rho, at.weight, at.dpsi)
+    kernel.loss_rows(&criterion.loss, t, 1, n, at.rho, at.weight, at.dpsi)
     for i in range(n):
         leverage = min(before.weight[i] * solver.trial[first + i], 1.)
         f = at.weight[i] * (t[i] * t[i] - criterion.level)
@@ -150,7 +150,7 @@ cdef void _differentiate_leverages(Solver* solver, const Criterion* criterion, d
     for j in range(rows.p):
         for i in range(n):
             m[i] += product[j * BLOCK + i] * rows.z[j * rows.stride + first + i]
-    kernel.loss_rows(criterion.loss, r, previous_scale, n, at.rho, at.weight, at.dpsi)
+    kernel.loss_rows(&criterion.loss, r, previous_scale, n, at.rho, at.weight, at.dpsi)
     for i in range(n):
         if at.weight[i] == 0:  # a far row's m may have overflowed
             at.rho[i] = at.dpsi[i] = 0
@@ -202,7 +202,7 @@ cdef int design_scale_influence(const Design* design, const Criterion* criterion
     of.by_previous_scale -= dot(of.by_beta, of.beta_by_scale, p)
     kernel.product(of.by_beta, 0, 1, 1, p, rows.z, rows.stride, rows.padded, solver.trial, 0)
     while next_block(&first, &n, rows.padded, BLOCK, solver.threads):
-        kernel.loss_rows(criterion.loss, solver.residuals + first, previous_scale, n, at.rho, at.weight, at.dpsi)
+        kernel.loss_rows(&criterion.loss, solver.residuals + first, previous_scale, n, at.rho, at.weight, at.dpsi)
         for i in range(first, first + n):
             of.equation[i] += at.weight[i - first] * solver.residuals[i] * solver.trial[i]
             influence[i] = (of.equation[i] + of.by_previous_scale * influence[i]) / of.by_scale

@@ -81,8 +81,8 @@ cdef bint _scale_holds_rows(const Fit* fit, Solver* solver) noexcept nogil:
     """Whether a given scale leaves some row a weight, and is not far below most residuals beyond the p least."""
     cdef double scale = fit.theta[solver.rows.p + SCALE], total = solver.rows.total
     set_residuals(solver, fit.theta)
-    cdef Sums near = sum_loss(solver, last_criterion(&fit.spec).loss, scale, scale)
-    cdef double n_far = sum_loss(solver, last_criterion(&fit.spec).loss, scale, MAX_SCALE_RATIO * scale).off
+    cdef Sums near = sum_loss(solver, &last_criterion(&fit.spec).loss, scale, scale)
+    cdef double n_far = sum_loss(solver, &last_criterion(&fit.spec).loss, scale, MAX_SCALE_RATIO * scale).off
     return (near.off < total or near.psi_u > 1e-9) and n_far <= (total - solver.rows.p) / 2
 
 
@@ -188,7 +188,7 @@ cdef class RegressionEquations(OneStep):
         problem.n_stages, problem.first_stage = spec.n_stages, 0 if inherits_scale(spec) else spec.n_stages - 1
         problem.searches, problem.sample_size, problem.n_finalists = searches(spec), max(2048, 40 * p), 5
         problem.min_rows, problem.pass_cost = spec.min_rows, _pass_cost(data.n, p)
-        problem.fit_cost = 50 * problem.pass_cost + spec.n_candidates * _pass_cost(256, p)
+        problem.iteration_cost, problem.search_cost = 50 * problem.pass_cost, spec.n_candidates * _pass_cost(256, p)
 
     cdef void place(self, Problem* problem) noexcept nogil:
         cdef Fit* fit = <Fit*>problem.own

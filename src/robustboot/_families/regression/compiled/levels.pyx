@@ -46,7 +46,7 @@ cdef double _level_loss(Solver* solver, const Criterion* criterion, double scale
     for k in range(pad(n)):
         shifted[k] = solver.residuals[members[k]] - shift if k < n else 0
         counts[k] = solver.rows.counts[members[k]] if k < n else 0
-    kernel.loss_sums(criterion.scale_loss, shifted, counts, scale, 0, pad(n), sums)
+    kernel.loss_sums(&criterion.scale_loss, shifted, counts, scale, 0, pad(n), sums)
     return sums[0]
 
 
@@ -83,7 +83,7 @@ cdef int reseat_levels(Solver* solver, const Criterion* criterion, double* theta
         return release(&arena, NO_MEMORY)
     factorise(solver.design.metric, p, NULL, metric_factor)
     fill(seen, rows.n, False)
-    loss = sum_loss(solver, criterion.scale_loss, scale, 0).rho
+    loss = sum_loss(solver, &criterion.scale_loss, scale, 0).rho
     for row in range(rows.n):
         if seen[row] or rows.leverage[row] * SMALL < 1.001 or fabs(solver.residuals[row]) <= scale:
             continue
@@ -103,7 +103,7 @@ cdef int reseat_levels(Solver* solver, const Criterion* criterion, double* theta
         solve(metric_factor, p, step)
         try_residuals(solver, solver.residuals, step, 0)
         accept_trial(solver)
-        new_loss = sum_loss(solver, criterion.scale_loss, scale, 0).rho
+        new_loss = sum_loss(solver, &criterion.scale_loss, scale, 0).rho
         if new_loss < loss:
             loss, status = new_loss, NOT_CONVERGED
             for j in range(p):

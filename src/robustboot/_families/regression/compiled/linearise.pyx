@@ -192,7 +192,9 @@ cdef double _measure_sharpness(const Fit* fit, RowTerms* terms, Threads threads)
             sign = 2 * side - 1
             for i in range(n):
                 shifted[i] = width + sign * terms.residual[i]  # psi is odd, so the two sides add
-            kernel.loss_rows(last_criterion(&fit.spec).loss, shifted, scale, n, terms.scratch, terms.weight, terms.dpsi)
+            kernel.loss_rows(
+                &last_criterion(&fit.spec).loss, shifted, scale, n, terms.scratch, terms.weight, terms.dpsi
+            )
             _counted(rows.counts + first, terms.weight, n, terms.scratch)
             kernel.project(shifted, 0, 1, terms.scratch, n, &secant)
     return max(1., tangent / max(secant / (2 * width), tangent / 5))

@@ -39,7 +39,7 @@ cdef bint open_solver(Solver* solver, const Design* design, const Rows* rows, Th
                       Arena* arena) noexcept nogil
 cdef void set_residuals(Solver* solver, const double* beta) noexcept nogil
 cdef double try_residuals(Solver* solver, const double* base, const double* beta, double scale) noexcept nogil
-cdef Sums sum_loss(Solver* solver, Loss loss, double scale, double noise) noexcept nogil
+cdef Sums sum_loss(Solver* solver, const Loss* loss, double scale, double noise) noexcept nogil
 cdef void normal_equations(Solver* solver, const Criterion* criterion, const double* theta,
                            int matrix) noexcept nogil
 

@@ -13,7 +13,7 @@ cdef struct Arguments:
     const Criterion* criterion
     const double* base
     const double* beta
-    Loss loss
+    const Loss* loss
     double scale, noise
     int matrix
 
@@ -67,7 +67,7 @@ cdef void _loss_sums(void* given, size first, size n, double* sums) noexcept nog
     )
 
 
-cdef Sums sum_loss(Solver* solver, Loss loss, double scale, double noise) noexcept nogil:
+cdef Sums sum_loss(Solver* solver, const Loss* loss, double scale, double noise) noexcept nogil:
     cdef Arguments job
     cdef double[4] sums
     job.solver = solver
@@ -89,11 +89,11 @@ cdef void _normal_equations(void* given, size first, size n, double* normal) noe
     while next_block(&first, &m, stop, BLOCK, job.solver.threads):
         if carry != 0:
             kernel.working_weights(
-                job.criterion.scale_loss, r + first, rows.counts + first, job.scale, newton, 0, m,
+                &job.criterion.scale_loss, r + first, rows.counts + first, job.scale, newton, 0, m,
                 curvature, score,
             )
         kernel.working_weights(
-            job.criterion.loss, r + first, rows.counts + first, job.scale, newton, carry, m,
+            &job.criterion.loss, r + first, rows.counts + first, job.scale, newton, carry, m,
             curvature, score,
         )
         if job.matrix != LAST_HESSIAN:

@@ -3,7 +3,7 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport M_PI, exp, fabs, log, sqrt
 
-from robustboot._kernels.isa cimport STUDENT, kernel, simple_loss
+from robustboot._kernels.isa cimport STUDENT, Loss, kernel, simple_loss
 from robustboot._kernels.student cimport Constant, log_constant, max_df
 from robustboot._kernels.threads cimport interrupted
 
@@ -76,7 +76,7 @@ cdef double _m_scale(Solver* solver, const Criterion* criterion, const double* b
     """
     cdef double target = scale_target(criterion, solver.rows.total, solver.rows.p)
     cdef double most_off = target / criterion.ceiling * (1 + 1e-12), growth = 4, change
-    cdef Sums sums = sum_loss(solver, criterion.scale_loss, scale, _generous(noise, beta, solver.rows.p))
+    cdef Sums sums = sum_loss(solver, &criterion.scale_loss, scale, _generous(noise, beta, solver.rows.p))
     if sums.off <= most_off and _count_off_plane(solver, beta, noise) <= most_off:
         return 0
     for _ in range(200):
@@ -93,7 +93,7 @@ cdef double _m_scale(Solver* solver, const Criterion* criterion, const double* b
             scale /= sqrt(1 + change)
             if fabs(change) < 1e-5:
                 break
-        sums = sum_loss(solver, criterion.scale_loss, scale, 0)
+        sums = sum_loss(solver, &criterion.scale_loss, scale, 0)
     solver.scale_gradient = sums.psi_u
     return scale
 
@@ -115,7 +115,8 @@ cdef double _median_scale(Solver* solver, const double* beta, double scale, doub
 cdef double _next_df(Solver* solver, double scale, double df) noexcept nogil:
     """One Newton step in log df on the likelihood, with the scale profiled out."""
     cdef double total = solver.rows.total
-    cdef Sums sums = sum_loss(solver, simple_loss(STUDENT, df), scale, 0)
+    cdef Loss student = simple_loss(STUDENT, df)
+    cdef Sums sums = sum_loss(solver, &student, scale, 0)
     cdef Constant constant = log_constant(df, 1)
     # With b = u^2 / (df + u^2), the sums of df/2 log(1 + u^2 / df), df b and (df + 1) b (1 - b).
     cdef double tail = sums.rho * df / (df + 1), far = sums.psi_u * df / (df + 1)
@@ -146,16 +147,17 @@ cdef void profile(Solver* solver, const Criterion* criterion, double* theta) noe
         rest[SCALE] = _median_scale(solver, theta, rest[SCALE], noise)
     rest[OBJECTIVE] = rest[SCALE]
     if criterion.shape == TAU and rest[SCALE] > 0:
-        efficient = sum_loss(solver, criterion.loss, rest[SCALE], 0)
+        efficient = sum_loss(solver, &criterion.loss, rest[SCALE], 0)
         rest[SHAPE] = (2 * efficient.rho - efficient.psi_u) / max(
-            sum_loss(solver, criterion.scale_loss, rest[SCALE], 0).psi_u, 1e-30
+            sum_loss(solver, &criterion.scale_loss, rest[SCALE], 0).psi_u, 1e-30
         )
         rest[OBJECTIVE] *= sqrt(efficient.rho / solver.rows.total)
 
 
 cdef double t_log_likelihood(Solver* solver, const double* theta) noexcept nogil:
     cdef double scale = theta[solver.rows.p + SCALE], df = theta[solver.rows.p + SHAPE]
+    cdef Loss student = simple_loss(STUDENT, df)
     return (
         solver.rows.total * (log_constant(df, 1).value - log(2 * M_PI) / 2 - log(scale))
-        - sum_loss(solver, simple_loss(STUDENT, df), scale, 0).rho
+        - sum_loss(solver, &student, scale, 0).rho
     )

@@ -96,7 +96,7 @@ cdef void _reweight(Solver* solver, const Criterion* criterion, Subsets* batch) 
     cdef double[LANES] dropped
     cdef size first = 0, n = 0
     _set_residuals(rows, batch)
-    kernel.lane_weights(criterion.scale_loss, batch.residuals, rows.counts, (rows.total - rows.p) / 2, rows.n)
+    kernel.lane_weights(&criterion.scale_loss, batch.residuals, rows.counts, (rows.total - rows.p) / 2, rows.n)
     fill(batch.moments, triangle(rows.p + 1) * LANES, 0)
     while next_block(&first, &n, rows.n, LANE_ROWS, solver.threads):
         kernel.lane_moments(
@@ -118,12 +118,12 @@ cdef void _find_hopefuls(const Rows* rows, const Criterion* criterion, const dou
     cdef double[LANES] sums
     cdef double bound = scale_target(criterion, rows.total, rows.p)
     cdef size lane
-    kernel.lane_rho_sums(criterion.scale_loss, residuals, rows.counts, rival[SCALE], rows.n, sums)
+    kernel.lane_rho_sums(&criterion.scale_loss, residuals, rows.counts, rival[SCALE], rows.n, sums)
     for lane in range(LANES):
         hopeful[lane] = sums[lane] < bound or rival[OBJECTIVE] == INFINITY
     if criterion.shape == TAU:
         bound = (rival[OBJECTIVE] / rival[SCALE]) ** 2 * rows.total
-        kernel.lane_rho_sums(criterion.loss, residuals, rows.counts, rival[SCALE], rows.n, sums)
+        kernel.lane_rho_sums(&criterion.loss, residuals, rows.counts, rival[SCALE], rows.n, sums)
         for lane in range(LANES):
             hopeful[lane] |= sums[lane] < bound
 

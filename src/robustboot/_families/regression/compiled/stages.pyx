@@ -45,7 +45,7 @@ cdef void _start_at_median(Solver* solver, double* theta) noexcept nogil:
     if solver.design.intercept:
         for i in range(rows.padded):  # without a branch, so that it is vectorised
             solver.trial[i] = rows.y[i] / (rows.z[i] + 1e-300)
-        theta[0] = kernel.quantile(solver.trial, rows.counts, rows.padded, rows.total / 2, 0, solver.selection)
+        theta[0] = kernel.quantile(solver.trial, rows.counts, rows.padded, rows.total / 2, -0.25, solver.selection)
 
 
 cdef void _start_at_least_squares(Solver* solver, double* theta) noexcept nogil:

@@ -45,7 +45,7 @@ cdef void _solved_scale(const Criterion* criterion, const double* r, double scal
     cdef double* weight = terms.scratch + BLOCK
     cdef double inverse = 1 / scale, level = criterion.level
     cdef size i
-    kernel.loss_rows(criterion.scale_loss, r, scale, n, terms.h, weight, weight + BLOCK)
+    kernel.loss_rows(&criterion.scale_loss, r, scale, n, terms.h, weight, weight + BLOCK)
     for i in range(n):
         terms.h[i] -= level
     if derivatives:
@@ -120,7 +120,7 @@ cdef void row_terms(const Fit* fit, size first, size n, bint derivatives, RowTer
     cdef Criterion criterion = at_shape(last_criterion(&fit.spec), shape)
     cdef double* searched = terms.scratch + 3 * BLOCK
     kernel.residuals(rows.z + first, rows.stride, p, fit.theta, rows.y + first, n, terms.residual)
-    kernel.loss_rows(criterion.loss, terms.residual, scale, n, terms.scratch, terms.weight, terms.dpsi)
+    kernel.loss_rows(&criterion.loss, terms.residual, scale, n, terms.scratch, terms.weight, terms.dpsi)
     for j in range(N_NUISANCES):
         fill(terms.h + j * BLOCK, n, 0)
         if derivatives:
