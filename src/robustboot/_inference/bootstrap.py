@@ -13,6 +13,7 @@ from robustboot._results import Result, frozen, lazy
 from robustboot._types import Floats, Statuses
 
 from . import intervals
+from .calibrated_plan import PlanCalibration, calibrate_plan
 from .check import MIN_CHECKED, Check, compare_with_refits
 from .derived import Derivation
 from .gaps import Gaps
@@ -106,7 +107,7 @@ class Bootstrap(Result):
         if kind is not None:
             return one_of("kind", kind, KINDS)
         # Stretching "fixed" would hide the very shortfall that it is chosen to show.
-        return "percentile" if self.method == "fixed" or not self._smooth else "adjusted"
+        return "percentile" if self.method == "fixed" or not self._smooth else "calibrated"
 
     def _rule(self, kind: str | None, distribution: Distribution) -> Rule:
         match self._kind(kind):
@@ -118,12 +119,22 @@ class Bootstrap(Result):
                 return intervals.bca(distribution, self.estimate, self._plain_moments.acceleration)
             case "normal":
                 return intervals.normal(self.estimate, intervals.spread(distribution.ordered.T, self.estimate)[0])
-        if self._derivation is None:
-            links = Links(*map(np.concatenate, zip(*(fit.links for fit in self._fits), strict=True)))
-            return intervals.adjusted(distribution, self.estimate, self._adjusted_moments, links)
-        free = Links.of("-" * len(self.estimate))
-        rule = intervals.adjusted(distribution, self.estimate, self._adjusted_moments, free)
-        return intervals.within_replicates(rule, distribution, self._derivation.curved)
+        formula = intervals.adjusted(distribution, self.estimate, self._adjusted_moments, self._links)
+        if self._derivation is not None:
+            formula = intervals.within_replicates(formula, distribution, self._derivation.curved)
+        if self._kind(kind) == "adjusted" or self._calibrated is None:
+            return formula
+        return self._calibrated.over(formula, distribution)
+
+    @property
+    def _links(self) -> Links:
+        if self._derivation is not None:
+            return Links.of("-" * len(self.estimate))
+        return Links(*map(np.concatenate, zip(*(fit.links for fit in self._fits), strict=True)))
+
+    @lazy
+    def _calibrated(self) -> PlanCalibration | None:
+        return calibrate_plan(self._fits, self._plan, self._gaps, self._derivation, self.estimate, self._links)
 
     def conf_int(self, level: float = 0.95, kind: str | None = None) -> Floats:
         """Confidence intervals from the replicates.
@@ -132,8 +143,9 @@ class Bootstrap(Result):
         ----------
         level : float
             The confidence level, between 0 and 1.
-        kind : {"adjusted", "percentile", "basic", "bca", "normal"}, optional
-            The default, ``"adjusted"``, is the percentile interval widened for small samples and for leverage. For
+        kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
+            ``"adjusted"`` is the percentile interval widened for small samples and for leverage. The default,
+            ``"calibrated"``, is that too, except where the fit's own interval needs calibrating for these data. For
             the method ``"fixed"``, and for a model that is not smooth, it is ``"percentile"``.
 
         Returns
@@ -158,7 +170,7 @@ class Bootstrap(Result):
         ----------
         null : float or array of shape (k,)
             The value under the null hypothesis, for all parameters or for each.
-        kind : {"adjusted", "percentile", "basic", "bca", "normal"}, optional
+        kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
             As for `conf_int`.
 
         Returns
@@ -231,7 +243,7 @@ class Bootstrap(Result):
             The fit, the lower and the upper limit.
         """
         level, simultaneous = between("level", level, 0, 1), flag("simultaneous", simultaneous)
-        fit, stretched = self._fits[0], self._kind(None) == "adjusted"
+        fit, stretched = self._fits[0], self._kind(None) == "calibrated"
         if len(self._fits) > 1 or self._derivation is not None or not isinstance(fit, PredictingModel):
             raise TypeError("predict needs the untransformed bootstrap of one regression")
         return bootstrap_band(fit, self._plan, self._gaps, self._unmasked[1], new, level, stretched, simultaneous)
@@ -269,7 +281,7 @@ class Bootstrap(Result):
         ----------
         level : float
             The confidence level, between 0 and 1.
-        kind : {"adjusted", "percentile", "basic", "bca", "normal"}, optional
+        kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
             As for `conf_int`.
 
         Returns

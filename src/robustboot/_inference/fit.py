@@ -20,7 +20,7 @@ from robustboot._results import Result, lazy
 from robustboot._types import Floats
 
 from .bootstrap import Bootstrap, check_same_rows, resample
-from .intervals import read_null, student
+from .intervals import read_null
 from .model import METHODS, FittedModel
 from .plans import make_plan
 from .replicates import check_execution
@@ -173,39 +173,48 @@ class Fit(Result):
     @property
     def undetermined(self) -> tuple[str, ...]:
         """The parameters whose error the data cannot show, such as a level with one row. Theirs are NaN."""
-        return tuple(name for name, lost in zip(self.param_names, self._fitted.undetermined, strict=True) if lost)
+        return tuple(name for name, lost in zip(self.param_names, self._fitted.without_interval, strict=True) if lost)
 
-    def covariance(self, kind: str = "adjusted") -> Floats:
+    def covariance(self, kind: str = "calibrated") -> Floats:
         """The covariance matrix of `params`.
 
         Parameters
         ----------
-        kind : {"adjusted", "sandwich"}
+        kind : {"calibrated", "adjusted", "sandwich"}
             ``"sandwich"`` is the asymptotic one; for MM, that of R's ``lmrob``. ``"adjusted"`` also allows for each
-            row's leverage, without which small samples get errors that are too small.
+            row's leverage. ``"calibrated"`` has the same correlations, and `standard_error` on its diagonal.
 
         Returns
         -------
         ndarray of shape (k, k)
             NaN in the rows and columns of the `undetermined` parameters.
         """
-        return self._fitted.covariance(kind)
+        covariance = self._fitted.covariance(kind)
+        if kind != "calibrated" or self._fitted.calibration is None:
+            return covariance
+        with np.errstate(invalid="ignore", divide="ignore"):
+            stretch = self.standard_error / self._fitted.errors("adjusted")
+        covariance *= np.outer(stretch, stretch)
+        np.fill_diagonal(covariance, self.standard_error**2)
+        return covariance
 
     @lazy
     def standard_error(self) -> Floats:
-        """The standard error of each parameter, from the adjusted covariance."""
-        return self._fitted.errors("adjusted")
+        """The standard error of each parameter, calibrated where the large-sample formula would not hold."""
+        return self._fitted.errors("calibrated")
 
-    def conf_int(self, level: float = 0.95, *, covariance: str = "adjusted") -> Floats:
+    def conf_int(self, level: float = 0.95, *, covariance: str = "calibrated") -> Floats:
         """Confidence intervals, without resampling.
 
         Parameters
         ----------
         level : float
             The confidence level, between 0 and 1.
-        covariance : {"adjusted", "sandwich"}
-            The default uses a t quantile with each parameter's own degrees of freedom, which are few when few rows
-            decide its variance. ``"sandwich"`` uses ``n - p``, and for MM gives ``lmrob``'s intervals.
+        covariance : {"calibrated", "adjusted", "sandwich"}
+            ``"adjusted"`` uses a t quantile with each parameter's own degrees of freedom, which are few when few rows
+            decide its variance. The default does so where the design and the residuals show that to be enough, and
+            elsewhere calibrates the interval for these data. ``"sandwich"`` uses ``n - p``, and for MM gives
+            ``lmrob``'s intervals.
 
         Returns
         -------
@@ -213,18 +222,16 @@ class Fit(Result):
             The lower and the upper limits.
         """
         tail = np.array((1 - between("level", level, 0, 1)) / 2)
-        return student(self.params, self._fitted.errors(covariance), self._fitted.dof(covariance), self._fitted.links)(
-            tail
-        ).T
+        return self._fitted.interval_rule(covariance)(tail).T
 
-    def p_values(self, null: Any = 0.0, *, covariance: str = "adjusted") -> Floats:
+    def p_values(self, null: Any = 0.0, *, covariance: str = "calibrated") -> Floats:
         """Two-sided p-values: each is below ``1 - level`` just when `conf_int` excludes `null`.
 
         Parameters
         ----------
         null : float or array of shape (k,)
             The value under the null hypothesis, for all parameters or for each.
-        covariance : {"adjusted", "sandwich"}
+        covariance : {"calibrated", "adjusted", "sandwich"}
             As for `conf_int`.
 
         Returns
@@ -232,24 +239,16 @@ class Fit(Result):
         ndarray of shape (k,)
             The p-value of each parameter.
         """
-        from scipy.special import stdtr
+        return self._fitted.p_values(read_null(null, self.param_names), covariance)
 
-        links = self._fitted.links
-        nulls, errors = read_null(null, self.param_names), self._fitted.errors(covariance)
-        with np.errstate(all="ignore"):
-            statistic = np.abs(links.forward(self.params) - links.forward(nulls)) / (
-                errors * links.derivative(self.params)
-            )
-        return np.asarray(2 * stdtr(self._fitted.dof(covariance), -statistic))
-
-    def summary(self, level: float = 0.95, *, covariance: str = "adjusted") -> Table:
+    def summary(self, level: float = 0.95, *, covariance: str = "calibrated") -> Table:
         """The estimates with their errors, the evidence behind them, and any warnings.
 
         Parameters
         ----------
         level : float
             The confidence level, between 0 and 1.
-        covariance : {"adjusted", "sandwich"}
+        covariance : {"calibrated", "adjusted", "sandwich"}
             As for `conf_int`.
 
         Returns

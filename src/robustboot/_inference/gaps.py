@@ -60,12 +60,16 @@ class Gaps(NamedTuple):
                 lost[results] |= np.all([_moves(fit, own, drift).any(axis=0) for drift in sets], axis=0)
         return lost
 
-    def blank(self, replicates: Floats, contrasts: Floats | None = None) -> Floats:
-        """The replicates with NaN in their gaps: a copy, if there are any."""
+    def lacks_error(self, contrasts: Floats | None) -> Flags:
         lost = self.decided_by_one_cluster(contrasts)
         for fit, _, own, results in self._parts(contrasts):
             # An infinite df has no error, but its replicates say how often it stays so.
             lost[results] |= fit.undetermined & ~np.isinf(fit.params) if own is None else fit.lacks_error(own)
+        return lost
+
+    def blank(self, replicates: Floats, contrasts: Floats | None = None) -> Floats:
+        """The replicates with NaN in their gaps: a copy, if there are any."""
+        lost = self.lacks_error(contrasts)
         if self.drift is None:
             return np.where(lost, np.nan, replicates) if lost.any() else replicates
         gaps = np.tile(lost, (len(replicates), 1))

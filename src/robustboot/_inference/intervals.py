@@ -11,7 +11,7 @@ from robustboot._types import Flags, Floats
 
 from .influence import Moments
 
-KINDS = ("adjusted", "percentile", "basic", "bca", "normal")
+KINDS = ("calibrated", "adjusted", "percentile", "basic", "bca", "normal")
 USUAL_TAILS = (0.05, 0.025, 0.005, 0.0005)
 
 
@@ -126,27 +126,37 @@ def bca(distribution: Distribution, estimate: Floats, acceleration: Floats) -> R
     return limits
 
 
-def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, links: Links) -> Rule:
-    """The percentile interval, stretched about the estimate where it is narrower than the adjusted t interval.
-
-    The replicates give the skewness. They cannot show how uncertain their own spread is, nor how far rows
-    of high leverage have shrunk their residuals; the t interval allows for both.
-    """
+def half_width(moments: Moments, tail: Floats) -> Floats:
+    """Of the adjusted t interval."""
     from scipy.special import stdtrit
 
-    centre, error = links.forward(estimate), moments.error * links.derivative(estimate)
+    return np.asarray(-stdtrit(moments.dof, tail) * moments.error)
+
+
+def stretched(distribution: Distribution, estimate: Floats, half: Callable[[Floats], Floats], links: Links) -> Rule:
+    """The percentile interval, stretched about the estimate where it is narrower than twice `half(tail)`."""
+    centre = links.forward(estimate)
 
     def limits(tail: Floats) -> Floats:
         plain = percentile(distribution)(tail)
         with np.errstate(all="ignore"):
             offsets = links.forward(plain) - centre
-            half_width = -stdtrit(moments.dof, tail) * error
-            stretch = 2 * half_width / (offsets[1] - offsets[0])
+            wanted = half(tail) * links.derivative(estimate)
+            stretch = 2 * wanted / (offsets[1] - offsets[0])
             # Replicates that tie, as those of a handful of rows can, show no skewness.
-            stretched = np.where(stretch > 1e6, np.array([[-1], [1]]) * half_width, stretch * offsets)
-        return np.where((stretch > 1) & (half_width < np.inf), links.inverse(centre + stretched), plain)
+            offsets = np.where(stretch > 1e6, np.array([[-1], [1]]) * wanted, stretch * offsets)
+        return np.where((stretch > 1) & (wanted < np.inf), links.inverse(centre + offsets), plain)
 
     return limits
+
+
+def adjusted(distribution: Distribution, estimate: Floats, moments: Moments, links: Links) -> Rule:
+    """The replicates give the skewness, and the adjusted t interval the least width.
+
+    Replicates cannot show how uncertain their own spread is, nor how far rows of high leverage have shrunk their
+    residuals.
+    """
+    return stretched(distribution, estimate, lambda tail: half_width(moments, tail), links)
 
 
 def within_replicates(rule: Rule, distribution: Distribution, bounded: Flags) -> Rule:

@@ -19,12 +19,13 @@ from robustboot._results import Result, lazy
 from robustboot._solve.protocol import Engine, Linearisation, Solution
 from robustboot._types import Flags, Floats
 
+from .calibration import Calibration, overlay
 from .influence import CACHED_VALUES, Moments, accumulate_moments, combine
-from .intervals import Links
+from .intervals import Links, Rule, student
 from .plans import InfluenceChunk, PlainRows, Plan
 
 METHODS = ("frb", "warm", "full", "fixed")
-COVARIANCES = ("adjusted", "sandwich")
+COVARIANCES = ("calibrated", "adjusted", "sandwich")
 REJECTED = 4.685061  # in scales: where Tukey's weight, at 95% efficiency, reaches zero
 
 
@@ -110,7 +111,7 @@ class FittedModel(Result, ABC):
     def notes(self) -> list[str]:
         """For the foot of the summary, and of the bootstrap's."""
         notes = [] if self.converged else ["The iteration stopped at its cap, before it converged."]
-        if self.refusal() is None and (lost := self.undetermined & ~np.isnan(self.params)).any():
+        if self.refusal() is None and (lost := self.without_interval & ~np.isnan(self.params)).any():
             notes.append(f"No interval for {', '.join(compress(self.param_names, lost))}: {self.why_undetermined}.")
         return notes
 
@@ -125,6 +126,10 @@ class FittedModel(Result, ABC):
     def align(self, replicates: Floats) -> None:
         """Give refitted replicates, in place, the labels of this fit."""
 
+    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
+        """Of these combinations or, for None, of the parameters. None if the formula serves them all."""
+        return None
+
     def linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
         """For the one-step method "frb" or "fixed"."""
         if not correct_scale:
@@ -135,9 +140,16 @@ class FittedModel(Result, ABC):
 
     @lazy
     def undetermined(self) -> Flags:
-        """The parameters that have no error."""
+        """The parameters to which the formula gives no error."""
         unbounded = np.isinf(self.params)
         return self.linear.undetermined[: len(self.params)] | unbounded if self.smooth else unbounded
+
+    @lazy
+    def without_interval(self) -> Flags:
+        """Those of them to which the calibration gives none either."""
+        if not self.undetermined.any() or self.why_no_errors or self.calibration is None:
+            return self.undetermined
+        return self.undetermined & np.isnan(self.calibration.errors)
 
     def lacks_estimate(self, contrasts: Floats) -> Flags:
         return np.zeros(len(contrasts), bool)
@@ -197,9 +209,14 @@ class FittedModel(Result, ABC):
         return self.linear.root(False)[: len(self.params)]
 
     def root(self, kind: str) -> Floats:
-        """R, with R R' the covariance of this kind."""
+        """R, with R R' the formula's covariance of this kind. That of "calibrated" is the adjusted one."""
         self.require_errors()
-        return self._adjusted_root if one_of("covariance", kind, COVARIANCES) == "adjusted" else self._sandwich_root
+        return self._sandwich_root if one_of("covariance", kind, COVARIANCES) == "sandwich" else self._adjusted_root
+
+    @lazy
+    def calibration(self) -> Calibration | None:
+        self.require_errors()
+        return self.calibrate(None)
 
     def covariance(self, kind: str) -> Floats:
         root = self.root(kind)
@@ -211,7 +228,31 @@ class FittedModel(Result, ABC):
         root, lost = self.root(kind), self.undetermined
         if contrasts is not None:
             root, lost = contrasts @ root, self.lacks_error(contrasts)
-        return np.where(lost, np.nan, np.hypot.reduce(root, axis=1))
+        errors = np.where(lost, np.nan, np.hypot.reduce(root, axis=1))
+        if kind != "calibrated":
+            return errors
+        calibration = self.calibration if contrasts is None else self.calibrate(contrasts)
+        return errors if calibration is None else overlay(errors, calibration.errors)
+
+    def interval_rule(self, kind: str) -> Rule:
+        """Of the parameters."""
+        formula = "adjusted" if kind == "calibrated" else kind
+        rule = student(self.params, self.errors(formula), self.dof(formula), self.links)
+        if kind != "calibrated" or (calibration := self.calibration) is None:
+            return rule
+        return lambda tail: overlay(rule(tail), calibration.limits(tail))
+
+    def p_values(self, null: Floats, kind: str) -> Floats:
+        from scipy.special import stdtr
+
+        links, formula = self.links, "adjusted" if kind == "calibrated" else kind
+        with np.errstate(all="ignore"):
+            distance = np.abs(links.forward(self.params) - links.forward(null))
+            statistic = distance / (self.errors(formula) * links.derivative(self.params))
+        p_values = np.asarray(2 * stdtr(self.dof(formula), -statistic))
+        if kind != "calibrated" or self.calibration is None:
+            return p_values
+        return overlay(p_values, self.calibration.p_values(null))
 
     def influence(self, start: int, stop: int, adjusted: bool) -> Floats:
         """Of these rows on the parameters, as (parameters, rows)."""
@@ -229,7 +270,7 @@ class FittedModel(Result, ABC):
 
     def dof(self, kind: str) -> Floats | float:
         """Of the t distribution that goes with `errors`."""
-        return self.adjusted_moments.dof if kind == "adjusted" else float(self.n_rows - self.model_dof)
+        return float(self.n_rows - self.model_dof) if kind == "sandwich" else self.adjusted_moments.dof
 
 
 def influence_chunks(fits: Sequence[FittedModel], adjusted: bool) -> Iterator[InfluenceChunk]:

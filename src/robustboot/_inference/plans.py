@@ -5,7 +5,7 @@ The counts of resample b depend on the seed and on b alone.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -26,6 +26,10 @@ InfluenceChunk = tuple[Floats, Floats]
 class Plan(Protocol):
     @property
     def description(self) -> str: ...
+
+    @property
+    def draws_independent_rows(self) -> bool:
+        """Whether it takes the rows to be as the fit itself does: independent, and of one population."""
 
     @property
     def bytes_each(self) -> int:
@@ -49,6 +53,7 @@ class PlainRows:
     seed: int
     n_rows: int
     description: str = "rows"
+    draws_independent_rows: ClassVar[bool] = True
 
     @property
     def bytes_each(self) -> int:
@@ -74,6 +79,10 @@ class Units:
     multiplier: Floats | None  # of each row in a cluster
     clustered: bool
     bayesian: bool
+
+    @property
+    def draws_independent_rows(self) -> bool:
+        return not self.clustered and len(self.unit_ends) == 1
 
     @property
     def spread_kept(self) -> float:
@@ -141,7 +150,7 @@ class Units:
         return counts if self.multiplier is None else counts * self.multiplier
 
     def pool(self, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
-        return self._pool_units(chunks) if self.clustered or len(self.unit_ends) > 1 else self._pool_rows(chunks)
+        return self._pool_rows(chunks) if self.draws_independent_rows else self._pool_units(chunks)
 
     def _pool_rows(self, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
         first = 0
@@ -173,6 +182,7 @@ class MovingBlocks:
     n_rows: int
     length: int
     multiplier: Floats | None
+    draws_independent_rows: ClassVar[bool] = False
 
     @property
     def description(self) -> str:

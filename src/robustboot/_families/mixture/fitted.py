@@ -127,11 +127,11 @@ class FittedDensity(FittedModel):
         """From a pass over the rows, since a root of the covariance could hold the square of the parameters."""
         if contrasts is not None:
             return super().errors(kind, contrasts)
-        adjusted = one_of("covariance", kind, COVARIANCES) == "adjusted"
+        adjusted = one_of("covariance", kind, COVARIANCES) != "sandwich"
         return np.where(self.undetermined, np.nan, (self.adjusted_moments if adjusted else self.sandwich_moments).error)
 
     def covariance(self, kind: str) -> Floats:
-        adjusted, p = one_of("covariance", kind, COVARIANCES) == "adjusted", len(self.params)
+        adjusted, p = one_of("covariance", kind, COVARIANCES) != "sandwich", len(self.params)
         self.require_errors()
         total = np.zeros((p, p))
         for values, counts in influence_chunks([self], adjusted):

@@ -53,7 +53,7 @@ class RegressionFit(LinearFit):
         *,
         interval: str | None = None,
         level: float = 0.95,
-        covariance: str = "adjusted",
+        covariance: str = "calibrated",
     ) -> Floats:
         """The fit at new rows. An incomplete row gives NaN in its place.
 
@@ -66,7 +66,7 @@ class RegressionFit(LinearFit):
             default the latter widens if the residuals within 4.685 scales have heavier tails than the model's.
         level : float
             The confidence level, between 0 and 1.
-        covariance : {"adjusted", "sandwich"}
+        covariance : {"calibrated", "adjusted", "sandwich"}
             As for `conf_int`.
 
         Returns
@@ -80,7 +80,7 @@ class RegressionFit(LinearFit):
             return np.array(self._fitted.rows.expand(self.fitted))
         return prediction.predict(self._fitted, new, interval, level, covariance)
 
-    def test(self, hypothesis: Any, *, kind: str = "wald", covariance: str = "adjusted") -> hypotheses.Test:
+    def test(self, hypothesis: Any, *, kind: str = "wald", covariance: str = "calibrated") -> hypotheses.Test:
         """Test a smaller model against this one.
 
         Parameters
@@ -91,7 +91,7 @@ class RegressionFit(LinearFit):
         kind : {"wald", "deviance"}
             The robust deviance test refits the smaller model at this fit's scale. Unlike Wald's, it needs
             errors of one variance.
-        covariance : {"adjusted", "sandwich"}
+        covariance : {"calibrated", "adjusted", "sandwich"}
             For Wald's test. The default refers it to an F distribution, so that for one coefficient it agrees
             with `conf_int`; ``"sandwich"`` refers it to chi-square, as R does.
 
@@ -104,7 +104,7 @@ class RegressionFit(LinearFit):
             hypothesis = hypothesis._fitted
         return hypotheses.test(self._fitted, hypothesis, kind, covariance)
 
-    def anova(self, *, kind: str = "wald", covariance: str = "adjusted") -> Table:
+    def anova(self, *, kind: str = "wald", covariance: str = "calibrated") -> Table:
         """A `test` of each term, after all the others that do not contain it.
 
         These are type II tests, which no coding or relabelling of a factor changes. A term within an interaction is
@@ -114,7 +114,7 @@ class RegressionFit(LinearFit):
         ----------
         kind : {"wald", "deviance"}
             As for `test`.
-        covariance : {"adjusted", "sandwich"}
+        covariance : {"calibrated", "adjusted", "sandwich"}
             As for `test`.
 
         Returns

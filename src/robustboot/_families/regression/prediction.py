@@ -20,7 +20,7 @@ def _noise(fit: FittedRegression, level: float, covariance: str) -> float:
     tails = 1 / fit.df if fit.is_t else 0
     modelled = float(stdtrit(1 / (1 / (fit.n_rows - fit.model_dof) + tails), (1 + level) / 2))
     sizes = np.abs(fit.standardised_residuals())
-    if covariance != "adjusted" or not (kept := sizes < REJECTED).any():  # the interval is not for outliers
+    if covariance == "sandwich" or not (kept := sizes < REJECTED).any():  # the interval is not for outliers
         return modelled
     # A robust scale sees only the middle of the errors, so heavy tails must be read from the residuals.
     sizes = sizes[kept]
@@ -39,7 +39,7 @@ def predict(fit: FittedRegression, new: Any, interval: str | None, level: float,
     one_of("interval", interval, ("confidence", "prediction"))
     upper = (1 + level) / 2
     errors, residual_dof = fit.errors(covariance, design), fit.n_rows - fit.model_dof
-    dof = fit.pooled_influence.dof(design, errors) if covariance == "adjusted" else residual_dof
+    dof = fit.pooled_influence.dof(design, errors) if covariance != "sandwich" else residual_dof
     if interval == "confidence":
         half = errors * stdtrit(dof, upper)
     else:

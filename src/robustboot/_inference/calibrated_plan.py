@@ -1,0 +1,88 @@
+"""A fit's calibrated intervals, carried over to a bootstrap's scheme and to functions of the parameters."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from robustboot._types import Flags, Floats
+
+from . import intervals
+from .calibration import Calibration, overlay
+from .derived import Derivation
+from .gaps import Gaps
+from .influence import Moments
+from .intervals import Distribution, Links, Rule
+from .model import FittedModel, measure
+from .plans import Plan
+from .replicates import each_with_its_columns
+
+
+class Part(NamedTuple):
+    """The calibration of the results that depend on one fit alone."""
+
+    calibration: Calibration
+    results: Flags
+    centres: Floats  # of its limits: for a function, its linear part
+
+
+class PlanCalibration(NamedTuple):
+    parts: list[Part]
+    estimate: Floats
+    links: Links
+    curved: Flags
+    lost: Flags
+    moments: tuple[Moments, Moments] | None  # of the plan's units and of single rows, if those differ
+
+    def _design_effect(self, tail: Floats) -> Floats | float:
+        """How much wider the formula's interval is for the plan's units than for independent rows."""
+        if self.moments is None:
+            return 1.0
+        with np.errstate(all="ignore"):
+            return np.asarray(np.divide(*(intervals.half_width(moments, tail) for moments in self.moments)))
+
+    def over(self, formula: Rule, distribution: Distribution) -> Rule:
+        links, centre = self.links, self.links.forward(self.estimate)
+
+        def limits(tail: Floats) -> Floats:
+            own = np.full((2, len(centre)), np.nan)
+            for calibration, results, centres in self.parts:
+                own[:, results] = calibration.limits(tail[results]) + (self.estimate[results] - centres)
+            own[:, self.lost] = np.nan
+            if self.moments is not None:
+                own = links.inverse(centre + (links.forward(own) - centre) * self._design_effect(tail))
+            if self.curved.any():  # only the replicates know a function's skewness and its range
+                half = (own[1] - own[0]) / 2
+                stretched = intervals.stretched(distribution, self.estimate, lambda _: half, links)
+                bounded = intervals.within_replicates(stretched, distribution, self.curved)(tail)
+                own = np.where(self.curved & ~np.isnan(half), bounded, own)
+            return overlay(formula(tail), own)
+
+        return limits
+
+
+def _part(fit: FittedModel, columns: slice, gradient: Floats | None, size: int) -> Part | None:
+    if gradient is None:
+        results = (np.arange(size) >= columns.start) & (np.arange(size) < columns.stop)
+        calibration, centres = fit.calibration, fit.params
+    else:
+        results = np.count_nonzero(gradient, axis=1) == np.count_nonzero(gradient[:, columns], axis=1)
+        contrasts = gradient[results, columns]
+        calibration, centres = fit.calibrate(contrasts), contrasts @ np.nan_to_num(fit.params, posinf=0)
+    return None if calibration is None else Part(calibration, results, centres)
+
+
+def calibrate_plan(
+    fits: Sequence[FittedModel], plan: Plan, gaps: Gaps, derivation: Derivation | None, estimate: Floats, links: Links
+) -> PlanCalibration | None:
+    """None if the formula serves every result."""
+    gradient = None if derivation is None else derivation.gradient
+    found = (_part(fit, columns, gradient, len(estimate)) for fit, columns in each_with_its_columns(fits))
+    if not (parts := [part for part in found if part is not None]):
+        return None
+    lost, moments = gaps.decided_by_one_cluster(gradient), None
+    if not plan.draws_independent_rows:
+        moments = measure(fits, gradient, plan, adjusted=True), measure(fits, gradient, fits[0].plan, adjusted=True)
+        lost |= gaps.lacks_error(gradient)
+    curved = np.zeros(len(estimate), bool) if derivation is None else derivation.curved
+    return PlanCalibration(parts, estimate, links, curved, lost, moments)

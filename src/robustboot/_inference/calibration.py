@@ -1,0 +1,28 @@
+"""Intervals for the design in hand, where the large-sample formula would not hold.
+
+A family decides which parameters need them, and how to find them. They replace the formula's only there.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from robustboot._types import Floats
+
+
+class Calibration(Protocol):
+    """Of some parameters, or combinations of them. Each result is NaN for those that the formula serves."""
+
+    @property
+    def errors(self) -> Floats:
+        """Half the width of the interval that a normal error of one standard deviation would give."""
+
+    def limits(self, tail: Floats) -> Floats:
+        """As (2, parameters), with the chance `2 tail` of missing. `tail` has one value, or one for each."""
+
+    def p_values(self, null: Floats) -> Floats:
+        """Twice the tail at which `limits` first leaves out `null`."""
+
+
+def overlay(formula: Floats, calibrated: Floats) -> Floats:
+    return np.where(np.isnan(calibrated), formula, calibrated)
