@@ -8,6 +8,7 @@ import numpy as np
 
 from robustboot._data.design import Recipe
 from robustboot._errors import ExactFitError, Status
+from robustboot._inference.calibration import Calibration
 from robustboot._inference.fit import Fit
 from robustboot._inference.model import FittedModel, describe_df
 from robustboot._results import lazy
@@ -16,6 +17,8 @@ from robustboot._solve.student import NORMAL_DF
 from robustboot._types import Flags, Floats
 
 from .aliasing import AliasedSolution, Aliases
+from .calibration.calibrator import Calibrator
+from .engines import routines
 from .losses import WeightFunction, normal_mean, rejection_point
 from .models import Model, multiplications, proposal_2_share
 from .spec import RegressionSolution, Shape, df_at_floor
@@ -32,7 +35,7 @@ class FittedLinear(FittedModel):
     intercept: bool
     unclipped: Floats | None  # the design and the response, kept only if the engine could not hold them
 
-    why_undetermined: ClassVar[str] = "one row or only tied rows decide it, or the fit rejected every row that could"
+    why_undetermined: ClassVar[str] = "one row alone decides it"
 
     @staticmethod
     def name_params(model: Model, coefficients: tuple[str, ...]) -> tuple[str, ...]:
@@ -107,6 +110,28 @@ class FittedLinear(FittedModel):
 
     def linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
         return self.linear if correct_scale else self.solution.linearise(False)
+
+    def psi_primes(self) -> Floats:
+        """The curvature of the fit's whole loss at each row."""
+        u = self.standardised_residuals()
+        if not self.is_tau:
+            return self.loss.psi_prime(u)
+        scale_loss = self.model.spec.criterion.scale_loss
+        return self.loss.psi_prime(u) + self.estimate[-1] * routines(self.engine).evaluate_loss(*scale_loss, u)[2]
+
+    @lazy
+    def calibrator(self) -> Calibrator:
+        self.require_errors()
+        estimable = np.ones(len(self.coefficients), bool) if self.aliases is None else ~self.aliases.aliased
+        by_row = self.standardised_residuals(), self.psi_primes(), self.rows.counts_or_ones(), self.root_precisions
+        return Calibrator(self.engine, self.solution, self.recipe, estimable, *by_row)
+
+    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
+        """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""
+        lacks_error = self.undetermined if contrasts is None else self.lacks_error(contrasts)
+        contrasts, p = np.eye(len(self.params)) if contrasts is None else contrasts, len(self.coefficients)
+        left_out = self.lacks_estimate(contrasts) | contrasts[:, p:].any(axis=1)
+        return self.calibrator.tails(contrasts[:, :p], lacks_error, left_out)
 
     @lazy
     def weights(self) -> Floats:

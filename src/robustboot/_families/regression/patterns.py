@@ -74,7 +74,7 @@ def find_patterns(design: Floats, counts: Floats, recipe: Recipe) -> list[Patter
             if len(knots) == 2:
                 flags[column] = name, places
             elif len(knots) > 2:
-                patterns += _along(name, column, knots, np.bincount(places, counts))
+                patterns += _along(name, column, knots, np.bincount(places, counts).astype(np.float64))
     # Dummies that the user made: of one factor if no row has two, and otherwise each by itself.
     if flags and np.sum([places for _, places in flags.values()], axis=0).max() == 1:
         patterns += _levels(", ".join(name for name, _ in flags.values()), design, list(flags))

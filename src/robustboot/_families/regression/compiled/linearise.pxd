@@ -14,7 +14,6 @@ cdef struct Weighted:
     double* drift
     double* scale_influence  # of each row on the logarithm of a design-adaptive scale; else NULL
     double[<size>N_NUISANCES] h_sums  # of the nuisance equations on the data
-    double sharpness  # see _measure_sharpness
 
 
 cdef class Linearisation(Stages):

@@ -1,6 +1,6 @@
 """The Jacobian of a regression's estimating equations, its rows' scores, and what its rows cannot tell."""
 
-from libc.math cimport fabs, hypot, sqrt
+from libc.math cimport fabs, hypot
 
 from robustboot._kernels.dense cimport invert, multiply, solve, symmetrise, whitener
 from robustboot._kernels.isa cimport BLOCK, kernel
@@ -13,7 +13,7 @@ from robustboot._solve.compiled.protocol cimport Linear, Work
 from .design cimport exact_direction, factorise_gram, user_direction
 from .design_scale cimport design_scale_influence
 from .spec cimport (
-    SCALE, SHAPE, TAU, Criterion, Spec, has_design_scale, inherits_scale, is_student, last_criterion, searches,
+    SCALE, SHAPE, TAU, Criterion, Spec, has_design_scale, inherits_scale, is_student, last_criterion,
 )
 from .stages cimport df_at_floor, stage_state
 from .terms cimport RowTerms, count_nuisances, row_terms
@@ -172,34 +172,6 @@ cdef void _mark_hidden(const Fit* fit, double* root, double* scratch, Linear* li
         )
 
 
-cdef double _measure_sharpness(const Fit* fit, RowTerms* terms, Threads threads) noexcept nogil:
-    """For an S-estimate, the mean of psi' over that of a secant of psi; for the rest, one.
-
-    The S objective is rough, and its minimum tends to lie in a dip that is sharper than the bowl around it.
-    Errors from the curvature there would be too small by about this factor.
-    """
-    cdef const Rows* rows = fit.design.rows
-    cdef size first = 0, n = 0, i, side
-    cdef double scale = fit.theta[rows.p + SCALE], width = 1.5 * sqrt(sqrt(rows.p / rows.total)) * scale
-    cdef double tangent = 0, secant = 0, sign
-    cdef double* shifted = terms.by_scale
-    if not searches(&fit.spec) or fit.spec.n_stages > 1 or last_criterion(&fit.spec).shape == TAU:
-        return 1
-    while next_block(&first, &n, rows.padded, BLOCK, threads):
-        row_terms(fit, first, n, False, terms)
-        kernel.project(terms.dpsi, 0, 1, rows.counts + first, n, &tangent)
-        for side in range(2):
-            sign = 2 * side - 1
-            for i in range(n):
-                shifted[i] = width + sign * terms.residual[i]  # psi is odd, so the two sides add
-            kernel.loss_rows(
-                &last_criterion(&fit.spec).loss, shifted, scale, n, terms.scratch, terms.weight, terms.dpsi
-            )
-            _counted(rows.counts + first, terms.weight, n, terms.scratch)
-            kernel.project(shifted, 0, 1, terms.scratch, n, &secant)
-    return max(1., tangent / max(secant / (2 * width), tangent / 5))
-
-
 cdef int _trace_design_scale(const Fit* fit, RowTerms* terms, double* influence, Threads threads) noexcept nogil:
     """The rows' influence on the S scale, and through the next stage on the design-adaptive one."""
     cdef const Rows* rows = fit.design.rows
@@ -256,14 +228,6 @@ cdef void _inflate(const Fit* fit, size n, RowTerms* terms) noexcept nogil:
     kernel.raise_one_plus(distance, power, n)
 
 
-cdef inline double _feedback(const Fit* fit) noexcept nogil:
-    """Under skewed errors, tau's scale and mixing weight move its intercept by more than first order shows.
-
-    The factor was set by simulation. Under symmetric errors those terms vanish, and so does its effect.
-    """
-    return 1 + min(2., 200 / fit.design.rows.total) if last_criterion(&fit.spec).shape == TAU else 1
-
-
 cdef class Linearisation(Stages):
     cdef void statistics(self, Work* work, const double* theta, size first, size n) noexcept nogil:
         row_terms(<Fit*>work.problem.own, first, n, False, <RowTerms*>work.own)
@@ -307,7 +271,6 @@ cdef class Linearisation(Stages):
             linear.undetermined[j] = scratch[j] != 0
         if _sum_silent_rows(fit, terms, scratch, weighted, threads):
             _mark_hidden(fit, factor, scratch, linear, threads)
-        weighted.sharpness = _measure_sharpness(fit, terms, threads)
         return release(&own, INTERRUPTED if interrupted(threads) else OK)
 
     cdef void scores(self, Work* work, bint adjusted, size first, size n, double* scores) noexcept nogil:
@@ -316,8 +279,6 @@ cdef class Linearisation(Stages):
         cdef RowTerms* terms = <RowTerms*>work.own
         cdef const Rows* rows = &work.rows
         cdef size p = rows.p, i, j
-        cdef double sharpness = weighted.sharpness if adjusted else 1
-        cdef double feedback = _feedback(fit) if adjusted else 1
         if adjusted:
             _measure_rows(fit, weighted, first, n, terms)
             _inflate(fit, n, terms)
@@ -325,12 +286,12 @@ cdef class Linearisation(Stages):
             row_terms(fit, first, n, False, terms)
             fill(terms.scratch, n, 1)
         for i in range(n):
-            terms.scratch[i] *= sharpness * terms.weight[i] * terms.residual[i]
+            terms.scratch[i] *= terms.weight[i] * terms.residual[i]
         for j in range(p):
             _counted(terms.scratch, rows.z + j * rows.stride + first, n, scores + j * BLOCK)
         for j in range(N_NUISANCES):
             for i in range(n):
-                scores[(p + j) * BLOCK + i] = feedback * terms.h[j * BLOCK + i]
+                scores[(p + j) * BLOCK + i] = terms.h[j * BLOCK + i]
 
     cdef void amend_meat(self, Work* work, bint adjusted, double* meat) noexcept nogil:
         """lmrob takes the variance of an S scale's rho as its mean square less the square of its nominal mean."""

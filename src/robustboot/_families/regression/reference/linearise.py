@@ -19,8 +19,7 @@ from robustboot._types import Flags, Floats
 
 from .criterion import is_student, latent_weights, scale_terms, standardise
 from .equations import NORMAL_QUARTILE, Reweighting, State
-from .losses import psi_prime, rho, weight
-from .search import Search
+from .losses import rho
 
 ALONE = 1 - 1e-6  # the leverage of a row that fixes its own fitted value
 # These give a far row no weight, or every row the same, so no resample can take a large step to one.
@@ -104,16 +103,6 @@ class ReweightingDerivatives(Derivatives[State]):
     def _leverage_per_weight(self) -> Floats:
         return np.asarray(np.sum((self.design.x @ self.design.decompose(self.gram)[0]) ** 2, axis=1))
 
-    def _sharpness(self) -> float:
-        """How much sharper an S objective is at its minimum than across the bowl around it."""
-        if not isinstance(self.stage, Search) or self.has_shape:
-            return 1.0
-        loss, u = self.criterion.loss, self.r / self.theta.scale
-        h = 1.5 * (self.design.p / self.counts.sum()) ** 0.25
-        secant = self.counts @ ((u + h) * weight(loss, u + h) - (u - h) * weight(loss, u - h)) / (2 * h)
-        tangent = self.counts @ psi_prime(loss, u)
-        return max(1.0, float(tangent / np.maximum(secant, tangent / 5)))
-
     @lazy
     def inflation(self) -> Floats:
         p, total, leverage = self.design.p, self.counts.sum(), self.w * self._leverage_per_weight
@@ -121,10 +110,9 @@ class ReweightingDerivatives(Derivatives[State]):
         # 1 / (1 - h), for the leverage h that the row would have at full weight; then HC4's exponent, halved.
         lifted = np.minimum(1 + self._leverage_per_weight * lost_weight, 2) / (1 - np.minimum(leverage, ALONE))
         power = np.minimum(1, (1 - 1 / lifted) / (4 * p / total))
-        own = np.where(leverage > ALONE, 1, lifted**power) * self._sharpness()
+        own = np.where(leverage > ALONE, 1, lifted**power)
         # Under skewed errors, tau's scale and mixing weight move its intercept by more than first order shows.
-        feedback = 1 + min(2, 200 / total) if self.criterion.shape == Shape.TAU else 1
-        return np.vstack([np.tile(own, (p, 1)), np.full((2, len(own)), feedback)])
+        return np.vstack([np.tile(own, (p, 1)), np.ones((2, len(own)))])
 
     @lazy
     def identification(self) -> Identification:

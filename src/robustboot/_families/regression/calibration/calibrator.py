@@ -1,0 +1,71 @@
+"""One fit's calibration: which combinations need it, and their intervals and tests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustboot._data.design import Recipe
+from robustboot._results import lazy
+from robustboot._solve.protocol import Engine
+from robustboot._types import Flags, Floats
+
+from ..estimability import unit_rows
+from ..spec import RegressionSolution
+from .curvature import Curvature
+from .sampling import Posterior, Rows, draw_posterior
+from .tails import Tails, joint_test, tabulate
+
+MAX_COPIES = 2**20  # that frequency weights may add to the rows
+
+
+@dataclass(eq=False)
+class Calibrator:
+    """`contrasts` has a row for each combination of the coefficients."""
+
+    engine: Engine
+    solution: RegressionSolution
+    recipe: Recipe
+    estimable: Flags  # the columns that are not aliased
+    residuals: Floats  # in scales
+    psi_primes: Floats
+    counts: Floats
+    root_precisions: Floats | float
+
+    @lazy
+    def _curvature(self) -> tuple[Curvature, Floats]:
+        data, centres = self.solution.centred_data()
+        columns = data[:, :-1] if self.estimable.all() else data[:, :-1][:, self.estimable]
+        return Curvature.of(columns, self.psi_primes, self.counts), centres[:-1]
+
+    @lazy
+    def _posterior(self) -> Posterior | None:
+        if self.counts.sum() > len(self.counts) + MAX_COPIES:
+            return None
+        data = self.solution.centred_data()[0]
+        design = data[:, :-1] / np.reshape(self.root_precisions, (-1, 1))
+        rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts)
+        return draw_posterior(self.engine, rows, self.recipe)
+
+    def _centred(self, contrasts: Floats) -> Floats:
+        """Only a model with an intercept has centres, and that is its first coefficient."""
+        return np.asarray((contrasts - contrasts[:, :1] * self._curvature[1])[:, self.estimable])
+
+    def tails(self, contrasts: Floats, lacks_error: Flags, lacks_estimate: Flags) -> Tails | None:
+        """Of those that the formula serves badly or, as `lacks_error` says, not at all."""
+        centred, estimate = self._centred(contrasts), self.solution.estimate
+        chosen = (lacks_error | ~self._curvature[0].serves(centred)) & ~lacks_estimate & centred.any(axis=1)
+        if not chosen.any() or (posterior := self._posterior) is None:
+            return None
+        whitened = centred @ posterior.basis
+        whitened[~chosen | posterior.lacks_error(whitened)] = np.nan
+        return tabulate(posterior, whitened, contrasts @ estimate[:-2], estimate[-2])
+
+    def joint_test(self, contrasts: Floats, lacks_error: bool) -> tuple[float, float] | None:
+        """The statistic and the p-value, that they are all zero. None if the formula must serve."""
+        centred, estimate = self._centred(unit := unit_rows(contrasts)), self.solution.estimate
+        if (not lacks_error and self._curvature[0].serves_jointly(centred)) or (posterior := self._posterior) is None:
+            return None
+        axes, triangle = np.linalg.qr((centred @ posterior.basis).T)
+        if posterior.lacks_error(axes.T).any():
+            return None
+        return joint_test(posterior, axes.T, np.linalg.solve(triangle.T, -unit @ estimate[:-2] / estimate[-2]))

@@ -1,0 +1,117 @@
+"""From a fit's rows to draws of its error. No order of the rows, and no coding of the columns, changes them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustboot._data.design import Recipe
+from robustboot._solve.protocol import Engine
+from robustboot._types import Flags, Floats, Integers
+
+from ..engines import routines
+from ..estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
+from ..patterns import Shape, find_patterns
+from .chain import N_LEVEL_STEPS, Chain, Draws
+from .laws import laws
+
+RESOLUTION = 0.1  # in the fit's scales
+FAR = 1e9  # a row whose residual is more scales than this says nothing
+N_DRAWS = 128
+BURN_IN = 48
+MANY_ROWS = 400  # from which the draws vary little, and half as many serve
+MAX_ROOT_VALUES = 2**24
+
+# The prior of each kind of pattern: its odds, the further odds if one row makes it, its mean and its deviation.
+# A level or a far row is much more often noisy than quiet; a trend of 0.8 is a fiftyfold spread over the range.
+PRIORS = {
+    Shape.LEVEL: (0.1, 1.0, 1.8, 1.4),
+    Shape.TREND: (0.15, 0, 0, 0.8),
+    Shape.BOTH_ENDS: (0.03, 0, 0, 0.8),
+    Shape.DISTANCE: (0.03, 1.0, 1.8, 1.4),
+}
+
+
+class Rows(NamedTuple):
+    """A fit's rows, as its calibration takes them."""
+
+    design: Floats  # the user's
+    centred: Floats  # its estimable columns, less their centres, times the roots of the precisions
+    residuals: Floats  # in scales
+    counts: Floats
+
+
+class Posterior(NamedTuple):
+    draws: Draws
+    basis: Floats  # from a combination of the centred coefficients to one of the chain's, in scales
+    lone: Floats  # the whitened rows that each fix their own fitted value
+    dof: int
+
+    def lacks_error(self, whitened: Floats) -> Flags:
+        """Whether each combination rests in part on such a row."""
+        return np.asarray(np.sum((unit_rows(whitened) @ self.lone.T) ** 2, axis=1) > SOME_SHARE)
+
+
+def _signed(values: Floats) -> Floats:
+    """Along the last axis, with the sign that makes a sum with irregular weights positive."""
+    return np.asarray(values * np.where(values @ np.sqrt(np.arange(values.shape[-1]) + 2.0) < 0, -1, 1)[..., None])
+
+
+def _canonical_order(orthonormal: Floats, residuals: Floats) -> Integers:
+    """By the size of the residual, and where those tie by what the rows share with the others."""
+    sizes = np.arcsinh(np.abs(residuals))
+    keys = np.array([np.sum(orthonormal**2, axis=1), *(orthonormal @ (orthonormal.T @ sizes**k) for k in (1, 2))])
+    return np.lexsort(np.round([residuals, *keys, sizes], 5))
+
+
+def _patterns_and_priors(design: Floats, recipe: Recipe) -> tuple[Floats, Floats]:
+    found = find_patterns(design, np.ones(len(design)), recipe)
+    patterns, priors = np.empty((len(found), len(design))), np.empty((len(found), 3))
+    n_predictors = sum(pattern.shape == Shape.TREND for pattern in found)
+    for values, prior, pattern in zip(patterns, priors, found, strict=True):
+        values[:] = pattern.at(design)
+        values -= values.mean()
+        values[:] = _signed(values) if pattern.shape == Shape.TREND else values
+        odds, odds_alone, *prior[1:] = PRIORS[pattern.shape]
+        # The data cannot show the spread of one or two rows, so for those the prior must allow for more.
+        share = values.max() ** 2 / max(values @ values, 1e-300)
+        prior[0] = np.log(odds / (1 if pattern.shape == Shape.LEVEL else np.sqrt(n_predictors)) + odds_alone * share**2)
+    order = np.lexsort([*np.round(priors.T, 6), np.round(patterns @ np.cos(np.arange(len(design))), 6)])
+    return patterns[order], priors[order]
+
+
+def draw_posterior(engine: Engine, rows: Rows, recipe: Recipe) -> Posterior | None:
+    """None if the rows that say anything are too few."""
+    used = np.repeat(np.arange(len(rows.counts)), rows.counts.astype(np.intp) * (np.abs(rows.residuals) < FAR))
+    centred, residuals, (n, p) = rows.centred[used], rows.residuals[used], (len(used), rows.centred.shape[1])
+    weighted = centred / np.hypot(1, residuals)[:, None]
+    units = np.abs(weighted).max(axis=0, initial=1e-300)
+    orthonormal, triangle = np.linalg.qr(weighted / units)
+    if n <= p or np.abs(triangle.diagonal()).min() < 1e-13:
+        return None
+    # Negating the response must only negate the draws, so the sign of the largest residuals is made positive.
+    sign = 1.0 if np.sum(np.tanh(residuals / 3) ** 3) >= 0 else -1.0
+    order, generator = _canonical_order(orthonormal, sign * residuals), np.random.default_rng(0)
+    # Axes that depend only on the span of the columns: those of a fixed random matrix, projected on it.
+    rotation, upper = np.linalg.qr(orthonormal[order].T @ generator.standard_normal((n, p)))
+    rotation *= np.sign(upper.diagonal())
+    basis = np.linalg.solve(triangle, rotation) / units[:, None]
+    patterns, priors = _patterns_and_priors(rows.design[used[order]], recipe)
+
+    thinning, n_steps = 2 if n < MANY_ROWS else 1, N_LEVEL_STEPS + 2 * len(patterns)
+    n_kept = min(N_DRAWS * thinning // 2, max(MAX_ROOT_VALUES // p**2, 8))
+    n_sweeps = BURN_IN + n_kept * thinning
+    chain = Chain(
+        np.ascontiguousarray((centred[order] @ basis).T),
+        sign * residuals[order],
+        RESOLUTION,
+        patterns,
+        priors,
+        laws(),
+        generator.standard_normal((n_sweeps, n_steps + p)),
+        generator.random((n_sweeps, n_steps, 2)),
+        generator.chisquare(n - p, n_sweeps),
+        n_kept,
+        thinning,
+    )
+    lone = orthonormal[np.sum(orthonormal**2, axis=1) > WHOLE_SHARE] @ rotation
+    return Posterior(routines(engine).sample(chain), sign * basis, lone, n - p)

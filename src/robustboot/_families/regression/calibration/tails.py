@@ -1,0 +1,100 @@
+"""Intervals and tests from the draws. Each draw is a t distribution, so the whole is a mixture of those."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustboot._types import Floats
+
+from .sampling import Posterior
+
+# A combination's draws are weighted by this power of its standard deviation, so that its interval is set under a
+# prior that leans toward the spreads which are worst for it. Where the data fix the spread, that changes nothing.
+TILT = 0.6
+NEAR, BEYOND = np.linspace(0, 1, 5)[:-1], np.sinh(np.linspace(0, 7, 22))
+CACHED_VALUES = 2**16
+
+
+def _t_tail(t: Floats, dof: int) -> Floats:
+    """By Wallace's (1959) approximation, which errs on the side of the heavier tail."""
+    from scipy.special import ndtr
+
+    return np.asarray(ndtr(-np.copysign(np.sqrt(dof * np.log1p(t * t / dof)), t) * (8 * dof + 1) / (8 * dof + 3)))
+
+
+def _interpolate(x: Floats, known_x: Floats, known_y: Floats) -> Floats:
+    """Row by row, and straight on beyond the last point."""
+    rows, k = np.arange(len(x)), np.sum(known_x[:, 1:-1] < x[:, None], axis=1)
+    left, right, low, high = known_x[rows, k], known_x[rows, k + 1], known_y[rows, k], known_y[rows, k + 1]
+    return np.asarray(low + (x - left) * (high - low) / (right - left))
+
+
+class Tails(NamedTuple):
+    """A `Calibration`. For each combination: distances from its estimate, and their chances as normal deviates."""
+
+    estimates: Floats
+    distances: Floats
+    deviates: Floats
+
+    def _half_width(self, deviate: Floats | float) -> Floats:
+        return _interpolate(np.broadcast_to(deviate, self.estimates.shape), self.deviates, self.distances)
+
+    @property
+    def errors(self) -> Floats:
+        return self._half_width(1.0)
+
+    def limits(self, tail: Floats) -> Floats:
+        from scipy.special import ndtri
+
+        return np.asarray(self.estimates + np.array([[-1], [1]]) * self._half_width(-ndtri(tail)))
+
+    def p_values(self, null: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        return np.asarray(2 * ndtr(-_interpolate(np.abs(self.estimates - null), self.distances, self.deviates)))
+
+
+def _tabulate(posterior: Posterior, directions: Floats) -> tuple[Floats, Floats]:
+    from scipy.special import ndtri
+
+    draws = posterior.draws
+    means, deviations = directions @ draws.means.T, np.linalg.norm(draws.roots @ directions.T, axis=1).T
+    weights = (deviations / draws.spreads) ** TILT
+    offset, deviation = np.median(np.abs([means, deviations]), axis=2, keepdims=True)
+    distances = np.hstack([(offset + deviation) * NEAR, offset + deviation * (1 + BEYOND)])
+    sides = (distances[:, :, None] + np.array([means, -means])[:, :, None]) / deviations[:, None]
+    beyond = _t_tail(sides, posterior.dof).sum(axis=0) @ (weights / weights.sum(axis=1, keepdims=True))[:, :, None]
+    # The small slope keeps the deviates increasing where a chance has underflowed.
+    return distances, -ndtri(beyond[:, :, 0].clip(1e-300) / 2) + 1e-9 * np.arange(distances.shape[1])
+
+
+def tabulate(posterior: Posterior, whitened: Floats, estimates: Floats, scale: float) -> Tails:
+    """A combination that is NaN stays so."""
+    distances, deviates = np.full((2, len(whitened), len(NEAR) + len(BEYOND)), np.nan)
+    lengths = np.hypot.reduce(whitened, axis=1)
+    chosen = np.flatnonzero((lengths > 0) & (lengths < np.inf))
+    step = max(1, CACHED_VALUES // posterior.draws.means.size // 2)
+    for start in range(0, len(chosen), step):
+        some = chosen[start : start + step]
+        distances[some], deviates[some] = _tabulate(posterior, whitened[some] / lengths[some, None])
+    return Tails(estimates, distances * (lengths * scale)[:, None], deviates)
+
+
+def joint_test(posterior: Posterior, axes: Floats, null: Floats) -> tuple[float, float]:
+    """The Wald statistic and the p-value of `axes @ error = null`, for orthonormal axes.
+
+    The statistic is the squared distance of `null` from the centre of the draws. Under each draw that distance is
+    matched to an F distribution by its first two moments.
+    """
+    from scipy.special import fdtrc
+
+    means, roots = posterior.draws.means @ axes.T, posterior.draws.roots @ axes.T
+    matrices = roots.transpose(0, 2, 1) @ roots
+    precisions = np.linalg.inv(matrices)
+    metric = precisions.mean(axis=0)  # unlike the mean of the matrices, a few wide draws cannot swamp it
+    centre = np.linalg.solve(metric, (precisions @ means[:, :, None]).mean(axis=0))[:, 0]
+    statistic, offsets, products = (null - centre) @ metric @ (null - centre), means - centre, metric @ matrices
+    mean = np.trace(products, axis1=1, axis2=2) + np.sum(offsets @ metric * offsets, axis=1)
+    variance = 2 * np.einsum("kab,kba->k", products, products)
+    variance += 4 * np.einsum("ka,kab,kb->k", offsets, products, offsets @ metric)
+    return float(statistic), float(np.mean(fdtrc(2 * mean**2 / variance, posterior.dof, statistic / mean)))

@@ -1,0 +1,3 @@
+from robustboot._families.regression.calibration.chain import Chain, Draws
+
+def sample(chain: Chain) -> Draws: ...
