@@ -1,11 +1,20 @@
 """``python -m bench.coverage``"""
 
 from ..study.command import run_study
-from . import grid, mixtures, models, plans
+from . import grid, hard, mixtures, models, plans, random_designs
 
 if __name__ == "__main__":
     run_study(
         "coverage",
         "Measure how often the 95% intervals hold the truth, and rewrite the tables of docs/coverage.md.",
-        [grid.run, models.run, mixtures.run, plans.run_kept_only, plans.run_dependent],
+        [
+            random_designs.run,
+            hard.run_intervals,
+            hard.run_tests,
+            grid.run,
+            models.run,
+            mixtures.run,
+            plans.run_kept_only,
+            plans.run_dependent,
+        ],
     )

@@ -15,19 +15,35 @@ from robustboot._solve.protocol import Engine
 from robustboot._types import Floats, Integers, Seeds, Statuses
 
 from .bootstrap import resample
+from .calibration import Calibration
 from .intervals import Links
 from .model import FittedModel
 from .plans import make_plan
 from .replicates import MULTIPLICATIONS_A_SECOND
 
 
+class Outline(NamedTuple):
+    """A formula's recipe without the data that it holds, which an executor would pickle with every task."""
+
+    names: tuple[str, ...]
+    terms: dict[str, list[int]]
+    factors: dict[str, dict[str, bool]]
+    is_hierarchical: bool = True
+
+    def spans(self) -> None:
+        return None
+
+    def read(self, new: Any) -> Floats:
+        raise NotImplementedError("a group's fit reads no new rows")
+
+
 def take_rows(design: DesignData, chosen: slice | Integers) -> DesignData:
-    """Only the numbers: an executor would pickle the labels and a formula's recipe with every task."""
-    y, rows = design.y[chosen], design.rows
+    """Only the numbers and the terms."""
+    y, rows, recipe = design.y[chosen], design.rows, design.recipe
     counts, precisions = (None if weights is None else weights[chosen] for weights in (rows.counts, rows.precisions))
-    columns = Columns(design.recipe.names[design.intercept :], None, design.intercept)
+    recipe = recipe if isinstance(recipe, Columns | Outline) else Outline(recipe.names, recipe.terms, recipe.factors)
     return design._replace(
-        x=design.x[chosen], y=y, rows=UsedRows(len(y), None, None, counts, precisions), recipe=columns
+        x=design.x[chosen], y=y, rows=UsedRows(len(y), None, None, counts, precisions), recipe=recipe
     )
 
 
@@ -43,6 +59,14 @@ class GroupBatch(NamedTuple):
         bounds = self.bounds[start : stop + 1]
         design = take_rows(self.design, slice(bounds[0], bounds[-1]))
         return GroupBatch(design, bounds - bounds[0], self.seeds[start:stop], self.n_params)
+
+
+class Part(NamedTuple):
+    """A batch, and the places of its groups and its parameters among all."""
+
+    batch: GroupBatch
+    groups: Integers
+    columns: Integers
 
 
 class Figures(NamedTuple):
@@ -120,6 +144,17 @@ class GroupAnalysis(ABC):
             if self.n_resamples:
                 plan = make_plan(self.engine, seed, design.rows)
                 figures.replicates[g] = resample([fit], plan, self.method, seed, self.n_resamples).replicates
+
+    def calibrate(self, batch: GroupBatch) -> list[Calibration | None]:
+        """Each group's, from a new fit of its own."""
+        found = list[Calibration | None]()
+        for g in range(len(batch.seeds)):
+            try:
+                fit = self.solve(batch.take(g, g + 1).design)
+            except FitError:
+                fit = None
+            found.append(None if fit is None or fit.refusal() or fit.why_no_errors else fit.calibration)
+        return found
 
     def fit_batches(self, batches: list[GroupBatch]) -> list[Figures]:
         return [self.fit_batch(batch) for batch in batches]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from robustboot._results import frozen
 from robustboot._types import Flags, Integers, Seeds
 
 from .entry_points import group_analysis
-from .group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, take_rows
+from .group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, Part, take_rows
 from .group_fits import GroupFits
 from .model import METHODS
 from .replicates import Execution, check_execution
@@ -34,30 +34,24 @@ def _seeds(seed: int, labels: NDArray[Any]) -> Seeds:
     return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
 
 
-class _Part(NamedTuple):
-    """A batch, and the places of its groups and its parameters among all."""
-
-    batch: GroupBatch
-    groups: Integers
-    columns: Integers
-
-
-def _sort_into_groups(design: DesignData, columns: Integers, codes: Integers, spoiled: Flags, seeds: Seeds) -> _Part:
+def _sort_into_groups(design: DesignData, columns: Integers, codes: Integers, spoiled: Flags, seeds: Seeds) -> Part:
     codes = design.rows.keep(codes)
     if spoiled[codes].any() or (codes[1:] < codes[:-1]).any():
         order = np.argsort(codes, kind="stable")
         order = order[~spoiled[codes[order]]]
         design, codes = take_rows(design, order), codes[order]
+    else:  # the result keeps the rows, and they may be the caller's own
+        design = take_rows(design, np.s_[:])._replace(x=design.x.copy(), y=design.y.copy())
     starts = np.flatnonzero(np.r_[len(codes) > 0, codes[1:] != codes[:-1]])
-    return _Part(
+    return Part(
         GroupBatch(design, np.append(starts, len(codes)), seeds[codes[starts]], len(columns)), codes[starts], columns
     )
 
 
-def _fit_parts(analysis: GroupAnalysis, parts: list[_Part], whole: Figures, execution: Execution) -> None:
+def _fit_parts(analysis: GroupAnalysis, parts: list[Part], whole: Figures, execution: Execution) -> None:
     firsts = np.cumsum([0, *(len(part.groups) for part in parts)])
 
-    def spans(start: int, stop: int) -> list[tuple[_Part, int, int]]:
+    def spans(start: int, stop: int) -> list[tuple[Part, int, int]]:
         """The groups of all the parts are counted end to end."""
         touched = range(firsts.searchsorted(start, "right") - 1, firsts.searchsorted(stop))
         return [(parts[j], max(start - firsts[j], 0), min(stop, firsts[j + 1]) - firsts[j]) for j in touched]
@@ -114,8 +108,8 @@ def fit_grouped(data: GroupedData, missing: str | None, execution: Execution, se
         _errors=shaped(figures.errors),
         _dof=figures.dof,
         _links=analysis.links(designs[0], names),
-        _method=analysis.method,
-        _n_lacking=sum(len(part.groups) for part in parts if len(part.columns) < len(names)),
+        _analysis=analysis,
+        _parts=parts,
     )
 
 

@@ -228,7 +228,7 @@ class FittedModel(Result, ABC):
         root, lost = self.root(kind), self.undetermined
         if contrasts is not None:
             root, lost = contrasts @ root, self.lacks_error(contrasts)
-        errors = np.where(lost, np.nan, np.hypot.reduce(root, axis=1))
+        errors: Floats = np.where(lost, np.nan, np.hypot.reduce(root, axis=1))
         if kind != "calibrated":
             return errors
         calibration = self.calibration if contrasts is None else self.calibrate(contrasts)
@@ -249,7 +249,7 @@ class FittedModel(Result, ABC):
         with np.errstate(all="ignore"):
             distance = np.abs(links.forward(self.params) - links.forward(null))
             statistic = distance / (self.errors(formula) * links.derivative(self.params))
-        p_values = np.asarray(2 * stdtr(self.dof(formula), -statistic))
+        p_values = np.asarray(2 * stdtr(self.dof(formula), -statistic), np.float64)
         if kind != "calibrated" or self.calibration is None:
             return p_values
         return overlay(p_values, self.calibration.p_values(null))

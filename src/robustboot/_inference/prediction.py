@@ -10,6 +10,7 @@ from robustboot._results import lazy
 from robustboot._types import Floats
 
 from . import intervals
+from .calibration import overlay
 from .gaps import Gaps
 from .influence import CACHED_VALUES, Moments, satterthwaite
 from .model import FittedModel, influence_chunks
@@ -69,6 +70,17 @@ class PredictingModel(FittedModel):
     def pooled_influence(self) -> PooledInfluence:
         return pool_influence(self, self.plan)
 
+    def half_widths(self, design: Floats, tail: float, kind: str) -> Floats:
+        """Of the confidence intervals of the fit at these rows."""
+        from scipy.special import stdtrit
+
+        errors = self.errors("adjusted" if kind == "calibrated" else kind, design)
+        dof = self.dof(kind) if kind == "sandwich" else self.pooled_influence.dof(design, errors)
+        half_widths = np.asarray(-stdtrit(dof, tail) * errors)
+        if kind != "calibrated" or (calibration := self.calibrate(design)) is None:
+            return half_widths
+        return overlay(half_widths, np.diff(calibration.limits(np.array(tail)), axis=0)[0] / 2)
+
 
 def pool_influence(fit: PredictingModel, plan: Plan) -> PooledInfluence:
     p, (whiten, root) = len(fit.params), fit.whitening()
@@ -114,7 +126,13 @@ def bootstrap_band(
             moments = Moments(errors, np.zeros(0), pooled.dof(rows, errors))
             rule = intervals.adjusted(distribution, centres, moments, intervals.Links.of("-" * len(rows)))
         with np.errstate(invalid="ignore", divide="ignore"):
-            limits[span] = rule(np.full(len(rows), (1 - level) / 2)).T
+            limits[span] = rule(tails := np.full(len(rows), (1 - level) / 2)).T
+            if stretched and (calibration := fit.calibrate(rows)) is not None:
+                offsets = calibration.limits(tails) - centres
+                if not plan.draws_independent_rows:
+                    offsets *= intervals.half_width(moments, tails) / fit.half_widths(rows, tails[0], "adjusted")
+                    offsets[:, gaps.lacks_error(rows)] = np.nan
+                limits[span] = overlay(limits[span], (centres + offsets).T)
             if simultaneous:
                 studentised = np.abs(replicates - centres) / intervals.spread(replicates, centres)[0]
                 largest = np.fmax(largest, np.fmax.reduce(studentised, axis=1))

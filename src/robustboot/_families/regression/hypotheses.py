@@ -13,7 +13,7 @@ from robustboot._data.rows import UsedRows
 from robustboot._data.scaling import centres_and_spreads, triangular_factor
 from robustboot._errors import FitError
 from robustboot._inference.influence import combine, satterthwaite
-from robustboot._inference.model import influence_chunks
+from robustboot._inference.model import COVARIANCES, influence_chunks
 from robustboot._inference.table import Table
 from robustboot._types import Floats
 
@@ -130,8 +130,27 @@ def _deviance(fit: FittedRegression, matrix: Floats) -> Test:
     return Test(statistic, len(matrix), float(chdtrc(len(matrix), statistic)))
 
 
+def _calibrated(fit: FittedRegression, matrix: Floats) -> Test | None:
+    """None if the formula is good enough, or if the calibration can do no better."""
+    if fit.lacks_estimate(matrix).any():
+        return None
+    if len(matrix) > 1:
+        identified = fit.estimability
+        lacks_error = max(identified.shares(matrix)) > SOME_SHARE or bool(identified.is_open(matrix).any())
+        outcome = fit.calibrator.joint_test(matrix, lacks_error)
+        return None if outcome is None else Test(outcome[0], len(matrix), outcome[1])
+    if (calibration := fit.calibrate(matrix)) is None or np.isnan(error := calibration.errors[0]):
+        return None
+    return Test(float((matrix[0] @ fit.coefficients / error) ** 2), 1, float(calibration.p_values(np.zeros(1))[0]))
+
+
 def _test(fit: FittedRegression, matrix: Floats, kind: str, covariance: str) -> Test:
-    return _wald(fit, matrix, covariance) if kind == "wald" else _deviance(fit, matrix)
+    """Where the curvature rests on few rows, neither statistic has its large-sample distribution."""
+    calibrated = _calibrated(fit, matrix) if one_of("covariance", covariance, COVARIANCES) == "calibrated" else None
+    if kind == "wald":
+        return calibrated or _wald(fit, matrix, covariance)
+    deviance = _deviance(fit, matrix)
+    return deviance if calibrated is None else deviance._replace(p_value=calibrated.p_value)
 
 
 def test(fit: FittedRegression, hypothesis: Any, kind: str, covariance: str) -> Test:
@@ -160,7 +179,7 @@ def term_by_term(fit: FittedRegression, kind: str, covariance: str) -> Table:
         notes.append(f"No test of {', '.join(spanned)}: aliased with the other terms.")
     if untested := [term for term, own in zip(terms, tests, strict=True) if own.df and np.isnan(own.statistic)]:
         lost = (
-            ", ".join(compress(fit.param_names, fit.undetermined & ~np.isnan(fit.params)))
+            ", ".join(compress(fit.param_names, fit.without_interval & ~np.isnan(fit.params)))
             or "a combination of its levels"
         )
         notes.append(

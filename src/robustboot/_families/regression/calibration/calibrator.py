@@ -1,16 +1,17 @@
 """One fit's calibration: which combinations need it, and their intervals and tests."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from robustboot._data.design import Recipe
 from robustboot._results import lazy
-from robustboot._solve.protocol import Engine
 from robustboot._types import Flags, Floats
 
 from ..estimability import unit_rows
 from ..spec import RegressionSolution
+from .chain import Chain, Draws
 from .curvature import Curvature
 from .sampling import Posterior, Rows, draw_posterior
 from .tails import Tails, joint_test, tabulate
@@ -22,7 +23,7 @@ MAX_COPIES = 2**20  # that frequency weights may add to the rows
 class Calibrator:
     """`contrasts` has a row for each combination of the coefficients."""
 
-    engine: Engine
+    sample: Callable[[Chain], Draws]  # the engine's
     solution: RegressionSolution
     recipe: Recipe
     estimable: Flags  # the columns that are not aliased
@@ -30,6 +31,7 @@ class Calibrator:
     psi_primes: Floats
     counts: Floats
     root_precisions: Floats | float
+    weight: Callable[[Floats], Floats]
 
     @lazy
     def _curvature(self) -> tuple[Curvature, Floats]:
@@ -43,8 +45,8 @@ class Calibrator:
             return None
         data = self.solution.centred_data()[0]
         design = data[:, :-1] / np.reshape(self.root_precisions, (-1, 1))
-        rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts)
-        return draw_posterior(self.engine, rows, self.recipe)
+        rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts, self.weight)
+        return draw_posterior(self.sample, rows, self.recipe)
 
     def _centred(self, contrasts: Floats) -> Floats:
         """Only a model with an intercept has centres, and that is its first coefficient."""

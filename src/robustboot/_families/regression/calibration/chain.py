@@ -37,3 +37,4 @@ class Draws(NamedTuple):
     means: Floats  # (draws, coefficients)
     roots: Floats  # (draws, coefficients, coefficients): R, with R'R the scale matrix
     spreads: Floats  # (draws,): the geometric mean over the rows
+    log_spreads: Floats  # (rows,): the mean over the later half of the sweeps

@@ -1,18 +1,18 @@
 """From a fit's rows to draws of its error. No order of the rows, and no coding of the columns, changes them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from robustboot._data.design import Recipe
-from robustboot._solve.protocol import Engine
 from robustboot._types import Flags, Floats, Integers
 
-from ..engines import routines
 from ..estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
 from ..patterns import Shape, find_patterns
 from .chain import N_LEVEL_STEPS, Chain, Draws
 from .laws import laws
+from .skewness import target_shift
 
 RESOLUTION = 0.1  # in the fit's scales
 FAR = 1e9  # a row whose residual is more scales than this says nothing
@@ -20,6 +20,7 @@ N_DRAWS = 128
 BURN_IN = 48
 MANY_ROWS = 400  # from which the draws vary little, and half as many serve
 MAX_ROOT_VALUES = 2**24
+GOLDEN = (5**0.5 - 1) / 2
 
 # The prior of each kind of pattern: its odds, the further odds if one row makes it, its mean and its deviation.
 # A level or a far row is much more often noisy than quiet; a trend of 0.8 is a fiftyfold spread over the range.
@@ -38,6 +39,7 @@ class Rows(NamedTuple):
     centred: Floats  # its estimable columns, less their centres, times the roots of the precisions
     residuals: Floats  # in scales
     counts: Floats
+    weight: Callable[[Floats], Floats]  # the estimator's
 
 
 class Posterior(NamedTuple):
@@ -79,7 +81,7 @@ def _patterns_and_priors(design: Floats, recipe: Recipe) -> tuple[Floats, Floats
     return patterns[order], priors[order]
 
 
-def draw_posterior(engine: Engine, rows: Rows, recipe: Recipe) -> Posterior | None:
+def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe) -> Posterior | None:
     """None if the rows that say anything are too few."""
     used = np.repeat(np.arange(len(rows.counts)), rows.counts.astype(np.intp) * (np.abs(rows.residuals) < FAR))
     centred, residuals, (n, p) = rows.centred[used], rows.residuals[used], (len(used), rows.centred.shape[1])
@@ -114,4 +116,9 @@ def draw_posterior(engine: Engine, rows: Rows, recipe: Recipe) -> Posterior | No
         thinning,
     )
     lone = orthonormal[np.sum(orthonormal**2, axis=1) > WHOLE_SHARE] @ rotation
-    return Posterior(routines(engine).sample(chain), sign * basis, lone, n - p)
+    draws = sample(chain)
+    about_centre = chain.residuals - draws.means.mean(axis=0) @ chain.design
+    shift = target_shift(chain.design, about_centre, np.exp(draws.log_spreads), rows.weight)
+    # It is known only roughly, so the draws take from none of it to twice as much.
+    draws.means[:] += np.outer(2 * (np.arange(n_kept) * GOLDEN % 1), shift)
+    return Posterior(draws, sign * basis, lone, n - p)

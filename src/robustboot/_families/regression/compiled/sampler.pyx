@@ -154,15 +154,15 @@ cdef class _Sampler:
 
 
 def sample(chain):
-    cdef size p = len(chain.design), n_sweeps = len(chain.normals), n_kept = chain.n_kept, sweep, k
+    cdef size p = len(chain.design), n_sweeps = len(chain.normals), n_kept = chain.n_kept, sweep, k, i
     cdef size thinning = chain.thinning
     if needs_attending(n_sweeps * (len(chain.residuals) + 2. * p) * (p * p + 40 * len(chain.patterns) + 400)):
         return attend(sample, chain)
     cdef _Sampler sampler = _Sampler(chain)
-    draws = Draws(np.empty((n_kept, p)), np.empty((n_kept, p, p)), np.empty(n_kept))
+    draws = Draws(np.empty((n_kept, p)), np.empty((n_kept, p, p)), np.empty(n_kept), np.zeros(len(chain.residuals)))
     cdef double[:, ::1] means = draws.means
     cdef double[:, :, ::1] roots = draws.roots
-    cdef double[::1] spreads = draws.spreads
+    cdef double[::1] spreads = draws.spreads, log_spreads = draws.log_spreads
     cdef Call call = Call()
     sampler.threads = call.threads
     with nogil:
@@ -171,5 +171,7 @@ def sample(chain):
                 break
             k = max(n_kept - 1 - (n_sweeps - 1 - sweep) // thinning, 0)  # later sweeps overwrite those not kept
             sampler._sweep(sweep, &means[k, 0], &roots[k, 0, 0], &spreads[k])
+            for i in range(sampler.n if sweep >= n_sweeps // 2 else 0):
+                log_spreads[i] += sampler.log_spreads[i] / (n_sweeps - n_sweeps // 2)
     call.conclude(OK)
     return draws

@@ -68,10 +68,13 @@ class _Sampler:
 
 
 def sample(chain: Chain) -> Draws:
-    sampler, kept = _Sampler(chain), []
-    for sweep in range(len(chain.normals)):
+    sampler, n_sweeps, kept, log_spreads = _Sampler(chain), len(chain.normals), [], np.zeros(len(chain.residuals))
+    for sweep in range(n_sweeps):
         check_stop()
-        drawn, (place, skipped) = sampler.sweep(sweep), divmod(len(chain.normals) - 1 - sweep, chain.thinning)
+        drawn, (place, skipped) = sampler.sweep(sweep), divmod(n_sweeps - 1 - sweep, chain.thinning)
         if place < chain.n_kept and not skipped:
             kept.append(drawn)
-    return Draws(*(np.array(values) for values in zip(*kept, strict=True)))
+        if sweep >= n_sweeps // 2:
+            log_spreads += sampler.log_spreads / (n_sweeps - n_sweeps // 2)
+    means, roots, spreads = (np.array(values) for values in zip(*kept, strict=True))
+    return Draws(means, roots, spreads, log_spreads)
