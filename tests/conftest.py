@@ -6,6 +6,15 @@ import pytest
 from support import DATA
 
 import robustboot
+from robustboot._families.regression.calibration import sampling
+
+
+@pytest.fixture(autouse=True)
+def short_chains(request, monkeypatch):
+    """The reference's sampler is slow, and what most tests check holds for any number of draws."""
+    if not request.node.get_closest_marker("full_chains"):
+        monkeypatch.setattr(sampling, "N_DRAWS", 8)
+        monkeypatch.setattr(sampling, "BURN_IN", 6)
 
 
 @pytest.fixture(params=["fast", "reference"])

@@ -11,6 +11,8 @@ import pytest
 
 import robustboot
 
+pytestmark = pytest.mark.full_chains
+
 ROOT = Path(__file__).parent.parent
 PACKAGE = Path(robustboot.__file__).parent
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -163,7 +163,7 @@ def test_bad_options():
         for null in ([0, 1], np.nan, None):
             with pytest.raises(ValueError, match="null must be a number, or one for each of the 3"):
                 source.p_values(null)
-    with pytest.raises(ValueError, match="kind must be one of 'adjusted', 'percentile'"):
+    with pytest.raises(ValueError, match="kind must be one of 'calibrated', 'adjusted', 'percentile'"):
         fit.bootstrap(9, rng=0).conf_int(kind="student")
     with pytest.raises(ValueError, match="covariance must be one of 'adjusted', 'sandwich'"):
         fit.covariance("HC3")

@@ -116,19 +116,16 @@ class FittedLinear(FittedModel):
         u = self.standardised_residuals()
         if not self.is_tau:
             return self.loss.psi_prime(u)
-        scale_loss = self.model.spec.criterion.scale_loss
-        return (
-            self.loss.psi_prime(u) + float(self.estimate[-1]) * routines(self.engine).evaluate_loss(*scale_loss, u)[2]
-        )
+        _, _, of_scale = routines(self.engine).evaluate_loss(*self.model.spec.criterion.scale_loss, u)
+        return np.asarray(self.loss.psi_prime(u) + self.estimate[-1] * of_scale)
 
     @lazy
     def calibrator(self) -> Calibrator:
         self.require_errors()
         estimable = np.ones(len(self.coefficients), bool) if self.aliases is None else ~self.aliases.aliased
         by_row = self.standardised_residuals(), self.psi_primes(), self.rows.counts_or_ones(), self.root_precisions
-        return Calibrator(
-            routines(self.engine).sample, self.solution, self.recipe, estimable, *by_row, self.loss.weight
-        )
+        sample = routines(self.engine).sample
+        return Calibrator(sample, self.solution, self.recipe, estimable, *by_row, self.loss.weight)
 
     def calibrate(self, contrasts: Floats | None) -> Calibration | None:
         """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""

@@ -37,16 +37,25 @@ class Calibrator:
     def _curvature(self) -> tuple[Curvature, Floats]:
         data, centres = self.solution.centred_data()
         columns = data[:, :-1] if self.estimable.all() else data[:, :-1][:, self.estimable]
-        return Curvature.of(columns, self.psi_primes, self.counts), centres[:-1]
+        bounded = self.residuals.clip(-1e100, 1e100)
+        psis = bounded * self.weight(bounded)
+        return Curvature.of(columns, self.psi_primes, psis, self.counts), centres[:-1]
 
     @lazy
-    def _posterior(self) -> Posterior | None:
+    def _for_intervals(self) -> Posterior | None:
+        return self._draw(cautious=True)
+
+    @lazy
+    def _for_tests(self) -> Posterior | None:
+        return self._draw(cautious=False)
+
+    def _draw(self, cautious: bool) -> Posterior | None:
         if self.counts.sum() > len(self.counts) + MAX_COPIES:
             return None
         data = self.solution.centred_data()[0]
         design = data[:, :-1] / np.reshape(self.root_precisions, (-1, 1))
         rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts, self.weight)
-        return draw_posterior(self.sample, rows, self.recipe)
+        return draw_posterior(self.sample, rows, self.recipe, cautious)
 
     def _centred(self, contrasts: Floats) -> Floats:
         """Only a model with an intercept has centres, and that is its first coefficient."""
@@ -56,7 +65,7 @@ class Calibrator:
         """Of those that the formula serves badly or, as `lacks_error` says, not at all."""
         centred, estimate = self._centred(contrasts), self.solution.estimate
         chosen = (lacks_error | ~self._curvature[0].serves(centred)) & ~lacks_estimate & centred.any(axis=1)
-        if not chosen.any() or (posterior := self._posterior) is None:
+        if not chosen.any() or (posterior := self._for_intervals) is None:
             return None
         whitened = centred @ posterior.basis
         whitened[~chosen | posterior.lacks_error(whitened)] = np.nan
@@ -65,7 +74,7 @@ class Calibrator:
     def joint_test(self, contrasts: Floats, lacks_error: bool) -> tuple[float, float] | None:
         """The statistic and the p-value, that they are all zero. None if the formula must serve."""
         centred, estimate = self._centred(unit := unit_rows(contrasts)), self.solution.estimate
-        if (not lacks_error and self._curvature[0].serves_jointly(centred)) or (posterior := self._posterior) is None:
+        if (not lacks_error and self._curvature[0].serves_jointly(centred)) or (posterior := self._for_tests) is None:
             return None
         axes, triangle = np.linalg.qr((centred @ posterior.basis).T)
         if posterior.lacks_error(axes.T).any():

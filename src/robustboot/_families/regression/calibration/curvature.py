@@ -1,8 +1,9 @@
 """Whether the large-sample formula is good enough for a combination of the coefficients.
 
-The formula divides by the curvature of the loss along that combination, `sum a^2 psi'` with `a` each row's leverage
-on it. Its square over `sum a^4 psi'^2` counts the rows that the curvature rests on. They are few in a small sample, in
-a small level, under high leverage, for a narrow loss, and where the rows that matter are noisier than the rest.
+The formula divides by the curvature of the loss along that combination, `sum a^2 psi'`, with `a` each row's leverage
+on it. Its square over `sum a^4 m^2` counts the rows that the formula rests on, where `m` is what a row adds to the
+curvature or to the variance: the greater of `|psi'|` and `psi^2`, up to one. They are few in a small sample, in a small
+level, under high leverage, for a narrow loss, and where the rows that matter are noisier than the rest.
 """
 
 from typing import NamedTuple
@@ -11,28 +12,31 @@ import numpy as np
 
 from robustboot._types import Flags, Floats
 
-MIN_ROWS = 25  # the curvature is then known to a fifth of itself
+MIN_ROWS = 20  # the curvature is then known to within a quarter of itself
 MIN_ROWS_FOR_LOCATION = 8  # which has no spread to vary, and no leverage
+MIN_ROWS_EACH = 5  # in all, for each coefficient: with fewer, the fit has shaped its own residuals
 MAX_PRODUCTS = 2**22  # beyond which only the rows of most leverage are summed
 MIN_SUMMED = 256
 
 
 class Curvature(NamedTuple):
-    rows: Floats  # each times the root of |psi'|, and the fourth root of its count
+    rows: Floats  # each times the root of m, and the fourth root of its count
     inverse: Floats  # of the Hessian
     units: Floats  # of the columns
+    min_rows: float
 
     @staticmethod
-    def of(centred: Floats, psi_primes: Floats, counts: Floats) -> "Curvature":
+    def of(centred: Floats, psi_primes: Floats, psis: Floats, counts: Floats) -> "Curvature":
         """`centred` is overwritten."""
-        rows = np.multiply(centred, np.sqrt(np.abs(psi_primes) * np.sqrt(counts))[:, None], out=centred)
+        sizes, p = np.maximum(np.abs(psi_primes), np.minimum(psis * psis, 1)), centred.shape[1]
+        rows = np.multiply(centred, np.sqrt(sizes * np.sqrt(counts))[:, None], out=centred)
         units = np.maximum(rows.max(axis=0), -rows.min(axis=0)).clip(1e-300)
         rows /= units
-        values, vectors = np.linalg.eigh((rows.T * (np.sign(psi_primes) * np.sqrt(counts))) @ rows)
-        return Curvature(rows, vectors / values.clip(1e-14 * np.abs(values).max(initial=1e-200)) @ vectors.T, units)
-
-    def _is_enough(self, n_rows: Floats) -> Flags:
-        return np.asarray(n_rows >= (MIN_ROWS if len(self.units) > 1 else MIN_ROWS_FOR_LOCATION))
+        values, vectors = np.linalg.eigh((rows.T * (psi_primes / sizes.clip(1e-300) * np.sqrt(counts))) @ rows)
+        inverse = vectors / values.clip(1e-14 * np.abs(values).max(initial=1e-100)) @ vectors.T
+        if counts.sum() < MIN_ROWS_EACH * p:
+            return Curvature(rows, inverse, units, np.inf)
+        return Curvature(rows, inverse, units, MIN_ROWS if p > 1 else MIN_ROWS_FOR_LOCATION)
 
     def serves(self, contrasts: Floats) -> Flags:
         """Each combination of the centred coefficients."""
@@ -44,10 +48,10 @@ class Curvature(NamedTuple):
         for start in range(0, len(scaled), step := MAX_PRODUCTS // len(rows) // 4 + 1):
             squares = np.square(directions[start : start + step] @ rows.T)
             fourths[start : start + step] = np.einsum("ij,ij->i", squares, squares)
-        return self._is_enough(np.einsum("ij,ij->i", directions, scaled) ** 2 / fourths.clip(1e-300)) & (fourths > 0)
+        return np.asarray(np.einsum("ij,ij->i", directions, scaled) ** 2 > self.min_rows * fourths.clip(1e-300))
 
     def serves_jointly(self, contrasts: Floats) -> bool:
         axes = np.linalg.qr((contrasts / self.units).T)[0]
         values, vectors = np.linalg.eigh(axes.T @ self.inverse @ axes)
         leverages = np.sum(np.square(self.rows @ (self.inverse @ axes @ vectors / np.sqrt(np.abs(values)))), axis=1)
-        return bool(self._is_enough(len(contrasts) / (leverages @ leverages).clip(1e-300)))
+        return bool(len(contrasts) > self.min_rows * (leverages @ leverages).clip(1e-300))

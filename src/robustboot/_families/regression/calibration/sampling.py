@@ -1,5 +1,6 @@
 """From a fit's rows to draws of its error. No order of the rows, and no coding of the columns, changes them."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,10 +26,10 @@ GOLDEN = (5**0.5 - 1) / 2
 # The prior of each kind of pattern: its odds, the further odds if one row makes it, its mean and its deviation.
 # A level or a far row is much more often noisy than quiet; a trend of 0.8 is a fiftyfold spread over the range.
 PRIORS = {
-    Shape.LEVEL: (0.1, 1.0, 1.8, 1.4),
+    Shape.LEVEL: (0.25, 1.0, 1.6, 1.4),
     Shape.TREND: (0.15, 0, 0, 0.8),
     Shape.BOTH_ENDS: (0.03, 0, 0, 0.8),
-    Shape.DISTANCE: (0.03, 1.0, 1.8, 1.4),
+    Shape.DISTANCE: (0.03, 1.0, 0.7, 0.5),
 }
 
 
@@ -65,24 +66,28 @@ def _canonical_order(orthonormal: Floats, residuals: Floats) -> Integers:
     return np.lexsort(np.round([residuals, *keys, sizes], 5))
 
 
-def _patterns_and_priors(design: Floats, recipe: Recipe) -> tuple[Floats, Floats]:
+def _patterns_and_priors(design: Floats, recipe: Recipe, cautious: bool) -> tuple[Floats, Floats]:
     found = find_patterns(design, np.ones(len(design)), recipe)
     patterns, priors = np.empty((len(found), len(design))), np.empty((len(found), 3))
-    n_predictors = sum(pattern.shape == Shape.TREND for pattern in found)
+    n_alike = Counter(pattern.shape for pattern in found)
     for values, prior, pattern in zip(patterns, priors, found, strict=True):
         values[:] = pattern.at(design)
         values -= values.mean()
         values[:] = _signed(values) if pattern.shape == Shape.TREND else values
         odds, odds_alone, *prior[1:] = PRIORS[pattern.shape]
-        # The data cannot show the spread of one or two rows, so for those the prior must allow for more.
-        share = values.max() ** 2 / max(values @ values, 1e-300)
-        prior[0] = np.log(odds / (1 if pattern.shape == Shape.LEVEL else np.sqrt(n_predictors)) + odds_alone * share**2)
+        odds /= np.sqrt(n_alike[pattern.shape])
+        if cautious:  # the data cannot show the spread of one or two rows, so the prior must allow for more
+            odds += odds_alone * (values.max() ** 2 / max(values @ values, 1e-300)) ** 2
+        prior[0] = np.log(odds)
     order = np.lexsort([*np.round(priors.T, 6), np.round(patterns @ np.cos(np.arange(len(design))), 6)])
     return patterns[order], priors[order]
 
 
-def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe) -> Posterior | None:
-    """None if the rows that say anything are too few."""
+def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe, cautious: bool) -> Posterior | None:
+    """None if the rows that say anything are too few.
+
+    An interval must be `cautious`, since it may rest on one small level or one far row. A joint test rests on many.
+    """
     used = np.repeat(np.arange(len(rows.counts)), rows.counts.astype(np.intp) * (np.abs(rows.residuals) < FAR))
     centred, residuals, (n, p) = rows.centred[used], rows.residuals[used], (len(used), rows.centred.shape[1])
     weighted = centred / np.hypot(1, residuals)[:, None]
@@ -97,7 +102,7 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe)
     rotation, upper = np.linalg.qr(orthonormal[order].T @ generator.standard_normal((n, p)))
     rotation *= np.sign(upper.diagonal())
     basis = np.linalg.solve(triangle, rotation) / units[:, None]
-    patterns, priors = _patterns_and_priors(rows.design[used[order]], recipe)
+    patterns, priors = _patterns_and_priors(rows.design[used[order]], recipe, cautious)
 
     thinning, n_steps = 2 if n < MANY_ROWS else 1, N_LEVEL_STEPS + 2 * len(patterns)
     n_kept = min(N_DRAWS * thinning // 2, max(MAX_ROOT_VALUES // p**2, 8))
