@@ -17,6 +17,7 @@ ROW = np.arange(N)
 COUNTS, PRECISIONS = np.where(ROW % 10 == 0, 0, 1 + ROW % 3), 0.5 + ROW % 7 / 4
 SCHEMES = {
     "clusters": {"clusters": ROW // 2},
+    "few-clusters": {"clusters": ROW // 3},
     "strata": {"strata": ROW % 3},
     "blocks": {"block_length": 4},
     "bayesian": {"bayesian": True},

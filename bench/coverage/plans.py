@@ -1,6 +1,7 @@
-"""MM fits under other ways of resampling: kept rows, clusters, blocks, and two fits at once."""
+"""Fits under other ways of resampling: kept rows, strata, clusters, blocks, and two fits at once."""
 
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,18 @@ N_CLUSTERS, CLUSTER_SIZE = 40, 10
 SERIES_LENGTH, AUTOCORRELATION = 500, 0.5
 BLOCK_LENGTH = round(SERIES_LENGTH ** (1 / 3))
 MEDIATION_ROWS, MEDIATION_SLOPE = 200, 0.4
+N_FOR_SCHEMES, FEW_RESAMPLES, FEW_CANDIDATES = 500, 199, 50
+N_DESIGNS = 8
+# The numerator and the denominator of each filter.
+PROCESSES = {
+    "independent": ([1], [1]),
+    "AR(-0.5)": ([1], [1, 0.5]),
+    "AR(0.5)": ([1], [1, -0.5]),
+    "AR(0.8)": ([1], [1, -0.8]),
+    "AR(0.9)": ([1], [1, -0.9]),
+    "MA(0.8)": ([1, 0.8], [1]),
+    "ARMA(0.95, -0.7)": ([1, -0.7], [1, -0.95]),
+}
 
 
 def _slope_intervals(X: Floats, y: Floats, rng: Generator, **plan: Any) -> Floats:
@@ -89,3 +102,87 @@ def run_dependent(study: Study) -> None:
         study.page.target_range(f"{label}: coverage", [own.coverage], low, high)
     caption = f"{describe_size(count)} a row, and {N_RESAMPLES} resamples."
     study.page.table("dependent", ["data", "call", "covers", "resampling single rows"], rows, caption)
+
+
+def _figures(fit: rb.Fit, rng: Generator, **plan: Any) -> Floats:
+    """For each parameter: its estimate, its standard error and its limits."""
+    boot = fit.bootstrap(FEW_RESAMPLES, rng=rng, progress=False, **plan)
+    return np.column_stack([fit.params, boot.standard_error, boot.conf_int()])
+
+
+def _score(figures: Floats) -> Score:
+    """Of one parameter, whose true value is zero."""
+    return Score(float(coverage(figures[:, 2:], 0)), float(relative_width(figures[:, 2:], figures[:, 0])))
+
+
+def _uneven_clusters(n_clusters: int, rng: Generator) -> Any:
+    sizes = 1 + rng.multinomial((CLUSTER_SIZE - 1) * n_clusters, rng.dirichlet(np.ones(n_clusters)))
+    return np.repeat(np.arange(n_clusters), sizes)
+
+
+def _shared(labels: Any, rng: Generator) -> Floats:
+    return np.asarray(rng.standard_normal(labels.max() + 1)[labels] + rng.standard_normal(len(labels)))
+
+
+def _few_units(plan: dict[str, Any], rng: Generator) -> Floats:
+    y = _shared(plan["clusters"], rng) if "clusters" in plan else rng.standard_normal(len(plan["strata"]))
+    fit = rb.m_location(y)
+    return np.vstack([_figures(fit, rng, **plan, bayesian=bayesian) for bayesian in (False, True)])
+
+
+def _cluster_regression(estimator: Any, X: Floats, labels: Any, rng: Generator) -> Floats:
+    return _figures(estimator(X, _shared(labels, rng), n_candidates=FEW_CANDIDATES), rng, clusters=labels)
+
+
+def run_few_units(study: Study) -> None:
+    count, row, rng = study.size(N_FOR_SCHEMES), np.arange(120), study.generator("few units")
+    plans = {
+        "60 strata of 2 rows": {"strata": row // 2},
+        "strata of 2 to 15 rows": {"strata": np.repeat(np.arange(14), np.arange(2, 16))},
+        "6 strata of 2 clusters": {"strata": row // 20, "clusters": row // 10},
+        **{f"{n} even clusters": {"clusters": row % n} for n in (3, 5, 10)},
+        **{f"{n} uneven clusters": {"clusters": _uneven_clusters(n, rng)} for n in (3, 5, 10)},
+    }
+    rows: list[list[object]] = []
+    for label, plan in plans.items():
+        results = study.simulate(label, partial(_few_units, plan), count)
+        shares = np.sqrt(np.mean(results[..., 1] ** 2, axis=0)) / results[..., 0].std(axis=0)
+        rows.append([label, *(f"{share:.2f}" for share in shares), _score(results[:, 0])])
+    columns = ["data", "`standard_error` over the truth", "with `bayesian=True`", "covers"]
+    study.page.table("few-units", columns, rows, f"{describe_size(count)} a row, and {FEW_RESAMPLES} resamples.")
+
+    rows = []
+    for n_clusters, (name, estimator) in product((10, 25), {"MM": rb.mm_regression, "Huber": rb.m_regression}.items()):
+        scores = []
+        for design in range(N_DESIGNS):
+            label = f"{n_clusters} uneven clusters, design {design}"
+            rng = study.generator(label)
+            labels = _uneven_clusters(n_clusters, rng)
+            X = np.column_stack([_shared(labels, rng), rng.standard_normal(n_clusters)[labels]])
+            results = study.simulate(f"{label}: data", partial(_cluster_regression, estimator, X, labels), count)
+            scores += [_score(results[:, j]) for j in range(3)]
+        covers, widths = np.array(scores).T
+        rows.append([n_clusters, name, f"{covers.min():.1f}", f"{np.median(covers):.1f}", f"{np.median(widths):.2f}"])
+        study.page.target_range(f"{n_clusters} uneven clusters, {name}: coverage", covers, 92, 100)
+    columns = ["clusters", "fit", "least coverage", "median coverage", "median width"]
+    caption = f"{N_DESIGNS} designs a row, each with three coefficients and {describe_size(count)}."
+    study.page.table("uneven-clusters", columns, rows, caption)
+
+
+def _auto_blocks(process: str, n: int, rng: Generator) -> Floats:
+    """The figures of a location, of a slope on a series like the errors, and of a trend."""
+    x, errors = lfilter(*PROCESSES[process], rng.standard_normal((2, n + 200)))[:, 200:]
+    fits = rb.m_location(errors), rb.m_regression(x, errors), rb.m_regression(np.arange(n), errors)
+    return np.array([_figures(fit, rng, block_length="auto")[-1] for fit in fits])
+
+
+def run_series(study: Study) -> None:
+    count, rows = study.size(N_FOR_SCHEMES), []
+    for process, n in [*product(PROCESSES, (50, 200)), ("independent", 2000), ("AR(0.9)", 2000)]:
+        results = study.simulate(f"{process}, {n}", partial(_auto_blocks, process, n), count)
+        scores = [_score(results[:, j]) for j in range(3)]
+        rows.append([process, n, *scores])
+        if (process, n) == ("AR(0.8)", 200):
+            study.page.target_range("AR(0.8), n = 200: coverage", [score.coverage for score in scores], 91, 100)
+    caption = f"{describe_size(count)} a row, and {FEW_RESAMPLES} resamples."
+    study.page.table("auto-blocks", ["series", "n", "location", "slope", "trend"], rows, caption)

@@ -85,6 +85,8 @@ def test_other_methods_are_refused(method):
 def test_other_options_are_refused():
     with pytest.raises(ValueError, match="kept_only needs a model that rejects rows"):
         median(X).bootstrap(kept_only=True)
+    with pytest.raises(ValueError, match="only a smooth model has; give a number"):
+        median(X).bootstrap(block_length="auto")
     with pytest.raises(TypeError, match="bootstrap of one regression"):
         median(X).bootstrap(9).predict([1])
 

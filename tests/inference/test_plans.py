@@ -18,6 +18,7 @@ SCHEMES = {
     "clusters": ({}, {"clusters": ROW % 20}),
     "strata": ({}, {"strata": ROW % 7}),
     "clusters in strata": ({}, {"clusters": ROW % 20, "strata": ROW % 4}),
+    "large and small strata": ({}, {"strata": (ROW // 3).clip(12)}),
     "blocks": ({}, {"block_length": 7}),
     "bayesian": ({}, {"bayesian": True}),
     "bayesian clusters": ({}, {"clusters": ROW % 20, "bayesian": True}),
@@ -86,6 +87,7 @@ def test_clusters_are_drawn_whole():
     _, first, codes = np.unique(labels, return_index=True, return_inverse=True)
     assert_array_equal(counts, counts[:, first][:, codes])
     assert (counts[:, first].sum(axis=1) == 5).all()
+    assert_array_equal(np.unique(counts), 1.25 * np.arange(5))
 
 
 def test_cluster_errors_are_those_of_statsmodels():
@@ -99,9 +101,9 @@ def test_cluster_errors_are_those_of_statsmodels():
 
 @pytest.mark.parametrize("bayesian", [False, True])
 def test_strata_keep_their_sizes(bayesian):
-    strata = np.random.default_rng(0).permutation(np.repeat([5, -1, 2], [1, 19, 40]))
+    strata = np.random.default_rng(0).permutation(np.repeat([5, -1, 2], [2, 18, 40]))
     members = strata[:, None] == np.unique(strata)
-    assert_allclose(draws(50, strata=strata, bayesian=bayesian) @ members, np.tile([19, 40, 1], (50, 1)))
+    assert_allclose(draws(50, strata=strata, bayesian=bayesian) @ members, np.tile([18, 40, 2], (50, 1)))
 
 
 def test_differences_between_strata_add_nothing_to_an_interval():
@@ -161,6 +163,8 @@ def test_labels_stay_with_their_rows_when_some_are_dropped():
         ({"strata": np.where(ROW == 3, np.nan, 1)}, "strata is missing in row 3"),
         ({"clusters": ROW // 2, "strata": ROW % 2}, "cluster 0 lies in more than one stratum"),
         ({"block_length": 0}, "block_length must be at least 1"),
+        ({"block_length": "automatic"}, 'a whole number or "auto"'),
+        ({"block_length": "auto", "strata": ROW % 2}, "cannot be combined"),
         ({"block_length": 31}, "at least two blocks"),
         ({"block_length": 5, "bayesian": True}, "cannot be combined"),
     ],

@@ -19,8 +19,9 @@ from .derived import Derivation
 from .gaps import Gaps
 from .influence import Moments
 from .intervals import KINDS, Distribution, Links, Rule
+from .jackknife import with_leverage
 from .model import FittedModel, measure
-from .plans import Plan, Units
+from .plans import MovingBlocks, Plan, Units
 from .prediction import PredictingModel, bootstrap_band
 from .replicates import ONE_STEP, check_execution, replicate
 from .table import Table
@@ -78,10 +79,23 @@ class Bootstrap(Result):
     def _spread(self) -> tuple[Floats, Floats]:
         return intervals.spread(self.replicates, self.estimate)
 
+    @lazy
+    def _least_error(self) -> Floats | float:
+        """The formula's error, for the schemes whose replicates are known to fall short of it."""
+        plan = self._plan
+        short = plan.hides_leverage if isinstance(plan, Units) else isinstance(plan, MovingBlocks) and plan.chosen
+        if not short or self.method == "fixed" or any(fit.why_no_errors for fit in self._fits):
+            return 0.0
+        return np.nan_to_num(self._adjusted_moments.error, posinf=0)
+
     @property
     def standard_error(self) -> Floats:
-        """The standard deviation of each parameter's replicates."""
-        return frozen(self._spread[0])
+        """The standard deviation of each parameter's replicates.
+
+        With fewer than 30 clusters in a stratum, Bayesian weights on clusters or ``block_length="auto"``, it is at
+        least the adjusted interval's error, which allows for the leverage of whole clusters and blocks.
+        """
+        return frozen(np.maximum(self._spread[0], self._least_error))
 
     @lazy
     def _distribution(self) -> Distribution:
@@ -100,8 +114,15 @@ class Bootstrap(Result):
         return measure(self._fits, self._gradient, self._plan, adjusted=False)
 
     @lazy
+    def _adjusted_plan(self) -> Plan:
+        return with_leverage(self._fits, self._plan)
+
+    @lazy
     def _adjusted_moments(self) -> Moments:
-        return measure(self._fits, self._gradient, self._plan, adjusted=True)
+        moments = measure(self._fits, self._gradient, self._adjusted_plan, adjusted=True)
+        if isinstance(self._plan, Units) and not self._plan.draws_independent_rows:
+            return moments._replace(dof=np.minimum(moments.dof, self._plan.dof))
+        return moments
 
     def _kind(self, kind: str | None) -> str:
         if kind is not None:
@@ -118,7 +139,8 @@ class Bootstrap(Result):
             case "bca":
                 return intervals.bca(distribution, self.estimate, self._plain_moments.acceleration)
             case "normal":
-                return intervals.normal(self.estimate, intervals.spread(distribution.ordered.T, self.estimate)[0])
+                spread = intervals.spread(distribution.ordered.T, self.estimate)[0]
+                return intervals.normal(self.estimate, np.maximum(spread, self._least_error))
         formula = intervals.adjusted(distribution, self.estimate, self._adjusted_moments, self._links)
         if self._derivation is not None:
             formula = intervals.within_replicates(formula, distribution, self._derivation.curved)
@@ -134,7 +156,8 @@ class Bootstrap(Result):
 
     @lazy
     def _calibrated(self) -> PlanCalibration | None:
-        return calibrate_plan(self._fits, self._plan, self._gaps, self._derivation, self.estimate, self._links)
+        plan = self._adjusted_plan
+        return calibrate_plan(self._fits, plan, self._gaps, self._derivation, self.estimate, self._links)
 
     def conf_int(self, level: float = 0.95, kind: str | None = None) -> Floats:
         """Confidence intervals from the replicates.
@@ -246,7 +269,8 @@ class Bootstrap(Result):
         fit, stretched = self._fits[0], self._kind(None) == "calibrated"
         if len(self._fits) > 1 or self._derivation is not None or not isinstance(fit, PredictingModel):
             raise TypeError("predict needs the untransformed bootstrap of one regression")
-        return bootstrap_band(fit, self._plan, self._gaps, self._unmasked[1], new, level, stretched, simultaneous)
+        plan = self._adjusted_plan if stretched else self._plan
+        return bootstrap_band(fit, plan, self._gaps, self._unmasked[1], new, level, stretched, simultaneous)
 
     def check(self, n_resamples: int = 200, *, workers: int = 1) -> Check:
         """Compare a ``"frb"`` or ``"fixed"`` bootstrap with warm refits of its first resamples.
@@ -322,10 +346,10 @@ class Bootstrap(Result):
         notes = [note for fit in self._fits for note in fit.notes()]
         if lone := list(compress(self.param_names, self._gaps.decided_by_one_cluster(self._gradient))):
             notes.append(f"No interval for {', '.join(lone)}: one cluster alone decides it.")
-        if isinstance(self._plan, Units) and self._plan.spread_kept < 0.95:
+        if isinstance(self._plan, Units) and self._plan.n_alone:
             notes.append(
-                f"With so few to draw from, the replicates have at most about {self._plan.spread_kept:.0%} of the true "
-                "spread. Only the adjusted interval allows for that."
+                f"Strata with only one {'cluster' if self._plan.clustered else 'row'}: {self._plan.n_alone}. They show "
+                "no spread of their own, so their whole distance from the fit counts as error."
             )
         return notes
 

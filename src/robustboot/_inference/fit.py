@@ -1,7 +1,8 @@
 """What every fit offers: its estimate, its errors, a summary and the bootstrap."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from robustboot._data.options import (
 from robustboot._results import Result, lazy
 from robustboot._types import Floats
 
+from .block_length import choose_block_length
 from .bootstrap import Bootstrap, check_same_rows, resample
 from .intervals import read_null
+from .jackknife import series_influence
 from .model import METHODS, FittedModel
 from .plans import make_plan
 from .replicates import check_execution
@@ -28,6 +31,20 @@ from .table import Table
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+
+def _auto_block_length(fits: Sequence[FittedModel]) -> int:
+    if not all(fit.smooth for fit in fits):
+        raise ValueError('block_length="auto" needs influence values, which only a smooth model has; give a number')
+    return choose_block_length(series_influence(fits))
+
+
+def _read_block_length(given: int | str | None, fits: Sequence[FittedModel]) -> int | Callable[[], int] | None:
+    if not isinstance(given, str):
+        return None if given is None else whole_number("block_length", given, 1, 2**62)
+    if given != "auto":
+        raise ValueError(f'block_length must be a whole number or "auto", not {given!r}')
+    return partial(_auto_block_length, fits)
 
 
 def bootstrap(
@@ -40,7 +57,7 @@ def bootstrap(
     executor: "Executor | None" = None,
     clusters: Any = None,
     strata: Any = None,
-    block_length: int | None = None,
+    block_length: int | str | None = None,
     bayesian: bool = False,
     kept_only: bool = False,
     correct_scale: bool = True,
@@ -66,11 +83,14 @@ def bootstrap(
     executor : concurrent.futures.Executor, optional
         Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
     clusters : array of shape (n,), optional
-        Labels. Whole clusters are resampled.
+        Labels. Whole clusters are resampled. Of fewer than 30, one fewer is drawn and the counts are scaled up, so
+        that the replicates have the full spread.
     strata : array of shape (n,), optional
-        Labels. Each stratum is resampled within itself, and keeps its size.
-    block_length : int, optional
-        For a series in time order: resample runs of this many rows.
+        Labels. Each stratum is resampled within itself, and keeps its size. One of under 30 rows or clusters is
+        drawn as few clusters are. One of a single row or cluster counts 0 or 2 times, which errs on the wide side.
+    block_length : int or "auto", optional
+        For a series in time order: resample runs of this many rows. ``"auto"`` chooses the length from the
+        autocorrelation of the rows' influence on the estimate, and the summary shows it.
     bayesian : bool
         Give rows or clusters continuous Dirichlet weights, so that none is ever left out.
     kept_only : bool
@@ -98,7 +118,7 @@ def bootstrap(
     >>> import robustboot as rb
     >>> data = rb.datasets.stackloss()
     >>> fits = [rb.mm_regression(data.X, data.y), rb.m_regression(data.X, data.y)]
-    >>> rb.bootstrap(fits, 500, rng=0).replicates.shape
+    >>> rb.bootstrap(fits, 300, rng=0).replicates.shape
     (500, 8)
     """
     given = tuple(fits) if isinstance(fits, Sequence) else (fits,)
@@ -122,7 +142,7 @@ def bootstrap(
         several[0].rows,
         clusters=clusters,
         strata=strata,
-        block_length=block_length,
+        block_length=_read_block_length(block_length, several),
         bayesian=bayesian,
         eligible=eligible,
     )

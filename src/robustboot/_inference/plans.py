@@ -3,17 +3,20 @@
 The counts of resample b depend on the seed and on b alone.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from robustboot._data.labels import read_labels
-from robustboot._data.options import flag, whole_number
+from robustboot._data.options import flag
 from robustboot._data.rows import UsedRows
 from robustboot._solve.protocol import Engine
 from robustboot._types import Counts, Flags, Floats, Integers
+
+from .small_strata import MANY_UNITS, SmallStrata
 
 # Up to this many copies for each row, frequency weights are resampled exactly as the repeated rows would be.
 MAX_COPIES_EACH = 32
@@ -84,11 +87,40 @@ class Units:
     def draws_independent_rows(self) -> bool:
         return not self.clustered and len(self.unit_ends) == 1
 
+    @cached_property
+    def _stratum(self) -> Integers:
+        """Of each unit."""
+        return np.repeat(np.arange(len(self.unit_ends)), np.diff(self.unit_ends, prepend=0))
+
+    @cached_property
+    def _sizes(self) -> Integers:
+        """Of each stratum, counting copies."""
+        return np.diff(np.cumsum(self.copies)[self.unit_ends - 1], prepend=0)
+
+    @cached_property
+    def _in_small_strata(self) -> Integers:
+        small = (self._sizes[self._stratum] < MANY_UNITS) & (self.copies > 0)
+        return np.flatnonzero(small & (not self.draws_independent_rows))
+
     @property
-    def spread_kept(self) -> float:
-        """Each stratum's mean costs a degree of freedom; for rows, leverage has paid for the first."""
-        n_units = self.copies.sum()
-        return float(np.sqrt(max(n_units - len(self.unit_ends) + (not self.clustered), 1) / n_units))
+    def dof_share(self) -> Floats:
+        """For each unit, the share of its stratum's degrees of freedom that the stratum's mean leaves."""
+        return np.where(self._sizes > 1, 1 - 1 / self._sizes.clip(1), 1)[self._stratum]
+
+    @property
+    def hides_leverage(self) -> bool:
+        """Whether the replicates can miss a large cluster's error: if clusters are few, or none is ever left out."""
+        return self.clustered and (self.bayesian or len(self._in_small_strata) > 0)
+
+    @property
+    def n_alone(self) -> int:
+        """The strata of one unit."""
+        return int(np.count_nonzero(self._sizes == 1))
+
+    @property
+    def dof(self) -> float:
+        """The most that a variance from these units can have."""
+        return float(self.copies @ self.dof_share)
 
     @property
     def _expands(self) -> bool:
@@ -141,11 +173,31 @@ class Units:
                 return
             cluster = cluster // FOLDS
 
+    def without(self, clusters: Integers) -> Floats:
+        """For each of these clusters, the rows' weights when the rest of its stratum stands in for it."""
+        same = self._stratum == self._stratum[clusters, None]
+        kept = np.where(same, 1 / self.dof_share, 1.0)
+        kept[np.arange(len(clusters)), clusters] = 0
+        return kept.take(self.unit_of_row, axis=1)
+
+    def _draw_small(self, start: int, stop: int) -> Floats:
+        sizes, copies = self._sizes, self.copies[self._in_small_strata]
+        drawn = SmallStrata(self.seed, sizes[(sizes > 0) & (sizes < MANY_UNITS)], self.bayesian).draw(start, stop)
+        return drawn if copies.max() == 1 else np.add.reduceat(drawn, np.cumsum(copies) - copies, axis=1)
+
     def draw(self, start: int, stop: int) -> Counts:
-        if self._expands:
-            drawn = self._draw_copies(start, stop)
+        small = self._in_small_strata
+        drawn: Counts
+        if len(small) == len(self.copies):
+            drawn = self._draw_small(start, stop)
         else:
-            drawn = np.array([self._draw_totals(resample) for resample in range(start, stop)])
+            if self._expands:
+                drawn = self._draw_copies(start, stop)
+            else:
+                drawn = np.array([self._draw_totals(resample) for resample in range(start, stop)])
+            if len(small):
+                drawn = drawn.astype(np.float64)
+                drawn[:, small] = self._draw_small(start, stop)
         counts: Counts = drawn.take(self.unit_of_row, axis=1)
         return counts if self.multiplier is None else counts * self.multiplier
 
@@ -168,10 +220,9 @@ class Units:
                 np.add.at(row, units, values * counts if self.clustered else values)
             first += len(counts)
         assert sums is not None
-        sizes = np.diff(self.unit_ends, prepend=0)
-        starts = self.unit_ends - sizes
-        means = np.add.reduceat(sums * self.copies, starts, axis=1) / np.add.reduceat(self.copies, starts).clip(1)
-        yield (sums - np.repeat(means, sizes, axis=1)) / self.spread_kept, self.copies.astype(np.float64)
+        totals = np.add.reduceat(sums * self.copies, np.append(0, self.unit_ends[:-1]), axis=1)
+        means = np.where(self._sizes > 1, totals / self._sizes.clip(1), 0)
+        yield (sums - means[:, self._stratum]) / np.sqrt(self.dof_share), self.copies.astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -182,11 +233,12 @@ class MovingBlocks:
     n_rows: int
     length: int
     multiplier: Floats | None
+    chosen: bool  # whether the length comes from the data
     draws_independent_rows: ClassVar[bool] = False
 
     @property
     def description(self) -> str:
-        return f"moving blocks of {self.length} rows"
+        return f"moving blocks of {self.length} row{'s' * (self.length > 1)}" + ", chosen from the data" * self.chosen
 
     @property
     def bytes_each(self) -> int:
@@ -220,10 +272,11 @@ def make_plan(
     *,
     clusters: Any = None,
     strata: Any = None,
-    block_length: int | None = None,
+    block_length: int | Callable[[], int] | None = None,
     bayesian: bool = False,
     eligible: Flags | None = None,
 ) -> Plan:
+    """A `block_length` that is a function is called only once the options are known to agree."""
     n, counts = rows.n_kept, rows.counts
     bayesian = flag("bayesian", bayesian)
     if eligible is not None:
@@ -231,10 +284,10 @@ def make_plan(
     if block_length is not None:
         if clusters is not None or strata is not None or bayesian:
             raise ValueError("block_length cannot be combined with clusters, strata or bayesian")
-        length = whole_number("block_length", block_length, 1, 2**62)
+        length = block_length() if callable(block_length) else block_length
         if length > n // 2:
             raise ValueError(f"block_length is {length}, but {n} rows must hold at least two blocks")
-        return MovingBlocks(seed, n, length, counts)
+        return MovingBlocks(seed, n, length, counts, callable(block_length))
     if clusters is None and strata is None and counts is None and not bayesian:
         return PlainRows(engine, seed, n)
 

@@ -65,9 +65,10 @@ def test_a_loss_that_is_almost_nowhere_curved(rng):
     assert not rb.m_regression(x, y, loss="fair").summary().notes
 
 
-def test_tiny_strata_are_said_to_shrink_the_spread(rng):
+def test_only_strata_of_one_row_need_a_note(rng):
     fit = rb.mm_regression(*rng.normal(size=(2, 120)))
-    assert "71%" in fit.bootstrap(99, rng=0, strata=np.arange(120) // 2).summary().notes[0]
+    assert "only one row: 2." in fit.bootstrap(99, rng=0, strata=np.arange(1, 121) // 2).summary().notes[0]
+    assert not fit.bootstrap(99, rng=0, strata=np.arange(120) // 2).summary().notes
     assert not fit.bootstrap(99, rng=0, strata=np.arange(120) % 2).summary().notes
 
 
