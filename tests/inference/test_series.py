@@ -72,3 +72,18 @@ def test_independent_rows_lose_little():
         return np.diff(fit.bootstrap(199, rng=rng, block_length="auto").conf_int()) / np.diff(fit.conf_int())
 
     assert 0.97 < np.median([ratio(np.random.default_rng(seed)) for seed in range(50)]) < 1.1
+
+
+def test_a_slow_decay_under_noise_gets_long_blocks(rng):
+    series = lfilter([1, -0.7], [1, -0.95], rng.normal(size=(100, 300)))[:, 100:]
+    assert np.median([chosen_length(rb.m_location(y)) for y in series]) > 35
+
+
+def test_a_short_persistent_series_gets_the_longest_blocks(rng):
+    assert np.mean([chosen_length(rb.m_location(autoregression(rng, 50, 0.9))) == 16 for _ in range(100)]) > 0.8
+
+
+def test_the_error_of_a_trend_allows_for_the_leverage_of_its_ends(rng):
+    fits = [rb.m_regression(np.arange(50), autoregression(rng, 50, 0.8)) for _ in range(400)]
+    errors = [fit.bootstrap(50, rng=0, block_length="auto").standard_error[1] for fit in fits]
+    assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(np.std([fit.params[1] for fit in fits]), rel=0.12)

@@ -14,10 +14,10 @@ from robustboot._types import Floats
 MIN_BLOCKS = 3
 
 
-def _autoregression(covariances: Floats, n: int) -> Floats:
-    """The polynomial 1 - a_1 z - ... that fits the series, by Levinson's recursion.
+def _autoregressions(covariances: Floats, n: int) -> list[Floats]:
+    """The polynomials 1 - a_1 z - ... of each order that the series supports, by Levinson's recursion.
 
-    BIC decides whether there is any dependence. If so AIC chooses the order, since BIC's cuts off a slow decay.
+    BIC decides whether there is any dependence. If so AIC chooses the last order, since BIC's cuts off a slow decay.
     """
     polynomials, variances = [np.ones(1)], [covariances[0]]
     for order in range(1, len(covariances)):
@@ -27,11 +27,19 @@ def _autoregression(covariances: Floats, n: int) -> Floats:
         variances.append(variances[-1] * max(1 - partial**2, 1e-12))
     deviances, orders = n * np.log(variances), np.arange(len(variances))
     dependent = np.argmin(deviances + math.log(n) * orders) > 0
-    return polynomials[np.argmin(deviances + 2 * orders) if dependent else 0]
+    return polynomials[1 : np.argmin(deviances + 2 * orders) + 1] if dependent else []
+
+
+def _memory_of(polynomial: Floats, covariances: Floats) -> float:
+    """q, of an autoregression. The sum of gamma_k z^k over k >= 0 is a ratio of polynomials, here taken at z = 1."""
+    numerator, powers = np.convolve(polynomial, covariances)[: len(polynomial)], np.arange(len(polynomial))
+    total = numerator.sum() / polynomial.sum()
+    derivative = (powers @ numerator - total * (powers @ polynomial)) / polynomial.sum()
+    return float(2 * derivative / max(2 * total - covariances[0], covariances[0]))
 
 
 def _memory(series: Floats) -> float:
-    """q, of a series with mean zero."""
+    """q, of a series with mean zero. It swings from one order of autoregression to the next, so take the greatest."""
     n = len(series)
     max_order = max(1, min(int(10 * math.log10(n)), n // 4))
     covariances = np.array([series[lag:] @ series[: n - lag] for lag in range(max_order + 1)])
@@ -41,12 +49,7 @@ def _memory(series: Floats) -> float:
         return math.inf
     squared = max(rho**2 - (1 - rho**2) / n, 0)  # less its own variance, or noise alone would lengthen the blocks
     first_order = 2 * math.sqrt(squared) / (1 - squared)
-    # The sum of gamma_k z^k over k >= 0 is a ratio of polynomials, whose value and derivative at one give q.
-    below = _autoregression(covariances, n)
-    above, powers = np.convolve(below, covariances)[: len(below)], np.arange(len(below))
-    total = above.sum() / below.sum()
-    moment = (powers @ above - total * (powers @ below)) / below.sum()
-    return float(max(first_order, 2 * moment / max(2 * total - covariances[0], covariances[0])))
+    return max([first_order, *(_memory_of(polynomial, covariances) for polynomial in _autoregressions(covariances, n))])
 
 
 def _most_persistent(influence: Floats) -> list[Floats]:
