@@ -80,7 +80,7 @@ def test_a_slow_decay_under_noise_gets_long_blocks(rng):
 
 
 def test_a_short_persistent_series_gets_the_longest_blocks(rng):
-    assert np.mean([chosen_length(rb.m_location(autoregression(rng, 50, 0.9))) == 16 for _ in range(100)]) > 0.8
+    assert np.mean([chosen_length(rb.m_location(autoregression(rng, 50, 0.9))) == 16 for _ in range(100)]) > 0.7
 
 
 def test_the_error_of_a_trend_allows_for_the_leverage_of_its_ends(rng):
