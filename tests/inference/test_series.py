@@ -87,3 +87,12 @@ def test_the_error_of_a_trend_allows_for_the_leverage_of_its_ends(rng):
     fits = [rb.m_regression(np.arange(50), autoregression(rng, 50, 0.8)) for _ in range(400)]
     errors = [fit.bootstrap(50, rng=0, block_length="auto").standard_error[1] for fit in fits]
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(np.std([fit.params[1] for fit in fits]), rel=0.12)
+
+
+@pytest.mark.parametrize("first", [90, 95])
+def test_an_event_within_one_block_has_no_interval(api, rng, first):
+    row = np.arange(200)
+    X = np.column_stack([(row >= first) & (row < first + 10), row >= 150])
+    boot = api.m_regression(X, autoregression(rng, 200, 0.8)).bootstrap(30, rng=0, block_length=20)
+    assert np.isnan(boot.conf_int()).any(axis=1).tolist() == [False, True, False]
+    assert "x1: one block alone" in boot.summary().notes[0]

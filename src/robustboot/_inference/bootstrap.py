@@ -345,7 +345,8 @@ class Bootstrap(Result):
     def _notes(self) -> list[str]:
         notes = [note for fit in self._fits for note in fit.notes()]
         if lone := list(compress(self.param_names, self._gaps.decided_by_one_cluster(self._gradient))):
-            notes.append(f"No interval for {', '.join(lone)}: one cluster alone decides it.")
+            piece = "block" if isinstance(self._plan, MovingBlocks) else "cluster"
+            notes.append(f"No interval for {', '.join(lone)}: one {piece} alone decides it.")
         if isinstance(self._plan, Units) and self._plan.n_alone:
             notes.append(
                 f"Strata with only one {'cluster' if self._plan.clustered else 'row'}: {self._plan.n_alone}. They show "

@@ -6,19 +6,40 @@ from typing import NamedTuple
 import numpy as np
 
 from robustboot._errors import Status
-from robustboot._types import Flags, Floats
+from robustboot._types import Counts, Flags, Floats, Integers
 
 from .model import FittedModel
-from .plans import Plan, Units
+from .plans import MovingBlocks, Plan, Units
 from .replicates import each_with_its_columns
 
+FOLDS = 32
 
-def _drift_without_clusters(fit: FittedModel, plan: Plan) -> list[Floats]:
+
+def _leaving_out(cluster: Integers, multiplier: Floats | None) -> Iterator[Counts]:
+    """Sets of counts. In each set, every cluster is left out once, in other company than in the other sets."""
+    while True:
+        folds = np.arange(min(FOLDS, cluster.max() + 1))[:, None]
+        kept = (cluster % FOLDS != folds).view(np.uint8)
+        yield kept if multiplier is None else kept * multiplier
+        if cluster.max() < FOLDS:
+            return
+        cluster = cluster // FOLDS
+
+
+def _partitions(plan: Plan) -> list[Iterator[Counts]]:
+    """A series is cut into blocks in two ways, so that any run of half a block lies whole within one."""
+    if isinstance(plan, MovingBlocks) and plan.length > 1:
+        row = np.arange(plan.n_rows)
+        return [_leaving_out((row + shift) // plan.length, plan.multiplier) for shift in (0, plan.length // 2)]
+    return [_leaving_out(plan.unit_of_row, plan.multiplier)] if isinstance(plan, Units) and plan.clustered else []
+
+
+def _drift_without_clusters(fit: FittedModel, partition: Iterator[Counts]) -> list[Floats]:
     """For each set of folds, the drift of those that are singular. Empty if no one cluster decides anything."""
-    if not (isinstance(plan, Units) and plan.clustered and "fixed" in fit.methods):
+    if "fixed" not in fit.methods:
         return []
     sets = []
-    for counts in plan.leaving_out_clusters():
+    for counts in partition:
         _, statuses, drift = fit.linear.one_step(counts, False)
         if drift is None or Status.SINGULAR not in statuses:
             return []
@@ -35,11 +56,12 @@ class Gaps(NamedTuple):
 
     fits: Sequence[FittedModel]
     drift: Floats | None  # of the replicates
-    cluster_drift: Sequence[list[Floats]]  # of each fit
+    cluster_drift: Sequence[list[list[Floats]]]  # of each fit, for each partition
 
     @staticmethod
     def of(fits: Sequence[FittedModel], plan: Plan, drift: Floats | None) -> "Gaps":
-        return Gaps(fits, drift, [_drift_without_clusters(fit, plan) for fit in fits])
+        without = [[_drift_without_clusters(fit, partition) for partition in _partitions(plan)] for fit in fits]
+        return Gaps(fits, drift, without)
 
     def _parts(self, contrasts: Floats | None) -> Iterator[tuple[FittedModel, slice, Floats | None, slice]]:
         """Each fit, its columns, its part of the contrasts, and the results that it bears on."""
@@ -53,10 +75,10 @@ class Gaps(NamedTuple):
         return np.asarray(np.any(lost, axis=0))
 
     def decided_by_one_cluster(self, contrasts: Floats | None) -> Flags:
-        """What is lost when a single cluster is left out. Resampling clusters shows nothing of its error."""
+        """What is lost when a single cluster, or block, is left out. Resampling those shows nothing of its error."""
         lost = np.zeros(sum(len(fit.params) for fit in self.fits) if contrasts is None else len(contrasts), bool)
-        for (fit, _, own, results), sets in zip(self._parts(contrasts), self.cluster_drift, strict=True):
-            if sets:
+        for (fit, _, own, results), partitions in zip(self._parts(contrasts), self.cluster_drift, strict=True):
+            for sets in filter(None, partitions):
                 lost[results] |= np.all([_moves(fit, own, drift).any(axis=0) for drift in sets], axis=0)
         return lost
 

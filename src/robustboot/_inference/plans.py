@@ -20,7 +20,6 @@ from .small_strata import MANY_UNITS, SmallStrata
 
 # Up to this many copies for each row, frequency weights are resampled exactly as the repeated rows would be.
 MAX_COPIES_EACH = 32
-FOLDS = 32
 
 # Influence values (k, rows) and counts (rows,) of consecutive rows, or of independent units.
 InfluenceChunk = tuple[Floats, Floats]
@@ -161,17 +160,6 @@ class Units:
             elif total:
                 drawn[first:stop] = generator.multinomial(total, copies / total)
         return drawn
-
-    def leaving_out_clusters(self) -> Iterator[Counts]:
-        """Sets of counts. In each set, every cluster is left out once, in other company than in the other sets."""
-        cluster = self.unit_of_row
-        while True:
-            folds = np.arange(min(FOLDS, cluster.max() + 1))[:, None]
-            kept = (cluster % FOLDS != folds).view(np.uint8)
-            yield kept if self.multiplier is None else kept * self.multiplier
-            if cluster.max() < FOLDS:
-                return
-            cluster = cluster // FOLDS
 
     def without(self, clusters: Integers) -> Floats:
         """For each of these clusters, the rows' weights when the rest of its stratum stands in for it."""
