@@ -49,7 +49,8 @@ def analyse(api, case):
     model, (X, y), options, scheme = CASES[case]
     fit = fit_model(api, model, X, y, **({} if model in LOCATIONS else {"n_candidates": 40}) | options)
     results = {"params": fit.params, "scale": fit.scale, "weights": fit.weights, "residuals": fit.residuals}
-    results |= {"adjusted": fit.covariance(), "sandwich": fit.covariance("sandwich"), "limits": fit.conf_int()}
+    results |= {kind: fit.covariance(kind) for kind in ("adjusted", "sandwich")}
+    results["limits"] = fit.conf_int(covariance="adjusted")
     for method in METHODS:
         # One-step replicates are solved 32 at a time.
         boot = fit.bootstrap({"warm": 3, "full": 2}.get(method, 35), method=method, rng=1, **scheme)

@@ -60,7 +60,7 @@ def test_fit_and_frb(client, function, options):
     assert estimator.frb(x, Y, N, 70, again, replicates) == rb.Status.OK
     assert_array_equal([params, again], [fit.params] * 2)
     assert scale == fit.scale
-    assert_allclose(errors, fit.standard_error, rtol=1e-12)
+    assert_allclose(errors**2, fit.covariance("adjusted").diagonal(), rtol=2e-12)
     assert_array_equal(replicates, fit.bootstrap(70, rng=4).replicates)
 
 

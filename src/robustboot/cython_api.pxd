@@ -37,6 +37,7 @@ cdef int weight_function(const Estimator* estimator, const double* u, Py_ssize_t
 cdef int m_scale(const Estimator* estimator, const double* residuals, Py_ssize_t n, double* scale) noexcept nogil
 
 # Fit n rows. For a location, x is NULL and y holds the data. `scale` and `standard_error` may be NULL.
+# The errors are those of `covariance("adjusted")`: the formula's, without calibration.
 cdef int fit(const Estimator* estimator, const double* x, const double* y, Py_ssize_t n, double* params,
              double* scale, double* standard_error) noexcept nogil
 

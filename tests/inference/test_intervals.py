@@ -76,7 +76,7 @@ def test_intervals_are_nested(kind):
 
 def test_the_default_kind_leaves_fixed_alone():
     fit = rb.mm_regression(X, Y)
-    for method, kind in (("frb", "adjusted"), ("warm", "adjusted"), ("fixed", "percentile")):
+    for method, kind in (("frb", "calibrated"), ("warm", "calibrated"), ("fixed", "percentile")):
         boot = fit.bootstrap(99, method=method, rng=0)
         assert_array_equal(boot.conf_int(), boot.conf_int(kind=kind))
 
@@ -165,5 +165,5 @@ def test_bad_options():
                 source.p_values(null)
     with pytest.raises(ValueError, match="kind must be one of 'calibrated', 'adjusted', 'percentile'"):
         fit.bootstrap(9, rng=0).conf_int(kind="student")
-    with pytest.raises(ValueError, match="covariance must be one of 'adjusted', 'sandwich'"):
+    with pytest.raises(ValueError, match="covariance must be one of 'calibrated', 'adjusted', 'sandwich'"):
         fit.covariance("HC3")

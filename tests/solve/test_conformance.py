@@ -105,7 +105,7 @@ def figures(fit):
     """What a user reads from a fit, apart from anything that has one number for each row."""
     totals = ("params", "n_rows", "scale", "log_likelihood", "bic", "icl", "missing_information")
     found = {name: value for name in totals if (value := getattr(fit, name, None)) is not None}
-    for kind in ("adjusted", "sandwich"):
+    for kind in ("calibrated", "adjusted", "sandwich"):
         found |= {f"{kind} covariance": fit.covariance(kind), f"{kind} limits": fit.conf_int(covariance=kind)}
     for method in METHODS:
         # The compiled engine solves one-step replicates 32 at a time.

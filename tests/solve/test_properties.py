@@ -56,7 +56,7 @@ def test_locations_and_their_intervals_are_equivariant(model, factor):
     for method in METHODS:
         assert_allclose(replicates(moved, method) / unit - offset, replicates(fit, method), rtol=1e-6)
     boot, moved_boot = fit.bootstrap(199, rng=0), moved.bootstrap(199, rng=0)
-    for kind in ("adjusted", "percentile", "basic", "bca", "normal"):
+    for kind in ("calibrated", "adjusted", "percentile", "basic", "bca", "normal"):
         assert_allclose(moved_boot.conf_int(kind=kind).T / unit - offset, boot.conf_int(kind=kind).T, rtol=1e-6)
 
 
@@ -65,7 +65,7 @@ def test_var_weights_multiply_rows_by_their_roots(model):
     root = np.linspace(0.5, 2, len(Y))
     weighted = fit_model(rb, model, X, Y, var_weights=root**2)
     scaled = fit_model(rb, model, np.column_stack([root, X * root[:, None]]), Y * root, intercept=False)
-    assert_allclose(weighted.conf_int(), scaled.conf_int(), atol=1e-7)
+    assert_allclose(weighted.conf_int(covariance="adjusted"), scaled.conf_int(covariance="adjusted"), atol=1e-7)
     for method in METHODS:
         assert_allclose(replicates(weighted, method), replicates(scaled, method), atol=1e-7)
 

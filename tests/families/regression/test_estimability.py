@@ -82,7 +82,9 @@ def test_an_offset_changes_no_test_of_slopes_within_levels(offset, kind):
     data = rare_reference(20).assign(x=lambda data: np.round(8 * data.x))
     for formula, term in (("y ~ g / x", "g:x"), ("y ~ g * x", "x")):
         near, far = (rb.mm_regression(formula, data.assign(x=data.x + shift)) for shift in (0, offset))
-        assert_allclose(far.test(term, kind=kind), near.test(term, kind=kind), rtol=1e-3)
+        # Rounding at the larger offsets gives the calibration other draws.
+        options = {"kind": kind, "covariance": "calibrated" if offset < 1e4 else "adjusted"}
+        assert_allclose(far.test(term, **options), near.test(term, **options), rtol=1e-3)
     bands = [fit.bootstrap(99, rng=0, clusters=np.arange(80) // 2).predict(None) for fit in (near, far)]
     assert_allclose(*bands, atol=1e-3)
 
@@ -178,7 +180,7 @@ def test_only_what_a_rare_reference_level_decides_is_lost(case, coding):
         resampling = {"clusters": np.arange(len(data)) // 3}
     first = intervals_under(CODINGS[0], data, **resampling)
     large = (data.g != "a").to_numpy()
-    assert np.isnan(first[1][~large, 1:]).all() == (case != "two rows")
+    assert np.isnan(first[1][~large, 1:]).all() == (case in ("one row", "one cluster"))
     assert np.isfinite(first[0][large]).all()
     assert all(np.isfinite(values).all() for values in (first[1][large], *first[2:]))
     for ours, theirs in zip(intervals_under(coding, data, **resampling), first, strict=True):
@@ -189,8 +191,11 @@ def test_only_what_a_rare_reference_level_decides_is_lost(case, coding):
 def test_a_reference_level_that_the_loss_leaves_open_spoils_only_itself(api, coding):
     data = rare_reference(2)
     data.loc[0, "y"] += 1000  # Huber's loss is flat between the level's two rows
-    limits = api.m_regression(f"y ~ {coding} + x", data).predict(data, interval="confidence")
-    assert_array_equal(np.isnan(limits[:, 1]), data.g == "a")
+    fit = api.m_regression(f"y ~ {coding} + x", data)
+    assert_array_equal(np.isnan(fit.predict(data, interval="confidence", covariance="adjusted")[:, 1]), data.g == "a")
+    widths = np.diff(fit.predict(data, interval="confidence")[:, 1:])[:, 0]
+    assert_array_equal(widths > 500, data.g == "a")
+    assert np.isfinite(widths).all()
 
 
 def test_the_reference_engine_loses_the_same_intervals():
@@ -206,7 +211,9 @@ def test_a_joint_test_on_a_singular_covariance_says_so(api, coding):
     data.loc[data.g == "a", "y"], data.loc[data.g == "b", "y"] = 1.0, 2.0
     fit = api.m_regression(f"y ~ {coding}", data, loss="squared")
     with pytest.raises(ValueError, match="covariance of these restrictions is singular") as caught:
-        fit.test(coding)
+        fit.test(coding, covariance="adjusted")
     assert not isinstance(caught.value, np.linalg.LinAlgError)
-    assert "No test of" in fit.anova().notes[0]
-    assert np.isnan(fit.predict({"g": ["a", "b", "c"]}, interval="confidence")[:, 1]).tolist() == [True, True, False]
+    assert "No test of" in fit.anova(covariance="adjusted").notes[0]
+    limits = fit.predict({"g": ["a", "b", "c"]}, interval="confidence", covariance="adjusted")
+    assert np.isnan(limits[:, 1]).tolist() == [True, True, False]
+    assert 0 <= fit.test(coding).p_value <= 1  # the calibration takes their spread from the other rows

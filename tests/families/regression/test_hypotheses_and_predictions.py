@@ -113,6 +113,7 @@ def test_bands_keep_incomplete_rows_in_place(frame):
     assert fit.predict(frame[:0], interval="confidence").shape == boot.predict(frame[:0]).shape == (0, 3)
 
 
+@pytest.mark.full_chains
 @pytest.mark.parametrize("df", [3, 1000])
 def test_prediction_intervals_and_simultaneous_bands_cover(df):
     rng, grid, covered = np.random.default_rng(0), np.linspace(-2, 2, 9), []

@@ -71,4 +71,4 @@ def test_raw_polynomial_has_the_accuracy_of_qr(api, degree):
 def test_raw_polynomial_fits_like_a_centred_one(api, name):
     raw, centred = (regress(api, name, np.vander(t, 5)[:, :-1], TREND) for t in (YEARS, YEARS - 1985))
     assert_allclose(raw.residuals, centred.residuals, atol=1e-6)
-    assert raw.standard_error[1] == pytest.approx(centred.standard_error[1], rel=1e-5)
+    assert raw.covariance("adjusted")[1, 1] == pytest.approx(centred.covariance("adjusted")[1, 1], rel=2e-5, abs=0)

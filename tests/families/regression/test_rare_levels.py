@@ -55,7 +55,9 @@ def test_a_level_whose_rows_disagree_gets_no_interval(api):
 def test_a_level_of_tied_rows_gets_no_interval_of_zero_width(api, name):
     levels = np.arange(30) % 3
     y = np.where(levels == 0, 2, np.random.default_rng(0).normal(size=30))
-    assert regress(api, name, np.eye(3)[levels], y, intercept=False).undetermined == ("x1",)
+    fit = regress(api, name, np.eye(3)[levels], y, intercept=False)
+    assert np.isnan(fit.conf_int(covariance="adjusted")[0]).all()
+    assert 0.2 < fit.standard_error[0] / fit.standard_error[1] < 2
 
 
 @pytest.mark.parametrize("gap", [30, 1e3, 1e5])

@@ -196,6 +196,6 @@ def test_infinite_df_is_least_squares(api):
     fit, plain = api.t_regression(X, y, df=np.inf), api.m_regression(X, y, loss="squared")
     assert fit.search is None
     assert_allclose(fit.scale, np.sqrt(np.mean(plain.residuals**2)))
-    assert_allclose(fit.conf_int(), plain.conf_int())
+    assert_allclose(fit.conf_int(covariance="adjusted"), plain.conf_int(covariance="adjusted"))
     for method in METHODS:
         assert_allclose(*(each.bootstrap(5, method=method, rng=0).replicates for each in (fit, plain)))

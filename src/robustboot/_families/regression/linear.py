@@ -129,10 +129,12 @@ class FittedLinear(FittedModel):
 
     def calibrate(self, contrasts: Floats | None) -> Calibration | None:
         """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""
-        lacks_error = self.undetermined if contrasts is None else self.lacks_error(contrasts)
-        contrasts, p = np.eye(len(self.params)) if contrasts is None else contrasts, len(self.coefficients)
-        left_out = self.lacks_estimate(contrasts) | contrasts[:, p:].any(axis=1)
-        return self.calibrator.tails(contrasts[:, :p], lacks_error, left_out)
+        if contrasts is None:
+            contrasts, lacks_error, left_out = np.eye(len(self.params)), self.undetermined, np.isnan(self.params)
+        else:
+            lacks_error, left_out = self.lacks_error(contrasts), self.lacks_estimate(contrasts)
+        p = len(self.coefficients)
+        return self.calibrator.tails(contrasts[:, :p], lacks_error, left_out | contrasts[:, p:].any(axis=1))
 
     @lazy
     def weights(self) -> Floats:

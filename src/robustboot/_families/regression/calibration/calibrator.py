@@ -54,6 +54,9 @@ class Calibrator:
             return None
         data = self.solution.centred_data()[0]
         design = data[:, :-1] / np.reshape(self.root_precisions, (-1, 1))
+        for name, columns in self.recipe.terms.items():  # an aliased copy of a predictor adds no pattern
+            if not all(self.recipe.factors.get(name, {}).values()):
+                design[:, columns] *= self.estimable[columns]
         rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts, self.weight)
         return draw_posterior(self.sample, rows, self.recipe, cautious)
 

@@ -17,6 +17,7 @@ MIN_ROWS_FOR_LOCATION = 8  # which has no spread to vary, and no leverage
 MIN_ROWS_EACH = 5  # in all, for each coefficient: with fewer, the fit has shaped its own residuals
 MAX_PRODUCTS = 2**22  # beyond which only the rows of most leverage are summed
 MIN_SUMMED = 256
+CACHED_VALUES = 2**16
 
 
 class Curvature(NamedTuple):
@@ -45,7 +46,7 @@ class Curvature(NamedTuple):
         if len(rows) > (n_summed := max(MAX_PRODUCTS // max(len(scaled), 1), MIN_SUMMED)):
             rows = rows[np.argpartition(np.einsum("ij,ij->i", rows @ self.inverse, rows), -n_summed)[-n_summed:]]
         directions, fourths = scaled @ self.inverse, np.empty(len(scaled))
-        for start in range(0, len(scaled), step := MAX_PRODUCTS // len(rows) // 4 + 1):
+        for start in range(0, len(scaled), step := CACHED_VALUES // len(rows) + 1):
             squares = np.square(directions[start : start + step] @ rows.T)
             fourths[start : start + step] = np.einsum("ij,ij->i", squares, squares)
         return np.asarray(np.einsum("ij,ij->i", directions, scaled) ** 2 > self.min_rows * fourths.clip(1e-300))

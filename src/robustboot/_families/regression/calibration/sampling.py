@@ -16,7 +16,7 @@ from .laws import laws
 from .skewness import target_shift
 
 RESOLUTION = 0.1  # in the fit's scales
-FAR = 1e9  # a row whose residual is more scales than this says nothing
+FAR = 1e4  # a row whose residual is more scales than this is left out, so that its exact size cannot matter
 N_DRAWS = 128
 BURN_IN = 48
 MANY_ROWS = 400  # from which the draws vary little, and half as many serve
@@ -36,7 +36,7 @@ PRIORS = {
 class Rows(NamedTuple):
     """A fit's rows, as its calibration takes them."""
 
-    design: Floats  # the user's
+    design: Floats  # the user's, but for its centres
     centred: Floats  # its estimable columns, less their centres, times the roots of the precisions
     residuals: Floats  # in scales
     counts: Floats
