@@ -23,15 +23,22 @@ cdef enum:
     DAMP_AFTER = 30  # steps, a median scale that swings to and fro
     TRUST_FAIR_AFTER = 90  # Fair's loss has one minimum, but creeps to it if a level's rows lie far apart
     INCREMENTAL_AFTER = 300
+    MAX_NEWTON_WAIT = 8  # steps, after a Newton step is refused
 
 # Moves.
 cdef double TRUST_RADIUS = 0.1  # of a Newton step
 cdef double FAIR_TRUST_RADIUS = 1.5
 cdef double INCREMENTAL = 1e-3
+cdef double MAX_TRUSTED_DECREASE = 1e-3  # from one move to the next, as evidence of the rate of convergence
+
+cdef double ROWS_PER_RADIUS = 20  # each such number of rows per coefficient earns one TRUST_RADIUS
+cdef double MAX_RADII = 15
+cdef double MAX_SCALE_FALL = 16  # the factor by which the scale may fall before the residuals are computed afresh
 
 cdef double RECOVERY = 1.02  # of the damping, at each step in the same direction
-# A larger mixing weight means that tau's scale equation is flat: its rows are on the fit or else rejected.
-cdef double FLAT = 1e6
+# Two signs that a scale equation is flat, because each row is either on the fit or rejected.
+cdef double FLAT_MIXING_WEIGHT = 1e6  # tau's is above this
+cdef double FLAT_ROWS_PER_GRADIENT = 1e6  # the rows' count over the equation's gradient is above this
 cdef double STALLED = 1e-4  # a scale, in spreads of the response
 
 
@@ -46,13 +53,18 @@ cdef struct History:
     double damping, scale_change
 
 
+cdef inline double* _coefficient_step(const Solver* solver) noexcept nogil:
+    """The right-hand side of the normal equations, which follows their matrix. Solving turns it into the step."""
+    return solver.normal + solver.rows.p * solver.rows.p
+
+
 cdef void evaluate(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
     set_residuals(solver, theta)
     profile(solver, criterion, theta)
 
 
 cdef void _solve_step(Solver* solver, const Criterion* criterion, const double* theta, int matrix) noexcept nogil:
-    """Leave the step after the Gram matrix."""
+    """Solve the normal equations for the `_coefficient_step`."""
     cdef size p = solver.rows.p
     cdef Criterion current = at_shape(criterion, theta[p + SHAPE])
     normal_equations(solver, &current, theta, matrix)
@@ -62,13 +74,14 @@ cdef void _solve_step(Solver* solver, const Criterion* criterion, const double* 
         solver.deficiency = factorise_gram(
             solver.design, solver.normal, solver.factor, solver.scratch, NULL, solver.threads
         )
-    solve(solver.factor, p, solver.normal + p * p)
+    solve(solver.factor, p, _coefficient_step(solver))
 
 
 cdef inline void _take_step(Solver* solver, double* theta) noexcept nogil:
-    cdef size p = solver.rows.p, j
-    for j in range(p):
-        theta[j] += solver.normal[p * p + j]
+    cdef const double* step = _coefficient_step(solver)
+    cdef size j
+    for j in range(solver.rows.p):
+        theta[j] += step[j]
 
 
 cdef void plain_step(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
@@ -93,7 +106,7 @@ cdef inline double _trust_radius(const Solver* solver) noexcept nogil:
     """Minima lie close together only where few rows decide a coefficient, as they may in a factor."""
     if solver.design.any_discrete:
         return TRUST_RADIUS
-    return TRUST_RADIUS * max(1., min(15., solver.rows.n / (20. * solver.rows.p)))
+    return TRUST_RADIUS * max(1., min(MAX_RADII, solver.rows.n / (ROWS_PER_RADIUS * solver.rows.p)))
 
 
 cdef bint is_smooth(const Solver* solver) noexcept nogil:
@@ -117,12 +130,13 @@ cdef inline bint _is_incremental(const History* history, double scale) noexcept 
 
     But the rounding that they held at a much larger scale would stop a collapse short of zero.
     """
-    return (history.last_move < INCREMENTAL or history.step >= INCREMENTAL_AFTER) and scale > history.fresh_scale / 16
+    cdef bint late = history.last_move < INCREMENTAL or history.step >= INCREMENTAL_AFTER
+    return late and scale > history.fresh_scale / MAX_SCALE_FALL
 
 
 cdef double _try_step(Solver* solver, const double* theta, bint incremental) noexcept nogil:
     cdef size p = solver.rows.p, j
-    cdef const double* step = solver.normal + p * p
+    cdef const double* step = _coefficient_step(solver)
     if incremental:
         return try_residuals(solver, solver.residuals, step, theta[p + SCALE])
     for j in range(p):
@@ -130,12 +144,16 @@ cdef double _try_step(Solver* solver, const double* theta, bint incremental) noe
     return try_residuals(solver, solver.rows.y, solver.scratch, theta[p + SCALE])
 
 
-cdef inline bint _trusts_newton(History* history, const Solver* solver, double move, double radius) noexcept nogil:
-    """The Hessian must be positive definite, and the steps short and shrinking. Each refusal waits longer."""
+cdef inline bint _accept_or_defer_newton(History* history, const Solver* solver, double move,
+                                         double radius) noexcept nogil:
+    """Accept the step if the Hessian is positive definite, and the steps are short and shrinking.
+
+    Otherwise return False, and put off the next Newton step, for longer at each refusal.
+    """
     cdef double limit = radius if history.last_matrix == REWEIGHTED else history.last_move
     if solver.deficiency <= history.rank_deficiency and move < limit:
         return True
-    history.wait = min(history.wait + 1, 8)
+    history.wait = min(history.wait + 1, MAX_NEWTON_WAIT)
     history.next_newton, history.last_matrix = history.step + history.wait, REWEIGHTED
     return False
 
@@ -144,7 +162,7 @@ cdef double _update_nuisances(Solver* solver, const Criterion* criterion, double
                               History* history) noexcept nogil:
     """Estimate the scale and the shape from the new residuals, and return how far they moved."""
     cdef double* rest = theta + solver.rows.p
-    cdef double scale = rest[SCALE], df = rest[SHAPE], change
+    cdef double scale = rest[SCALE], df = rest[SHAPE], change  # the shape is a df wherever it is used here
     profile(solver, criterion, theta)
     if criterion.rule == MEDIAN_SCALE and rest[SCALE] > 0:
         change = rest[SCALE] - scale
@@ -156,20 +174,29 @@ cdef double _update_nuisances(Solver* solver, const Criterion* criterion, double
 
 
 cdef inline bint _has_converged(const History* history, double move, int matrix, double tolerance) noexcept nogil:
-    """Steps of one kind that shrink by move / last_move each time add up to move^2 / (last_move - move)."""
+    """Steps of one kind that shrink by move / last_move each time add up to move^2 / (last_move - move).
+
+    One large decrease may be luck, so it is capped: the move itself must then be under sqrt(tolerance * the cap).
+    A move of a hundredth of the tolerance needs no rate, since even steps that shrink by only 1% add up to no more.
+    """
     cdef bint comparable = history.step > 0 and (matrix == REWEIGHTED) == (history.last_matrix == REWEIGHTED)
-    return move <= tolerance / 100 or (comparable and move * move <= tolerance * min(history.last_move - move, 1e-3))
+    if move <= tolerance / 100:
+        return True
+    return comparable and move * move <= tolerance * min(history.last_move - move, MAX_TRUSTED_DECREASE)
 
 
 cdef inline bint _scale_may_vanish(const Solver* solver, const Criterion* criterion, double scale) noexcept nogil:
     """If just enough rows lie on a plane, the scale equation is flat down to zero, and an iteration stalls on it."""
     if is_student(criterion):
         return scale < STALLED
-    return criterion.rule == SOLVED_SCALE and solver.scale_gradient < solver.rows.total / FLAT
+    return criterion.rule == SOLVED_SCALE and solver.scale_gradient < solver.rows.total / FLAT_ROWS_PER_GRADIENT
 
 
-cdef bint _lands_on_plane(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
-    """An iteration can near an exact fit very slowly. Go there, if least squares on the near rows is one."""
+cdef bint _try_exact_fit(Solver* solver, const Criterion* criterion, double* theta) noexcept nogil:
+    """An iteration can near an exact fit very slowly. Move `theta` there, if least squares on the near rows is one.
+
+    Otherwise return False, with `theta` moved back. Either way the solver's last matrix is lost.
+    """
     cdef size p = solver.rows.p, j
     cdef double scale = theta[p + SCALE]
     cdef Criterion near = simple_criterion(TRUNCATED, FIXED_SCALE)
@@ -179,7 +206,7 @@ cdef bint _lands_on_plane(Solver* solver, const Criterion* criterion, double* th
     if theta[p + SCALE] == 0:
         return True
     for j in range(p):
-        theta[j] -= solver.normal[p * p + j]
+        theta[j] -= _coefficient_step(solver)[j]
     theta[p + SCALE] = scale
     evaluate(solver, criterion, theta)
     return False
@@ -187,9 +214,16 @@ cdef bint _lands_on_plane(Solver* solver, const Criterion* criterion, double* th
 
 cdef int converge(Solver* solver, const Criterion* criterion, double* theta, double tolerance,
                   int* n_iter) noexcept nogil:
-    """Iterate from `theta` until the residuals have less than `tolerance` left to move; add to `n_iter`."""
+    """Iterate from `theta` until the residuals have less than `tolerance` left to move; add to `n_iter`.
+
+    `rest` is what follows the coefficients in `theta`. `rest[SCALE]` is the scale. `rest[SHAPE]` is the mixing weight
+    of the two losses for a tau-estimate, the degrees of freedom for a t model, and otherwise unused.
+    """
     cdef double* rest = theta + solver.rows.p
-    cdef History history = History(0, INFINITY, INFINITY, REWEIGHTED, 0, not is_smooth(solver), 1, 0, 1, 0)
+    cdef History history = History(
+        step=0, last_move=INFINITY, move_before=INFINITY, last_matrix=REWEIGHTED, rank_deficiency=0,
+        next_newton=0 if is_smooth(solver) else 1, wait=1, fresh_scale=0, damping=1, scale_change=0,
+    )
     cdef double radius = _trust_radius(solver), move
     cdef bint incremental
     cdef int step, matrix
@@ -215,23 +249,24 @@ cdef int converge(Solver* solver, const Criterion* criterion, double* theta, dou
         move = _try_step(solver, theta, incremental)
         if matrix == REWEIGHTED:
             history.rank_deficiency = solver.deficiency
-        elif not _trusts_newton(&history, solver, move, radius):
+        elif not _accept_or_defer_newton(&history, solver, move, radius):
             continue
 
         # 3. Take it, and estimate the scale and the shape again.
         _take_step(solver, theta)
         accept_trial(solver)
-        history.fresh_scale = history.fresh_scale if incremental else rest[SCALE]
+        if not incremental:
+            history.fresh_scale = rest[SCALE]
         move = max(move, _update_nuisances(solver, criterion, theta, &history))
 
         # 4. Stop at the limit, or at an exact fit that would take forever to reach.
-        if criterion.shape == TAU and rest[SHAPE] > FLAT and rest[SCALE] > 0:
-            if _lands_on_plane(solver, criterion, theta):
+        if criterion.shape == TAU and rest[SHAPE] > FLAT_MIXING_WEIGHT and rest[SCALE] > 0:
+            if _try_exact_fit(solver, criterion, theta):
                 return EXACT_FIT
             matrix = REWEIGHTED  # any Hessian is gone
         if _has_converged(&history, move, matrix, tolerance):
-            if _scale_may_vanish(solver, criterion, rest[SCALE]) and _lands_on_plane(solver, criterion, theta):
+            if _scale_may_vanish(solver, criterion, rest[SCALE]) and _try_exact_fit(solver, criterion, theta):
                 return EXACT_FIT
             return OK
         history.move_before, history.last_move, history.last_matrix = history.last_move, move, matrix
-    return EXACT_FIT if _lands_on_plane(solver, criterion, theta) else NOT_CONVERGED
+    return EXACT_FIT if _try_exact_fit(solver, criterion, theta) else NOT_CONVERGED
