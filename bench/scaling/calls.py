@@ -73,6 +73,7 @@ METHODS = ("frb", "fixed", "warm", "full")
 SCHEMES = ("", "clusters=groups", "strata=labels", "block_length=10", "bayesian=True", "kept_only=True")
 MM, FORMULA = "fit = rb.mm_regression(X, y)", "fit = rb.mm_regression(formula, frame)"
 MIXTURE = "fit = rb.t_mixture(points, k)"
+OWN_MODEL = "rb.fit_equations(equations, {'X': X, 'y': y})"
 NOT_MM = ("df", "log_likelihood", "tau_scale")
 
 
@@ -142,6 +143,13 @@ def bootstraps() -> Iterator[Case]:
     yield Case(f"{MIXTURE}; boot = {bootstrap('frb')}", ["boot.summary()", "boot.check(20)"], (ROWS, MOMENT_PAIRS))
 
 
+def own_models() -> Iterator[Case]:
+    yield Case("", [OWN_MODEL])
+    setup, plain = f"fit = {OWN_MODEL}", [bootstrap(method) for method in METHODS]
+    yield every_member(setup, rb.EquationsFit, (ROWS,), *plain, without=("bootstrap",))
+    yield Case(setup, [bootstrap("frb")], (RESAMPLES,))
+
+
 def groups_and_tables() -> Iterator[Case]:
     for groups in ("groups", "labels"):
         calls = [f"rb.fit_groups({name}, X, y, groups={groups})" for name in REGRESSIONS]
@@ -184,7 +192,7 @@ def scikit_learn() -> Iterator[Case]:
     yield Case("model = rb.sklearn.RobustMixture(k).fit(points)", calls, (ROWS, MOMENTS), rb.sklearn.RobustMixture)
 
 
-CASES = [*estimators(), *fits(), *bootstraps(), *groups_and_tables(), *plots(), *scikit_learn()]
+CASES = [*estimators(), *fits(), *bootstraps(), *own_models(), *groups_and_tables(), *plots(), *scikit_learn()]
 
 
 def _attributes(cases: Sequence[Case]) -> set[str]:
@@ -200,7 +208,7 @@ def uncovered() -> list[str]:
             public = getattr(module, name)
             if not inspect.isclass(public):
                 missing += [name] if callable(public) and name not in _attributes(CASES) else []
-            elif public is not rb.Status:
+            elif public not in (rb.Status, rb.Equations):  # the user writes the latter's methods
                 called = _attributes([case for case in CASES if case.kind and issubclass(case.kind, public)])
                 missing += [f"{name}.{member}" for member in public_members(public) if member not in called]
     return [name for name in missing if name != "LocationFit.tau_scale"]  # inherited, but no location has one

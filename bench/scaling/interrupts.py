@@ -8,7 +8,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from .calls import METHODS, MM
+from .calls import METHODS, MM, OWN_MODEL
 from .children import ChildError, child, cpu_seconds, receive
 from .problems import Size, prepare
 
@@ -48,6 +48,8 @@ LONG_CALLS = (
     LongCall("fit = rb.t_location(points)", "fit.covariance()", Size(8000, dimensions=70)),
     LongCall("fit = rb.m_regression(X, y)", "fit.diagnostics()", Size(20_000, 300)),
     LongCall(MM, "fit.select_terms()", Size(20_000, 20)),
+    LongCall("", OWN_MODEL, Size(500_000, 20)),
+    LongCall(f"fit = {OWN_MODEL}", "fit.bootstrap(10**6, method='warm')", Size()),
     LongCall("", "rb.validate(rb.mm_regression, X, y)", MANY),
 )
 

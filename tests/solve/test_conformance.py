@@ -39,6 +39,7 @@ class Model(NamedTuple):
     options: dict
     leading: tuple = ()  # any arguments before those
     smooth: bool = True  # the influence values of a median scale are not its derivatives
+    has_units: bool = True  # whether the last of the data may be rescaled
 
     def fit(self, api, rows=slice(None), **options):
         return getattr(api, self.estimator)(*self.leading, *(a[rows] for a in self.data), **self.options, **options)
@@ -88,7 +89,7 @@ MODELS = {
     **{f"normal-mixture-{kind}": mixture("normal", covariance=kind) for kind in COVARIANCES},
     **{f"t-mixture-{kind}": mixture("t", covariance=kind) for kind in COVARIANCES},
     **{f"t-free-mixture-{kind}": mixture("t", covariance=kind, df=None) for kind in COVARIANCES},
-    "users-mixture": Model("fit_equations", (two_rates(N),), {}, leading=(PoissonMixture(),)),
+    "users-mixture": Model("fit_equations", (two_rates(N),), {}, leading=(PoissonMixture(),), has_units=False),
     "users-location": Model("fit_equations", (Y,), {}, leading=(StudentLocation(),)),
 }
 
@@ -145,6 +146,18 @@ def test_influence_values_match_refits(api, name):
 def test_counts_equal_repeated_rows(api, name):
     repeated = MODELS[name].fit(api, np.arange(N).repeat(COUNTS))
     assert_same_figures(fitted(api, name, counted=True), repeated, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", [name for name, model in MODELS.items() if model.has_units])
+def test_errors_follow_the_units_of_the_data(api, name):
+    model, unit = MODELS[name], 2.0**-20
+    known = {"scale": unit * scale} if isinstance(scale := model.options.get("scale"), float) else {}
+    rescaled = model._replace(data=(*model.data[:-1], unit * model.data[-1]), options=model.options | known)
+    fit, small = fitted(api, name), rescaled.fit(api)
+    finite = np.isfinite(fit.params)
+    factors = small.params[finite] / fit.params[finite]
+    assert_allclose(factors, unit ** np.round(np.log(factors) / np.log(unit)), rtol=1e-6)
+    assert_allclose(small.standard_error[finite], factors * fit.standard_error[finite], rtol=1e-5)
 
 
 @every_model

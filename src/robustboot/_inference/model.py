@@ -14,7 +14,7 @@ import numpy as np
 
 from robustboot._data.options import one_of
 from robustboot._data.rows import UsedRows
-from robustboot._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, Status
+from robustboot._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, FitError, Status
 from robustboot._results import Result, lazy
 from robustboot._solve.protocol import Engine, Linearisation, Solution
 from robustboot._types import Flags, Floats
@@ -259,12 +259,17 @@ Fitted = TypeVar("Fitted", bound=FittedModel)
 
 
 def warn_of_trouble(fit: Fitted) -> Fitted:
-    """For an entry point to call itself, so that the warning points at its caller."""
+    """For an entry point to call itself, so that the warning points at its caller.
+
+    A failure raises, unless the family keeps such a fit and explains it by a `refusal`.
+    """
     status = fit.solution.status
     if status == Status.NOT_CONVERGED:
         warnings.warn("the iteration stopped at its cap, before it converged", ConvergenceWarning, stacklevel=3)
     elif status != Status.OK and isinstance(refusal := fit.refusal(), ExactFitError):
         warnings.warn(f"{refusal}. {fit.exact_fit_advice()}.", ExactFitWarning, stacklevel=3)
-    elif status == Status.COLLAPSED:
+    elif status == Status.COLLAPSED and fit.refusal() is not None:
         warnings.warn(str(fit.refusal()), ConvergenceWarning, stacklevel=3)
+    elif status not in (Status.OK, Status.SINGULAR):  # a singular fit's other values are valid
+        raise FitError(f"the {fit.title} could not be fitted: its status is {Status(status).name}", Status(status))
     return fit

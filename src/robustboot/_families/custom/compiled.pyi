@@ -1,5 +1,4 @@
-from robustboot._solve.protocol import Solution
-
+from .axes import CustomSolution
 from .flat import FlatEquations
 
-def Custom(flat: FlatEquations, seed: int, max_iter: int) -> Solution: ...
+def Custom(flat: FlatEquations, seed: int, max_iter: int) -> CustomSolution: ...

@@ -12,6 +12,7 @@ from robustboot._solve.compiled.fixed_point cimport FixedPoint
 from robustboot._solve.compiled.protocol cimport Candidates, Data, Problem, Work, state_size
 from robustboot._solve.compiled.solution cimport Dataset, Solution
 
+from .axes import find_axes
 from .flat import MAX_STARTS
 
 
@@ -44,13 +45,14 @@ cdef class CustomEquations(FixedPoint):
     cdef size n_params
     cdef int max_iter
     cdef bint has_objective
+    cdef double stretch  # a factor on the steps of the differences
 
-    def __init__(self, flat, int max_iter, fitted_units=None):
-        self.flat, self.max_iter, self.fitted_units = flat, max_iter, fitted_units
+    def __init__(self, flat, int max_iter, fitted_units=None, double stretch=1):
+        self.flat, self.max_iter, self.fitted_units, self.stretch = flat, max_iter, fitted_units, stretch
         self.n_params, self.has_objective = flat.n_params, flat.has_objective
 
     def __reduce__(self):
-        return CustomEquations, (self.flat, self.max_iter, self.fitted_units)
+        return CustomEquations, (self.flat, self.max_iter, self.fitted_units, self.stretch)
 
     cdef void measure(self, Problem* problem, const Data* data) noexcept with gil:
         problem.n_params, problem.n_sums, problem.n_free = self.n_params, self.flat.n_sums, self.flat.n_free
@@ -104,6 +106,13 @@ cdef class CustomEquations(FixedPoint):
         copy(units, <double*>work.own, self.n_params)
         return (<double*>work.own)[self.n_params]
 
+    cdef double axes(self, Work* work, double* axes) noexcept with gil:
+        found = _ask(work.threads, find_axes, (self.flat, _array(work.problem.theta, self.n_params)))
+        if found is None:
+            return FixedPoint.axes(self, work, axes)
+        _store(found.directions.ravel(), axes)
+        return self.stretch * found.stretch
+
     cdef int propose(self, Work* work, uint64_t seed, Candidates* candidates, Arena* arena) noexcept with gil:
         cdef size width = state_size(work.problem), k
         starts = _ask(work.threads, self.flat.starts, (_array(work.rows.counts, work.rows.n), seed))
@@ -137,6 +146,11 @@ cdef class Custom(Solution):
         Solution.__init__(self, equations, Dataset(np.empty((flat.n_rows, 0)), counts=flat.counts), seed, 1)
         if self.status != NOT_FINITE:
             equations.fitted_units = flat.units_and_rounding(self.theta)
+
+    def linearise_with_steps(self, double stretch):
+        restore, (kind, _, memory) = self.__reduce__()
+        cdef CustomEquations own = <CustomEquations>self.equations
+        return restore(kind, CustomEquations(own.flat, own.max_iter, own.fitted_units, stretch), memory).linearise(True)
 
     @property
     def objective(self):

@@ -1,31 +1,56 @@
 """The entry point for a user's own model."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from robustboot._data.arrays import collect_together, read_numbers
+from robustboot._data.arrays import Numbers, collect_together, read_numbers
+from robustboot._data.columns import ADVICE, FACTOR_ADVICE
 from robustboot._data.options import Seed, fit_seed, whole_number
 from robustboot._data.rows import UsedRows, settle_rows
-from robustboot._errors import FitError, Status
+from robustboot._errors import ConvergenceWarning, FitError, Status
 from robustboot._inference.entry_points import ENGINE, entry_point
 from robustboot._inference.model import warn_of_trouble
 from robustboot._results import frozen
-from robustboot._solve.protocol import Engine, Solution
+from robustboot._solve.protocol import Engine
 from robustboot._types import Floats
 
 from . import compiled
+from .axes import CustomSolution
+from .diagnosis import at_an_edge, check_divisors, explain_failure
 from .fit import EquationsFit, FittedEquations
 from .flat import FlatEquations
 from .protocol import Equations
 
 
+def _read_numbers(name: str, values: Any) -> Numbers:
+    """There are no formulas here, so the usual advice on text would mislead."""
+    try:
+        return read_numbers(name, values)
+    except TypeError as error:
+        problem = str(error).removesuffix(FACTOR_ADVICE).removesuffix(ADVICE["U"])
+        if problem == str(error):
+            raise
+        raise TypeError(f"{problem}; leave it out, or code it as numbers, such as dummy columns") from None
+
+
+def _holds_separate_arrays(data: Any) -> bool:
+    """As (X, y) does. A list of arrays that are all of one shape is a list of rows."""
+    if not isinstance(data, tuple | list):
+        return False
+    shapes = {getattr(part, "shape", ()) for part in data}
+    return any(shapes) and (isinstance(data, tuple) or len(shapes - {()}) > 1)
+
+
 def _read(data: Any, freq_weights: Any, missing: str | None) -> tuple[Floats | dict[str, Floats], UsedRows]:
     """A private copy of the complete rows: an array or, if the columns have names, a dict of arrays."""
+    if _holds_separate_arrays(data):
+        raise TypeError('data holds several arrays; pass them as a dict, such as {"X": X, "y": y}')
     data, freq_weights = collect_together(data, freq_weights)
     named = isinstance(data, Mapping)
-    inputs = {key: read_numbers(str(key), values) for key, values in (data if named else {"data": data}).items()}
+    inputs = {key: _read_numbers(str(key), values) for key, values in (data if named else {"data": data}).items()}
     if not inputs or any(numbers.values.ndim == 0 for numbers in inputs.values()):
         raise ValueError("data must have rows: an array, a data frame, or a dict of arrays of one length")
     rows = settle_rows(inputs, freq_weights, None, missing or "raise")
@@ -36,7 +61,7 @@ def _read(data: Any, freq_weights: Any, missing: str | None) -> tuple[Floats | d
     return dict(zip(keys, values.T, strict=True)) if keys and values.ndim == 2 else values, rows
 
 
-def _solve(engine: Engine, flat: FlatEquations, seed: int, max_iter: int) -> Solution:
+def _solve(engine: Engine, flat: FlatEquations, seed: int, max_iter: int) -> CustomSolution:
     if engine.compiled:
         return compiled.Custom(flat, seed, max_iter)
     from . import reference  # on first use, to keep the package's import short
@@ -107,5 +132,10 @@ def fit_equations(
     flat = FlatEquations(model, data, rows.counts_or_ones(), seed)
     solution = _solve(ENGINE, flat, seed, max_iter)
     if solution.status == Status.NOT_FINITE:
-        raise FitError(f"no start led to a finite estimate: {flat.explain_failure()}", Status.NOT_FINITE)
-    return EquationsFit(warn_of_trouble(FittedEquations(flat.names, ENGINE, solution, rows, flat)))
+        raise FitError(f"no start led to a finite estimate: {explain_failure(flat)}", Status.NOT_FINITE)
+    check_divisors(flat, solution.theta)
+    fitted = FittedEquations(flat.names, ENGINE, solution, rows, flat)
+    if not fitted.converged and (edge := at_an_edge(flat, solution.theta)):
+        warnings.warn(f"the iteration stopped at its cap: {edge}", ConvergenceWarning, stacklevel=2)
+        return EquationsFit(fitted)
+    return EquationsFit(warn_of_trouble(fitted))

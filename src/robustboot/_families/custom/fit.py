@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from robustboot._inference.fit import Fit
 from robustboot._inference.intervals import Links
 from robustboot._inference.model import FittedModel
-from robustboot._results import frozen
+from robustboot._results import frozen, lazy
 from robustboot._types import Flags, Floats
 
+from .axes import CustomSolution, unreliable
 from .flat import FlatEquations
 
 LINK_CODES = {"identity": "-", "log": "+", "logit": "%", "softmax": "%"}
@@ -19,7 +21,18 @@ CALL_COST = 1e6  # of one call of the user's code, in multiplications
 
 @dataclass(eq=False, repr=False)
 class FittedEquations(FittedModel):
+    solution: CustomSolution
     flat: FlatEquations
+
+    why_undetermined: ClassVar[str] = (
+        "the data do not identify it, or rounding in the model's code hides its derivatives; centring the data may help"
+    )
+
+    @lazy
+    def undetermined(self) -> Flags:
+        if not self.smooth:
+            return np.isinf(self.params)
+        return self.linear.undetermined | unreliable(self.flat, self.solution, self.linear)
 
     @property
     def title(self) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
 from typing import Any
 
@@ -20,7 +21,11 @@ MAX_STARTS = 10_000
 CHUNK_VALUES = 2**18
 N_FOLDS = 8
 PROBED_ROWS = (7, 61)
-MAX_ROUNDING = 1e-6
+MIN_ROUNDING, MAX_ROUNDING = 1e-13, 1e-6
+
+
+def _unless_singular(strict: bool = False) -> "AbstractContextManager[None, bool | None]":
+    return nullcontext() if strict else suppress(np.linalg.LinAlgError)
 
 
 def _forward(link: str, values: Floats) -> Floats:
@@ -64,7 +69,10 @@ def _shape(block: Block) -> tuple[int, ...]:
 
 
 class FlatEquations:
-    """Both engines drive this. A value that is not finite is passed on, and fails only its own start or replicate."""
+    """Both engines drive this. A value that is not finite is passed on, and fails only its own start or replicate.
+
+    A LinAlgError in the model's code counts as such a value, unless a method is asked to be `strict`.
+    """
 
     def __init__(self, model: Equations, data: Floats | dict[str, Floats], counts: Floats, seed: int) -> None:
         self.model, self.data, self.counts, self.n_rows = model, data, counts, len(counts)
@@ -82,11 +90,21 @@ class FlatEquations:
         if counts.sum() <= self.n_free:
             message = f"{self.n_free} free parameters need more rows than that, but there are {counts.sum():.0f}"
             raise FitError(message, Status.TOO_FEW_ROWS)
-        starts = self.starts(counts, seed)
-        self.n_starts, self.first_start = len(starts), starts[0]
-        if not np.isfinite(starts).all(axis=1).any():
-            raise FitError(self.explain_failure())
-        self._probe(self.unflatten(starts[0]))
+        try:
+            starts = self._given_starts(counts, seed)
+        except np.linalg.LinAlgError as error:
+            raise FitError(f"starts() raised {error!r}") from error
+        usable = [theta for start in starts if np.isfinite(theta := self.flatten(start, "starts")).all()]
+        if not usable:
+            raise FitError(self.out_of_range(starts[0], "starts"))
+        self.n_starts, self.first_start = len(starts), usable[0]
+        for theta in usable:
+            try:
+                self._probe(self.unflatten(theta))
+                return
+            except np.linalg.LinAlgError as error:
+                failure = error
+        raise FitError(f"statistics() or objective() raised {failure!r} at every start") from failure
 
     def _probe(self, params: dict[str, Floats]) -> None:
         """Learn what the model's methods give, and check that a row's statistics are its own."""
@@ -144,16 +162,29 @@ class FlatEquations:
         """The values that the user sees."""
         return np.concatenate([np.ravel(values) for values in self.unflatten(theta).values()])
 
-    def starts(self, counts: Floats, seed: int) -> Floats:
-        """As (starts, parameters)."""
+    def values(self, params: Mapping[str, Any]) -> Floats:
+        """As the model gave them, end to end."""
+        return np.concatenate([np.ravel(params[name]) for name in self.places], dtype=np.float64)
+
+    def out_of_range(self, params: Mapping[str, Any], source: str) -> str:
+        """Names the first of these that has no place on its link's scale."""
+        j = int(np.isfinite(self.flatten(params, source)).argmin())
+        value = self.values(params)[j]
+        reason = f"is not inside the range of its {self.links[j]} link" if np.isfinite(value) else "is not finite"
+        return f"{source}() gave {self.names[j]} the value {value:.6g}, which {reason}"
+
+    def _given_starts(self, counts: Floats, seed: int) -> list[Any]:
         given = self.model.starts(self.rows(counts > 0), np.random.default_rng(seed))
-        starts = [
-            self.flatten(start, "starts")
-            for start in islice([given] if isinstance(given, Mapping) else given, MAX_STARTS + 1)
-        ]
+        starts = list(islice([given] if isinstance(given, Mapping) else given, MAX_STARTS + 1))
         if not 0 < len(starts) <= MAX_STARTS:
             raise ValueError(f"starts() must give 1 to {MAX_STARTS:,} starts")
-        return np.array(starts)
+        return starts
+
+    def starts(self, counts: Floats, seed: int) -> Floats:
+        try:
+            return np.array([self.flatten(start, "starts") for start in self._given_starts(counts, seed)])
+        except np.linalg.LinAlgError:
+            return np.full((1, self.n_params), np.nan)
 
     def _table(self, statistics: Mapping[str, Any], n: int) -> Floats:
         table = np.empty((self.n_sums, n))
@@ -163,34 +194,49 @@ class FlatEquations:
             table[place] = values.reshape(n, -1).T
         return table
 
-    def statistics(self, theta: Floats, rows: slice) -> Floats:
+    def statistics(self, theta: Floats, rows: slice, *, strict: bool = False) -> Floats:
         """As (sums, rows). Those of a row that the data do not count are zero."""
-        with np.errstate(all="ignore"):
-            table = self._table(self.model.statistics(self.unflatten(theta), self.rows(rows)), rows.stop - rows.start)
+        n = rows.stop - rows.start
+        table = np.full((self.n_sums, n), np.nan)
+        if not np.isnan(theta).any():
+            with np.errstate(all="ignore"), _unless_singular(strict):
+                table = self._table(self.model.statistics(self.unflatten(theta), self.rows(rows)), n)
         table[:, self.counts[rows] == 0] = 0
         return table
 
+    def sums(self, theta: Floats, *, strict: bool = False) -> Floats:
+        """With the data's own counts."""
+        with np.errstate(all="ignore"):
+            parts = [self.statistics(theta, rows, strict=strict) @ self.counts[rows] for rows in self.chunks()]
+            return np.asarray(np.sum(parts, axis=0))
+
     def step(self, theta: Floats) -> Floats:
         """g, on the data's own counts."""
-        with np.errstate(all="ignore"):
-            sums = np.sum([self.statistics(theta, rows) @ self.counts[rows] for rows in self.chunks()], axis=0)
-        return self.update(theta, sums)
+        return self.update(theta, self.sums(theta))
 
-    def update(self, theta: Floats, sums: Floats) -> Floats:
+    def given_update(self, theta: Floats, sums: Floats) -> Mapping[str, Any]:
+        """As the model gives it."""
         named = {name: sums[place].reshape(shape).copy() for name, (place, shape) in self.sum_places.items()}
         with np.errstate(all="ignore"):
-            return self.flatten(self.model.update(self.unflatten(theta), named), "update")
+            return self.model.update(self.unflatten(theta), named)
 
-    def objective(self, theta: Floats, counts: Floats) -> float:
+    def update(self, theta: Floats, sums: Floats) -> Floats:
+        if np.isfinite(sums).all():
+            with _unless_singular():
+                return self.flatten(self.given_update(theta, sums), "update")
+        return np.full(self.n_params, np.nan)
+
+    def objective(self, theta: Floats, counts: Floats, *, strict: bool = False) -> float:
         """Zero if the model has none."""
         total = 0.0
-        for rows in self.chunks() if self.has_objective else ():
-            with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), _unless_singular(strict):
+            for rows in self.chunks() if self.has_objective else ():
                 losses = np.asarray(self.model.objective(self.unflatten(theta), self.rows(rows)), np.float64)
                 if losses.shape != counts[rows].shape:
                     raise ValueError(f"objective() must give one number for each row, not shape {losses.shape}")
                 total += float(np.where(counts[rows] > 0, losses, 0) @ counts[rows])
-        return total
+            return total
+        return math.nan
 
     def align(self, theta: Floats) -> Floats:
         return self.flatten(self.model.align(self.unflatten(theta)), "align")
@@ -213,24 +259,13 @@ class FlatEquations:
         units = np.where(np.isfinite(spread) & (spread > 0), np.fmax(spread, 1e-7 * np.abs(theta)), np.abs(theta))
         return np.where((np.array(self.links) != "identity") | ~(units > 0), 1.0, units)
 
-    def units_and_rounding(self, theta: Floats) -> Floats:
-        """The units, and then the rounding error of a step in them: a second difference too short to show a curve."""
-        units = self.units(theta)
-        below, at, above = (self.step(theta + side * 1e-9 * units) for side in (-1, 0, 1))
+    def rounding(self, theta: Floats, units: Floats, direction: Floats | float = 1.0) -> float:
+        """The rounding error of a step, in the units: a second difference too short to show a curve."""
+        below, at, above = (self.step(theta + side * 1e-9 * direction * units) for side in (-1, 0, 1))
         with np.errstate(all="ignore"):
             noise = np.nan_to_num((np.abs(below - 2 * at + above) + np.spacing(np.abs(theta))) / units)
-        return np.append(units, np.clip(4 * noise.max(), 1e-13, MAX_ROUNDING))
+            return float(np.clip(4 * noise.max(), MIN_ROUNDING, MAX_ROUNDING))
 
-    def explain_failure(self) -> str:
-        """Where the first start stops being finite."""
-        theta, source = self.first_start, "starts()"
-        for _ in range(100):
-            if not (finite := np.isfinite(theta)).all():
-                name, link = self.names[finite.argmin()], self.links[finite.argmin()]
-                return f"{source} gave {name} a value that is not finite, or is out of the range of the {link} link"
-            if not all(np.isfinite(self.statistics(theta, rows)).all() for rows in self.chunks()):
-                return f"statistics() is not finite at {self.unflatten(theta)}"
-            if not math.isfinite(self.objective(theta, self.counts)):
-                return f"objective() is not finite at {self.unflatten(theta)}"
-            theta, source = self.step(theta), "update()"
-        return "the iteration diverges"
+    def units_and_rounding(self, theta: Floats) -> Floats:
+        units = self.units(theta)
+        return np.append(units, self.rounding(theta, units))

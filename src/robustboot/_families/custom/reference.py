@@ -1,22 +1,20 @@
 """A user's model on the reference drivers."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from robustboot._errors import Status
 from robustboot._results import lazy
-from robustboot._solve.reference.derivatives import Derivatives
-from robustboot._solve.reference.equations import UNACCELERATED, Stage
+from robustboot._solve.reference.derivatives import Derivatives, derivative
+from robustboot._solve.reference.equations import UNACCELERATED, Run, Stage
+from robustboot._solve.reference.fixed_point import FixedPoint
 from robustboot._solve.reference.linearise import Linearised
-from robustboot._solve.reference.solution import Solved
-from robustboot._types import Flags, Floats
+from robustboot._types import Floats
 
+from .axes import find_axes
 from .flat import FlatEquations
 
-ROUNDING = 1e-15  # of a parameter, in one step
-UNIDENTIFIED = 1e6  # an entry of (I - J)^-1
+STEP = 3e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,29 +30,16 @@ class UserStage(Stage[Floats]):
             return np.asarray(self.statistics(theta)[:, counts != 0] @ counts[counts != 0])
 
     def update(self, theta: Floats, sums: Floats) -> Floats:
-        return self.flat.update(theta, sums) if np.isfinite(sums).all() else np.full(len(theta), np.nan)
+        return self.flat.update(theta, sums)
 
-    def link(self, theta: Floats) -> Floats:
-        return theta
-
-    def unlink(self, coordinates: Floats) -> Floats:
-        return coordinates
+    def units(self, theta: Floats) -> Floats:
+        return self.flat.units(theta)
 
     def report(self, theta: Floats) -> Floats:
         return self.flat.report(theta)
 
-    def status(self, theta: Floats) -> Status:
-        return Status.OK if np.isfinite([theta, self.report(theta)]).all() else Status.NOT_FINITE
-
     def align(self, theta: Floats) -> Floats:
         return self.flat.align(theta)
-
-    def move(self, before: Floats, after: Floats) -> float:
-        if not np.isfinite([before, after]).all():
-            return 0.0
-        units = self.flat.units(after)
-        beyond_rounding = np.abs(after - before) - ROUNDING * (np.abs(after) + 100 * units)
-        return float(np.max(beyond_rounding / units, initial=0))
 
     def starts(self, seed: int) -> Floats:
         return self.flat.starts(self.counts, seed)
@@ -65,28 +50,42 @@ class UserStage(Stage[Floats]):
 
 class UserDerivatives(Derivatives[Floats]):
     stage: UserStage
-    step = 3e-4
 
-    @lazy
-    def undetermined(self) -> Flags:
-        return np.asarray((self.reported != 0) @ ~(np.abs(self.to_axes @ self.bread).max(axis=1) < UNIDENTIFIED))
+    def __init__(self, run: Run[Floats], stretch: float) -> None:
+        super().__init__(run)
+        self.found = find_axes(self.stage.flat, self.theta)
+        self.step = STEP * stretch * self.found.stretch
+
+    @property
+    def n_free(self) -> int:
+        return self.stage.flat.n_free
 
     @lazy
     def axes(self) -> Floats:
-        return np.diag(self.stage.flat.units(self.theta))
+        return self.units[:, None] * self.found.directions
 
     @lazy
-    def inflation(self) -> Floats:
-        return np.sqrt([self.counts.sum() / (self.counts.sum() - self.stage.flat.n_free)])
+    def to_axes(self) -> Floats:
+        return np.asarray(np.linalg.inv(self.found.directions) / self.units)
+
+    @lazy
+    def reported(self) -> Floats:
+        """By one parameter at a time, so that a value's derivative by another block is exactly zero."""
+
+        def along(axis: Floats) -> Floats:
+            return derivative(lambda t: self.stage.report(self.theta + t * axis), STEP)
+
+        return np.asarray(np.transpose([along(axis) for axis in np.diag(self.units)]) / self.units)
 
 
-class Custom(Solved[Floats]):
-    """A `Solution`."""
+class Custom(FixedPoint[Floats]):
+    """A `CustomSolution`."""
 
     def __init__(self, flat: FlatEquations, seed: int, max_iter: int) -> None:
-        super().__init__([UserStage(flat.counts, flat, max_iter=UNACCELERATED * max_iter)], seed)
-        self.objective = math.nan if self.status == Status.NOT_FINITE else self.stage.objective(self.theta)
-        self.log_likelihood = -self.objective
+        super().__init__(UserStage(flat.counts, flat, max_iter=UNACCELERATED * max_iter), seed)
 
     def linearise(self, correct_scale: bool) -> Linearised[Floats]:
-        return Linearised([UserDerivatives(self.runs[-1])])
+        return self.linearise_with_steps(1)
+
+    def linearise_with_steps(self, stretch: float) -> Linearised[Floats]:
+        return Linearised([UserDerivatives(self.runs[-1], stretch)])

@@ -14,36 +14,48 @@ from .estimate cimport estimate_problem
 from .iterate cimport accelerate
 from .protocol cimport Linear, open_work, read_rows, sum_statistics
 
-cdef double PARAMETER_STEP = 3e-5  # in the model's units
+cdef double PARAMETER_STEP = 3e-5  # along an axis
 cdef double SUM_STEP = 1e-3  # in standard deviations over resamples
 cdef double UNIDENTIFIED = 1e6  # an entry of (I - J)^-1, in the model's units
 
 
-cdef void _differentiate_by_theta(Equations equations, Work* work, const double* units, double* scratch,
-                                  double* jacobian, double* derivative) noexcept nogil:
-    """I - J in the model's units, and the derivative of the values."""
-    cdef size k = work.problem.n_params, m = work.problem.n_values, i, j
-    cdef double* values = scratch + k
+cdef void _differentiate_by_theta(Equations equations, Work* work, const double* units, const double* axes,
+                                  double step, double* stepped, double* out) noexcept nogil:
+    """(I - J) axes, in the model's units: the derivative of theta - g along each axis."""
+    cdef size k = work.problem.n_params, i, j
     cdef double shift
     cdef int side
-    fill(jacobian, k * k, 0)
+    fill(out, k * k, 0)
+    for j in range(k):
+        for side in range(2):
+            shift = (2 * side - 1) * step
+            for i in range(k):
+                work.point[i] = work.problem.theta[i] + shift * axes[i * k + j] * units[i]
+            sum_statistics(equations, work, work.point)
+            equations.update(work, work.point, work.sums, stepped)
+            for i in range(k):
+                out[i * k + j] += (work.point[i] - stepped[i]) / units[i] / (2 * shift)
+
+
+cdef void _differentiate_report(Equations equations, Work* work, const double* units, double* values,
+                                double* derivative) noexcept nogil:
+    """The derivative of the values by theta."""
+    cdef size k = work.problem.n_params, m = work.problem.n_values, i, j
+    cdef double shift
+    cdef int side
     fill(derivative, m * k, 0)
     for j in range(k):
-        jacobian[j * k + j] = 1 + 1e-12  # so that a parameter that g never moves is no division by zero
         for side in range(2):
             shift = (2 * side - 1) * PARAMETER_STEP * units[j]
             copy(work.point, work.problem.theta, k)
             work.point[j] += shift
-            sum_statistics(equations, work, work.point)
-            equations.update(work, work.point, work.sums, scratch)
             equations.report(work.problem, work.point, values, work.threads)
-            for i in range(k):
-                jacobian[i * k + j] -= (scratch[i] - work.problem.theta[i]) / units[i] * units[j] / (2 * shift)
             for i in range(m):
                 derivative[i * k + j] += values[i] / (2 * shift)
 
 
-cdef void _differentiate_by_sums(Equations equations, Work* work, double* matrices, double* by_sums) noexcept nogil:
+cdef void _differentiate_by_sums(Equations equations, Work* work, double step, double* matrices,
+                                 double* by_sums) noexcept nogil:
     """The derivative of `update` by the sums, taken along the directions in which resamples move them.
 
     Sums such as those of x and x^2 move together, and a step in one alone can leave the range of the model.
@@ -68,7 +80,7 @@ cdef void _differentiate_by_sums(Equations equations, Work* work, double* matric
     fill(along, k * q, 0)
     for j in range(q):
         for side in range(2):
-            shift = (2 * side - 1) * SUM_STEP
+            shift = (2 * side - 1) * step
             for i in range(q):
                 moved[i] = work.sums[i] + shift * directions[i * q + j]
             equations.update(work, problem.theta, moved, work.point)
@@ -96,23 +108,47 @@ cdef class FixedPoint(Equations):
     cdef int iterate(self, Work* work, double* theta, double tolerance) noexcept nogil:
         return accelerate(self, work, theta, tolerance, work.n_iter + work.max_iter)
 
+    cdef double axes(self, Work* work, double* axes) noexcept nogil:
+        """In columns and in the model's units, the directions of the differences. Returns a factor on their steps.
+
+        By default each moves one parameter. That will not do for parameters that are nearly collinear.
+        """
+        cdef size k = work.problem.n_params, j
+        fill(axes, k * k, 0)
+        for j in range(k):
+            axes[j * k + j] = 1
+        return 1
+
     cdef int linearise(self, Work* work, bint correct_scale, Linear* linear, Arena* arena) noexcept nogil:
         """Of the last stage. A row's scores are the derivative of g by its count."""
         cdef size k = work.problem.n_params, m = work.problem.n_values, q = work.problem.n_sums, i, j, value
         cdef Arena scratch = new_arena()
         cdef double* units = take(&scratch, 2 * k + m)
-        cdef double* jacobian = take(&scratch, k * k)
+        cdef double* axes = take(&scratch, k * k)
+        cdef double* to_axes = take(&scratch, k * k)
+        cdef double* bread = take(&scratch, k * k)
+        cdef double* square = take(&scratch, k * k)
         cdef double* matrices = take(&scratch, (2 * q + k + 1) * q)
         linear.own = take(arena, k * q)
         if scratch.failed or arena.failed:
             return release(&scratch, NO_MEMORY)
         self.units(work, work.problem.theta, units)
-        _differentiate_by_sums(self, work, matrices, <double*>linear.own)
-        _differentiate_by_theta(self, work, units, units + k, jacobian, linear.derivative)
-        invert(jacobian, k, linear.inverse)
+        cdef double stretch = self.axes(work, axes)
+        copy(square, axes, k * k)
+        invert(square, k, to_axes)
+        _differentiate_report(self, work, units, units + k, linear.derivative)
+        _differentiate_by_sums(self, work, stretch * SUM_STEP, matrices, <double*>linear.own)
+        _differentiate_by_theta(self, work, units, axes, stretch * PARAMETER_STEP, units + k, bread)
+        # I - J is inverted in the axes' coordinates, where it is well conditioned.
+        multiply(to_axes, bread, k, k, k, square)
+        for j in range(k):
+            square[j * k + j] += 1e-12  # so that a parameter that g never moves is no division by zero
+        invert(square, k, linear.inverse)
+        multiply(axes, linear.inverse, k, k, k, bread)
+        multiply(bread, to_axes, k, k, k, linear.inverse)
         for i in range(k):
             for j in range(k):
-                for value in range(0 if fabs(linear.inverse[i * k + j]) < UNIDENTIFIED else m):
+                for value in range(0 if fabs(bread[i * k + j]) < UNIDENTIFIED else m):
                     linear.undetermined[value] |= linear.derivative[value * k + i] != 0
                 linear.inverse[i * k + j] *= units[i] / units[j]
         return release(&scratch, INTERRUPTED if interrupted(work.threads) else OK)

@@ -4,15 +4,25 @@ An `Equations` object holds no data, so that one serves every fit and thread wit
 `fixed_point.FixedPoint`, and gives the first four methods here. The rest have defaults.
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isfinite
 from libc.string cimport memset
 
 from robustboot._kernels.isa cimport BLOCK, LANES, kernel
 from robustboot._kernels.slabs cimport LARGEST, sweep
 from robustboot._kernels.threads cimport next_block
 from robustboot._kernels.types cimport (
-    OK, clear_padding, copy, fill, load_counts, pad, pieces, place_rows, rows_size, take,
+    NOT_FINITE, OK, clear_padding, copy, fill, load_counts, pad, pieces, place_rows, rows_size, take,
 )
+
+
+cdef int _update(Equations equations, Work* work, const double* theta, double* out) noexcept nogil:
+    """From the work's sums. A model need not check that its result is finite."""
+    cdef int status = equations.update(work, theta, work.sums, out)
+    cdef size j
+    for j in range(work.problem.n_params):
+        if status == OK and not isfinite(out[j]):
+            return NOT_FINITE
+    return status
 
 
 cdef class Equations:
@@ -89,7 +99,7 @@ cdef class Equations:
         """g, and the objective at `theta`."""
         sum_statistics(self, work, theta)
         objective[0] = self.objective(work, theta)
-        return self.update(work, theta, work.sums, out)
+        return _update(self, work, theta, out)
 
     cdef int iterate(self, Work* work, double* theta, double tolerance) noexcept nogil:
         """Take `theta` to within `tolerance` of the stage's fixed point, and set its objective."""
@@ -124,7 +134,7 @@ cdef class Equations:
         for lane in range(batch.n_lanes):
             for j in range(problem.n_sums):
                 work.sums[j] = batch.sums[j * LANES + lane]
-            batch.out.statuses[lane] = self.update(work, problem.theta, work.sums, work.point)
+            batch.out.statuses[lane] = _update(self, work, problem.theta, work.point)
             for j in range(problem.n_params):
                 batch.steps[j * LANES + lane] = work.point[j] - problem.theta[j]
 

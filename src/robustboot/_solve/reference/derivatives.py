@@ -10,6 +10,8 @@ from robustboot._types import Flags, Floats
 
 from .equations import Run, Theta
 
+UNIDENTIFIED = 1e6  # an entry of (I - J)^-1, in the stage's units
+
 
 def derivative(function: Callable[[float], Floats], step: float) -> Floats:
     """At zero, by a central difference of fourth order."""
@@ -31,18 +33,28 @@ class Derivatives(Generic[Theta]):
         self.coordinates = self.stage.link(self.theta)
 
     @lazy
+    def units(self) -> Floats:
+        return self.stage.units(self.theta)
+
+    @property
+    def n_free(self) -> int:
+        """The parameters, less any constraints on them."""
+        return len(self.coordinates)
+
+    @lazy
     def axes(self) -> Floats:
         """In columns, independent changes of the parameters, each of about its natural size."""
-        return np.eye(len(self.coordinates))
+        return np.diag(self.units)
 
     @lazy
     def undetermined(self) -> Flags:
-        return np.zeros(len(self.stage.report(self.theta)), bool)
+        identified = np.abs(self.bread).max(axis=1) < UNIDENTIFIED * self.units
+        return np.asarray((self.reported != 0) @ ~identified)
 
     @lazy
     def inflation(self) -> Floats:
         """The factors on `scores` that adjust them for leverage."""
-        return np.ones(1)
+        return np.sqrt([self.counts.sum() / (self.counts.sum() - self.n_free)])
 
     def along_axes(self, function: Callable[[Theta], Floats], theta: Theta) -> Floats:
         centre = self.stage.link(theta)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from robustboot._types import Counts, Floats
 
 Theta = TypeVar("Theta")
 
+ROUNDING = 1e-15  # of a parameter, in one step
 UNACCELERATED = 10  # how many plain steps may be taken for each pass that a user's `max_iter` allows
 
 
@@ -20,6 +21,7 @@ class Stage(ABC, Generic[Theta]):
     """The equations `theta = g(theta; c)` for one set of counts, given what the stage before has found.
 
     An estimator is a list of stages. The parameters may be of any type, since only `link` needs them flat.
+    If they are a flat array, free of bounds, a model need give only `statistics`, `update` and `starts`.
     """
 
     counts: Floats
@@ -54,20 +56,25 @@ class Stage(ABC, Generic[Theta]):
 
     # The parameters.
 
-    @abstractmethod
     def link(self, theta: Theta) -> Floats:
         """In flat coordinates that are free of bounds."""
+        return cast(Floats, theta)
 
-    @abstractmethod
-    def unlink(self, coordinates: Floats) -> Theta: ...
+    def unlink(self, coordinates: Floats) -> Theta:
+        return cast(Theta, coordinates)
 
-    @abstractmethod
+    def units(self, theta: Theta) -> Floats:
+        """For each coordinate, a change as large as the data's own spread."""
+        return np.ones(len(self.link(theta)))
+
     def report(self, theta: Theta) -> Floats:
         """The values that the user sees."""
+        return cast(Floats, theta)
 
-    @abstractmethod
     def status(self, theta: Theta) -> Status:
         """OK, or how these parameters are degenerate."""
+        finite = np.isfinite(self.link(theta)).all() and np.isfinite(self.report(theta)).all()
+        return Status.OK if finite else Status.NOT_FINITE
 
     def align(self, theta: Theta) -> Theta:
         """In a standard order, if relabelling gives the same model."""
@@ -75,9 +82,14 @@ class Stage(ABC, Generic[Theta]):
 
     # The iteration.
 
-    @abstractmethod
     def move(self, before: Theta, after: Theta) -> float:
         """The size of a step, free of units. Zero if further steps are of no use."""
+        start, end = self.link(before), self.link(after)
+        if not np.isfinite([start, end]).all():
+            return 0.0
+        units = self.units(after)
+        beyond_rounding = np.abs(end - start) - ROUNDING * (np.abs(end) + 100 * units)
+        return float(np.max(beyond_rounding / units, initial=0))
 
     def steps(self, theta: Theta) -> Iterator[tuple[Theta, float]]:
         """Each iterate and its move. An override may take any path to the same fixed point."""
@@ -94,9 +106,9 @@ class Stage(ABC, Generic[Theta]):
     @abstractmethod
     def starts(self, seed: int) -> Iterable[Theta]: ...
 
-    @abstractmethod
     def objective(self, theta: Theta) -> float:
         """The start that ends at the least wins."""
+        return 0.0
 
     def second_start(self, theta: Theta) -> tuple[Theta, float] | None:
         """If this solution is in doubt, one more start, and by how much its objective must be lower."""
