@@ -105,6 +105,13 @@ def test_a_dict_may_hold_a_matrix(api):
     assert_allclose(fit.covariance("sandwich"), squares.covariance("sandwich"), rtol=1e-6)
 
 
+def test_normal_equations_keep_their_errors_under_an_offset(api):
+    x = np.linspace(0, 3, 120)
+    fit = api.fit_equations(LeastSquares(), {"X": np.column_stack([np.ones(120), x + 1e4]), "y": X})
+    expected = rb.m_regression(x, X, loss="squared").covariance("sandwich")[1, 1]
+    assert fit.covariance("sandwich")[1, 1] == pytest.approx(expected, rel=1e-3)
+
+
 def test_a_frame_arrives_as_a_dict_without_its_incomplete_rows():
     model = changed(
         Moments,

@@ -54,28 +54,56 @@ cdef void _differentiate_report(Equations equations, Work* work, const double* u
                 derivative[i * k + j] += values[i] / (2 * shift)
 
 
-cdef void _differentiate_by_sums(Equations equations, Work* work, double step, double* matrices,
-                                 double* by_sums) noexcept nogil:
-    """The derivative of `update` by the sums, taken along the directions in which resamples move them.
+cdef void _whiten_statistics(Equations equations, Work* work, double* scratch, double* root,
+                             double* inverse) noexcept nogil:
+    """A root of sum c s s' over the rows' statistics s, and its inverse.
+
+    That matrix holds only half the statistics' digits, so a second pass whitens what the first has left.
+    """
+    cdef const Problem* problem = work.problem
+    cdef size q = problem.n_sums, length = problem.block_rows, first = 0, n = 0, j
+    cdef double* whitened = scratch
+    cdef double* gram = whitened + q * length
+    cdef double* factor = gram + q * q
+    cdef double* product = factor + q * q
+    fill(gram, q * q, 0)
+    while next_block(&first, &n, work.rows.padded, length, work.threads):
+        equations.statistics(work, problem.theta, first, n)
+        kernel.gram(work.table, length, q, work.rows.counts + first, n, gram)
+    for j in range(q):
+        gram[j * q + j] *= 1 + 1e-10
+    factorise(gram, q, NULL, factor)
+    square_root(factor, q, root)
+    whitener(factor, q, inverse)
+
+    fill(gram, q * q, 0)
+    first = n = 0
+    while next_block(&first, &n, work.rows.padded, length, work.threads):
+        equations.statistics(work, problem.theta, first, n)
+        kernel.product(inverse, q, 1, q, q, work.table, length, n, whitened, length)
+        kernel.gram(whitened, length, q, work.rows.counts + first, n, gram)
+    for j in range(q):
+        gram[j * q + j] += 1e-6
+    factorise(gram, q, NULL, factor)
+    square_root(factor, q, gram)
+    multiply(root, gram, q, q, q, product)
+    copy(root, product, q * q)
+    whitener(factor, q, gram)
+    multiply(gram, inverse, q, q, q, product)
+    copy(inverse, product, q * q)
+
+
+cdef void _differentiate_by_sums(Equations equations, Work* work, double step, const double* directions,
+                                 double* along) noexcept nogil:
+    """The derivative of `update` by the sums, along the directions in which resamples move them.
 
     Sums such as those of x and x^2 move together, and a step in one alone can leave the range of the model.
     """
     cdef const Problem* problem = work.problem
-    cdef size k = problem.n_params, q = problem.n_sums, first = 0, n = 0, i, j
-    cdef double* directions = matrices
-    cdef double* factor = directions + q * q
-    cdef double* along = factor + q * q
+    cdef size k = problem.n_params, q = problem.n_sums, i, j
     cdef double* moved = along + k * q
     cdef double shift
     cdef int side
-    fill(directions, q * q, 0)
-    while next_block(&first, &n, work.rows.padded, problem.block_rows, work.threads):
-        equations.statistics(work, problem.theta, first, n)
-        kernel.gram(work.table, problem.block_rows, q, work.rows.counts + first, n, directions)
-    for j in range(q):
-        directions[j * q + j] *= 1 + 1e-10
-    factorise(directions, q, NULL, factor)
-    square_root(factor, q, directions)
     sum_statistics(equations, work, problem.theta)
     fill(along, k * q, 0)
     for j in range(q):
@@ -86,8 +114,6 @@ cdef void _differentiate_by_sums(Equations equations, Work* work, double step, d
             equations.update(work, problem.theta, moved, work.point)
             for i in range(k):
                 along[i * q + j] += (work.point[i] - problem.theta[i]) / (2 * shift)
-    whitener(factor, q, directions)
-    multiply(along, directions, k, q, q, by_sums)
 
 
 cdef class FixedPoint(Equations):
@@ -128,7 +154,9 @@ cdef class FixedPoint(Equations):
         cdef double* to_axes = take(&scratch, k * k)
         cdef double* bread = take(&scratch, k * k)
         cdef double* square = take(&scratch, k * k)
-        cdef double* matrices = take(&scratch, (2 * q + k + 1) * q)
+        cdef double* directions = take(&scratch, q * q)
+        cdef double* to_directions = take(&scratch, q * q)
+        cdef double* room = take(&scratch, q * max(work.problem.block_rows + 3 * q, k + 1))
         linear.own = take(arena, k * q)
         if scratch.failed or arena.failed:
             return release(&scratch, NO_MEMORY)
@@ -137,7 +165,9 @@ cdef class FixedPoint(Equations):
         copy(square, axes, k * k)
         invert(square, k, to_axes)
         _differentiate_report(self, work, units, units + k, linear.derivative)
-        _differentiate_by_sums(self, work, stretch * SUM_STEP, matrices, <double*>linear.own)
+        _whiten_statistics(self, work, room, directions, to_directions)
+        _differentiate_by_sums(self, work, stretch * SUM_STEP, directions, room)
+        multiply(room, to_directions, k, q, q, <double*>linear.own)
         _differentiate_by_theta(self, work, units, axes, stretch * PARAMETER_STEP, units + k, bread)
         # I - J is inverted in the axes' coordinates, where it is well conditioned.
         multiply(to_axes, bread, k, k, k, square)
