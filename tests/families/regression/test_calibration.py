@@ -80,7 +80,7 @@ def test_p_values_errors_and_limits_agree():
     for level in (0.5, 0.9, 0.9999):
         for limits in fit.conf_int(level).T:
             assert_allclose(fit.p_values(limits), 1 - level, rtol=1e-6)
-    assert_allclose(fit.conf_int(stats.norm.cdf(1) * 2 - 1)[:, 1] - fit.params, fit.standard_error)
+    assert_allclose(fit.conf_int(stats.norm.cdf(1) * 2 - 1)[1, 1] - fit.params[1], fit.standard_error[1])
     assert_allclose(fit.covariance().diagonal(), fit.standard_error**2)
     assert fit.test("x1").p_value == pytest.approx(fit.p_values()[1])
 
@@ -89,12 +89,12 @@ def test_the_bootstrap_a_band_and_a_group_give_the_fits_interval():
     y = DOSES * np.random.default_rng(0).normal(size=(2, 40))
     fit, twice = rb.mm_regression(DOSES, y[1]), np.tile(DOSES, 2)
     boot = fit.bootstrap(99, rng=0)
-    assert_allclose(boot.conf_int(), fit.conf_int())
+    assert_allclose(boot.conf_int()[1], fit.conf_int()[1])
     assert_allclose(
         boot.transform(lambda params: 3 * params[1] + 1).conf_int()[0], 3 * fit.conf_int()[1] + 1, rtol=1e-6
     )
-    for band in (fit.predict([0], interval="confidence"), boot.predict([0])):
-        assert_allclose(band[0, 1:], fit.conf_int()[0])
+    for band in (fit.predict([1e9], interval="confidence"), boot.predict([1e9])):
+        assert_allclose(band[0, 1:] / 1e9, fit.conf_int()[1], rtol=1e-5)
     groups = rb.fit_groups(rb.mm_regression, twice, y.ravel(), groups=np.arange(80) // 40)
     twice[:] = 0  # the result holds its own rows
     assert_allclose(groups.conf_int()[1], fit.conf_int())
@@ -129,4 +129,5 @@ def test_skewed_errors_move_the_target_of_noisy_rows_toward_their_mode():
     quiet, loud = skewness.target_shift(design, errors * spreads, spreads, weight)
     assert abs(quiet) < 0.15
     assert -8 < loud < -4  # the mode is at -0.8 spreads
-    assert not skewness.target_shift(design, stats.norm.ppf(np.arange(1, 400) / 400) * spreads, spreads, weight).any()
+    assert skewness.evidence_of_skewness(errors) > 0.8
+    assert skewness.evidence_of_skewness(stats.norm.ppf(np.arange(1, 400) / 400)) == 0

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -111,21 +112,28 @@ class FittedLinear(FittedModel):
     def linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
         return self.linear if correct_scale else self.solution.linearise(False)
 
-    def psi_primes(self) -> Floats:
-        """The curvature of the fit's whole loss at each row."""
-        u = self.standardised_residuals()
-        if not self.is_tau:
-            return self.loss.psi_prime(u)
-        _, _, of_scale = routines(self.engine).evaluate_loss(*self.model.spec.criterion.scale_loss, u)
-        return np.asarray(self.loss.psi_prime(u) + self.estimate[-1] * of_scale)
+    def whole_loss(self, u: Floats) -> Floats:
+        """rho, the weight and psi' of the fit's loss, which for a tau-estimate mixes two."""
+        evaluate, flat = routines(self.engine).evaluate_loss, u.clip(-1e100, 1e100).ravel()
+        table = evaluate(*self.loss._loss, flat)
+        if self.is_tau:
+            mixing = self.estimate[-1]
+            table = (table + mixing * evaluate(*self.model.spec.criterion.scale_loss, flat)) / (1 + mixing)
+        return table.reshape(3, *u.shape)
 
     @lazy
     def calibrator(self) -> Calibrator:
         self.require_errors()
-        estimable = np.ones(len(self.coefficients), bool) if self.aliases is None else ~self.aliases.aliased
-        by_row = self.standardised_residuals(), self.psi_primes(), self.rows.counts_or_ones(), self.root_precisions
-        sample = routines(self.engine).sample
-        return Calibrator(sample, self.solution, self.recipe, estimable, *by_row, self.loss.weight)
+        return Calibrator(
+            routines(self.engine).sample,
+            self.solution,
+            self.recipe,
+            np.ones(len(self.coefficients), bool) if self.aliases is None else ~self.aliases.aliased,
+            self.standardised_residuals(),
+            self.rows.counts_or_ones(),
+            self.root_precisions,
+            self.whole_loss,
+        )
 
     def calibrate(self, contrasts: Floats | None) -> Calibration | None:
         """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""
@@ -133,8 +141,8 @@ class FittedLinear(FittedModel):
             contrasts, lacks_error, left_out = np.eye(len(self.params)), self.undetermined, np.isnan(self.params)
         else:
             lacks_error, left_out = self.lacks_error(contrasts), self.lacks_estimate(contrasts)
-        p = len(self.coefficients)
-        return self.calibrator.tails(contrasts[:, :p], lacks_error, left_out | contrasts[:, p:].any(axis=1))
+        p, formula = len(self.coefficients), partial(self.errors, "adjusted", contrasts)
+        return self.calibrator.tails(contrasts[:, :p], lacks_error, left_out | contrasts[:, p:].any(axis=1), formula)
 
     @lazy
     def weights(self) -> Floats:

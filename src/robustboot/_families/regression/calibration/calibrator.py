@@ -16,6 +16,7 @@ from .curvature import Curvature
 from .sampling import Posterior, Rows, draw_posterior
 from .tails import Tails, joint_test, tabulate
 
+MAX_STRETCH = 2  # under high leverage the formula can be far too wide
 MAX_COPIES = 2**20  # that frequency weights may add to the rows
 
 
@@ -28,18 +29,17 @@ class Calibrator:
     recipe: Recipe
     estimable: Flags  # the columns that are not aliased
     residuals: Floats  # in scales
-    psi_primes: Floats
     counts: Floats
     root_precisions: Floats | float
-    weight: Callable[[Floats], Floats]
+    loss: Callable[[Floats], Floats]  # gives rho, the weight and psi'
 
     @lazy
     def _curvature(self) -> tuple[Curvature, Floats]:
         data, centres = self.solution.centred_data()
         columns = data[:, :-1] if self.estimable.all() else data[:, :-1][:, self.estimable]
-        bounded = self.residuals.clip(-1e100, 1e100)
-        psis = bounded * self.weight(bounded)
-        return Curvature.of(columns, self.psi_primes, psis, self.counts), centres[:-1]
+        _, weights, psi_primes = self.loss(self.residuals)
+        psis = weights * self.residuals.clip(-1e100, 1e100)
+        return Curvature.of(columns, psi_primes, psis, self.counts), centres[:-1]
 
     @lazy
     def _for_intervals(self) -> Posterior | None:
@@ -57,14 +57,16 @@ class Calibrator:
         for name, columns in self.recipe.terms.items():  # an aliased copy of a predictor adds no pattern
             if not all(self.recipe.factors.get(name, {}).values()):
                 design[:, columns] *= self.estimable[columns]
-        rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts, self.weight)
+        rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts, lambda u: self.loss(u)[1])
         return draw_posterior(self.sample, rows, self.recipe, cautious)
 
     def _centred(self, contrasts: Floats) -> Floats:
         """Only a model with an intercept has centres, and that is its first coefficient."""
         return np.asarray((contrasts - contrasts[:, :1] * self._curvature[1])[:, self.estimable])
 
-    def tails(self, contrasts: Floats, lacks_error: Flags, lacks_estimate: Flags) -> Tails | None:
+    def tails(
+        self, contrasts: Floats, lacks_error: Flags, lacks_estimate: Flags, formula_errors: Callable[[], Floats]
+    ) -> Tails | None:
         """Of those that the formula serves badly or, as `lacks_error` says, not at all."""
         centred, estimate = self._centred(contrasts), self.solution.estimate
         chosen = (lacks_error | ~self._curvature[0].serves(centred)) & ~lacks_estimate & centred.any(axis=1)
@@ -72,7 +74,12 @@ class Calibrator:
             return None
         whitened = centred @ posterior.basis
         whitened[~chosen | posterior.lacks_error(whitened)] = np.nan
-        return tabulate(posterior, whitened, contrasts @ estimate[:-2], estimate[-2])
+        tails = tabulate(posterior, whitened, contrasts @ estimate[:-2], estimate[-2])
+        if not posterior.skewness:
+            return tails
+        # The estimator's target then depends on the errors' law, whose uncertainty only the formula allows for.
+        stretch = np.fmin(np.fmax(formula_errors() / tails.errors, 1), MAX_STRETCH) ** min(2 * posterior.skewness, 1)
+        return tails._replace(distances=tails.distances * stretch[:, None])
 
     def joint_test(self, contrasts: Floats, lacks_error: bool) -> tuple[float, float] | None:
         """The statistic and the p-value, that they are all zero. None if the formula must serve."""

@@ -15,6 +15,7 @@ from robustboot._types import Flags, Floats
 MIN_ROWS = 20  # the curvature is then known to within a quarter of itself
 MIN_ROWS_FOR_LOCATION = 8  # which has no spread to vary, and no leverage
 MIN_ROWS_EACH = 5  # in all, for each coefficient: with fewer, the fit has shaped its own residuals
+HIGH_LEVERAGE = 0.3
 MAX_PRODUCTS = 2**22  # beyond which only the rows of most leverage are summed
 MIN_SUMMED = 256
 CACHED_VALUES = 2**16
@@ -22,6 +23,7 @@ CACHED_VALUES = 2**16
 
 class Curvature(NamedTuple):
     rows: Floats  # each times the root of m, and the fourth root of its count
+    leverages: Floats
     inverse: Floats  # of the Hessian
     units: Floats  # of the columns
     min_rows: float
@@ -35,16 +37,18 @@ class Curvature(NamedTuple):
         rows /= units
         values, vectors = np.linalg.eigh((rows.T * (psi_primes / sizes.clip(1e-300) * np.sqrt(counts))) @ rows)
         inverse = vectors / values.clip(1e-14 * np.abs(values).max(initial=1e-100)) @ vectors.T
-        if counts.sum() < MIN_ROWS_EACH * p:
-            return Curvature(rows, inverse, units, np.inf)
-        return Curvature(rows, inverse, units, MIN_ROWS if p > 1 else MIN_ROWS_FOR_LOCATION)
+        leverages = np.einsum("ij,ij->i", rows @ inverse, rows)
+        min_rows = MIN_ROWS if p > 1 else MIN_ROWS_FOR_LOCATION
+        if (leverages > HIGH_LEVERAGE * np.sqrt(counts)).any():  # a few rows then set every combination's leverages
+            min_rows *= 4
+        return Curvature(rows, leverages, inverse, units, min_rows if counts.sum() >= MIN_ROWS_EACH * p else np.inf)
 
     def serves(self, contrasts: Floats) -> Flags:
         """Each combination of the centred coefficients."""
         rows, scaled = self.rows, contrasts / self.units
         scaled /= np.abs(scaled).max(axis=1, keepdims=True).clip(1e-300)
         if len(rows) > (n_summed := max(MAX_PRODUCTS // max(len(scaled), 1), MIN_SUMMED)):
-            rows = rows[np.argpartition(np.einsum("ij,ij->i", rows @ self.inverse, rows), -n_summed)[-n_summed:]]
+            rows = rows[np.argpartition(self.leverages, -n_summed)[-n_summed:]]
         directions, fourths = scaled @ self.inverse, np.empty(len(scaled))
         for start in range(0, len(scaled), step := CACHED_VALUES // len(rows) + 1):
             squares = np.square(directions[start : start + step] @ rows.T)

@@ -13,7 +13,7 @@ from ..estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
 from ..patterns import Shape, find_patterns
 from .chain import N_LEVEL_STEPS, Chain, Draws
 from .laws import laws
-from .skewness import target_shift
+from .skewness import evidence_of_skewness, target_shift
 
 RESOLUTION = 0.1  # in the fit's scales
 FAR = 1e4  # a row whose residual is more scales than this is left out, so that its exact size cannot matter
@@ -48,6 +48,7 @@ class Posterior(NamedTuple):
     basis: Floats  # from a combination of the centred coefficients to one of the chain's, in scales
     lone: Floats  # the whitened rows that each fix their own fitted value
     dof: int
+    skewness: float  # the evidence of it, from zero to one
 
     def lacks_error(self, whitened: Floats) -> Flags:
         """Whether each combination rests in part on such a row."""
@@ -123,7 +124,9 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe,
     lone = orthonormal[np.sum(orthonormal**2, axis=1) > WHOLE_SHARE] @ rotation
     draws = sample(chain)
     about_centre = chain.residuals - draws.means.mean(axis=0) @ chain.design
-    shift = target_shift(chain.design, about_centre, np.exp(draws.log_spreads), rows.weight)
-    # It is known only roughly, so the draws take from none of it to twice as much.
-    draws.means[:] += np.outer(2 * (np.arange(n_kept) * GOLDEN % 1), shift)
-    return Posterior(draws, sign * basis, lone, n - p)
+    spreads = np.exp(draws.log_spreads)
+    if skewness := evidence_of_skewness(about_centre / spreads):
+        # The shift is known only roughly, so the draws take from none of it to twice as much.
+        shift = skewness * target_shift(chain.design, about_centre, spreads, rows.weight)
+        draws.means[:] += np.outer(2 * (np.arange(n_kept) * GOLDEN % 1), shift)
+    return Posterior(draws, sign * basis, lone, n - p, skewness)

@@ -15,7 +15,7 @@ RATIOS = np.array([0.2, 0.45, 1.0, 2.2])  # of the fit's scale to a row's spread
 N_STEPS = 30
 
 
-def _evidence(errors: Floats) -> float:
+def evidence_of_skewness(errors: Floats) -> float:
     """From zero to one: the positive-part James-Stein factor of a bounded third moment."""
     clipped = errors.clip(-CLIP, CLIP)
     clipped -= clipped.mean()
@@ -26,11 +26,9 @@ def _evidence(errors: Floats) -> float:
 def target_shift(design: Floats, residuals: Floats, spreads: Floats, weight: Callable[[Floats], Floats]) -> Floats:
     """The estimator's target less the centre of the draws, about which these are the residuals."""
     errors = residuals / spreads
-    if not (evidence := _evidence(errors)):
-        return np.zeros(len(design))
     locations = np.zeros(len(RATIOS))
     for _ in range(N_STEPS):
         weights = weight((errors - locations[:, None]) / RATIOS[:, None])
         locations = weights @ errors / weights.sum(axis=1).clip(1e-300)
     gaps = np.interp(-np.log(spreads), np.log(RATIOS), locations)
-    return np.asarray(evidence * np.linalg.lstsq((design / spreads).T, gaps, rcond=None)[0])
+    return np.asarray(np.linalg.lstsq((design / spreads).T, gaps, rcond=None)[0])

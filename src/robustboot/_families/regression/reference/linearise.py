@@ -112,7 +112,8 @@ class ReweightingDerivatives(Derivatives[State]):
         power = np.minimum(1, (1 - 1 / lifted) / (4 * p / total))
         own = np.where(leverage > ALONE, 1, lifted**power)
         # Under skewed errors, tau's scale and mixing weight move its intercept by more than first order shows.
-        return np.vstack([np.tile(own, (p, 1)), np.ones((2, len(own)))])
+        feedback = 1 + min(2, 200 / total) if self.criterion.shape == Shape.TAU else 1
+        return np.vstack([np.tile(own, (p, 1)), np.full((2, len(own)), feedback)])
 
     @lazy
     def identification(self) -> Identification:
