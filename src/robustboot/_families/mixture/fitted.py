@@ -9,8 +9,9 @@ import numpy as np
 from robustboot._data.design import Columns
 from robustboot._data.options import one_of
 from robustboot._errors import Status
+from robustboot._inference.calibration import Calibration, overlay
 from robustboot._inference.influence import Moments
-from robustboot._inference.intervals import Links
+from robustboot._inference.intervals import Distribution, Links, student
 from robustboot._inference.model import COVARIANCES, REJECTED, FittedModel, influence_chunks, measure
 from robustboot._results import frozen, lazy
 from robustboot._solve.protocol import Linearisation
@@ -21,6 +22,8 @@ from .layout import ParameterLayout
 from .spec import MixtureLinearisation, MixtureSolution, MixtureSpec
 
 BARELY_IDENTIFIED = 0.95
+# The formula needs this many rows' worth of information on each component, and so many more for each dimension.
+ENOUGH_ROWS, ROWS_PER_DIMENSION = 25, 5
 # The errors come from a linear system. These keep it under 4 GB, and to minutes.
 MAX_EQUATIONS = 10_000
 MAX_MULTIPLICATIONS = 10**13
@@ -128,7 +131,45 @@ class FittedDensity(FittedModel):
         if contrasts is not None:
             return super().errors(kind, contrasts)
         adjusted = one_of("covariance", kind, COVARIANCES) != "sandwich"
-        return np.where(self.undetermined, np.nan, (self.adjusted_moments if adjusted else self.sandwich_moments).error)
+        moments = self.adjusted_moments if adjusted else self.sandwich_moments
+        errors = np.where(self.undetermined, np.nan, moments.error)
+        return errors if kind != "calibrated" or self.calibration is None else overlay(errors, self.calibration.errors)
+
+    @property
+    def lost_to_overlap(self) -> float:
+        """The share of the information that is missing, if there are labels to miss."""
+        return 0.0
+
+    @lazy
+    def formula_suffices(self) -> bool:
+        """Whether the smallest component has enough rows, after discounting them for the missing information."""
+        rows = self.components.proportions.min() * self.n_rows * (1 - self.lost_to_overlap)
+        return bool(rows >= ENOUGH_ROWS + ROWS_PER_DIMENSION * self.x.shape[1])
+
+    @lazy
+    def draws(self) -> Floats:
+        """Of the parameters given the data, as (draws, parameters), with this fit's labels."""
+        from .calibration import complete_data, labels, sampling  # on first use, to keep the package's import short
+
+        fit, counts = complete_data.Parameters(*self.components), self.rows.counts_or_ones()
+        draws = sampling.sample(self.spec, self.layout, self.x, counts, fit, self.lost_to_overlap)
+        if self.spec.n_components > 1:
+            self.align(draws)
+            labels.order_look_alikes(draws, self.layout)
+        return draws
+
+    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
+        if self.why_no_errors or self.formula_suffices:
+            return None
+        from .calibration.intervals import DrawnCalibration
+
+        if contrasts is None:
+            formula = self.interval_rule("adjusted")
+            return DrawnCalibration(Distribution(self.draws), self.links, formula, self.errors("adjusted"))
+        moments, links = measure([self], contrasts, self.plan, adjusted=True), Links.of("-" * len(contrasts))
+        errors = np.where(self.lacks_error(contrasts), np.nan, moments.error)
+        formula = student(contrasts @ np.nan_to_num(self.params, posinf=0), errors, moments.dof, links)
+        return DrawnCalibration(Distribution(self.draws @ contrasts.T), links, formula, errors)
 
     def covariance(self, kind: str) -> Floats:
         adjusted, p = one_of("covariance", kind, COVARIANCES) != "sandwich", len(self.params)
@@ -177,6 +218,10 @@ class FittedMixture(FittedDensity):
     def missing_information(self) -> float:
         self.require_errors()
         return largest_eigenvalue(cast(MixtureLinearisation, self.linear).jacobian)
+
+    @property
+    def lost_to_overlap(self) -> float:
+        return self.missing_information if self.spec.n_components > 1 else 0.0
 
     @lazy
     def undetermined(self) -> Flags:
@@ -237,6 +282,6 @@ class FittedMixture(FittedDensity):
         if not (self.collapsed or self.why_no_errors) and self.missing_information > BARELY_IDENTIFIED:
             notes.append(
                 f"The parameters are barely identified: the components overlap so much that "
-                f"{self.missing_information:.1%} of the information is missing, and any interval may be too narrow."
+                f"{self.missing_information:.1%} of the information is missing, so the default intervals may be very wide."
             )
         return notes
