@@ -115,6 +115,6 @@ def test_intervals_cover_a_small_component():
     rng, truth, hits = np.random.default_rng(0), np.array([0.1, 0.9, 0, 4, 1, 1]), []
     for _ in range(800):
         fit = rb.normal_mixture(rng.normal(size=300) + 4 * (rng.random(300) > 0.1), 2, n_starts=2)
-        lower, upper = fit.conf_int().T
+        lower, upper = fit.conf_int(covariance="adjusted").T
         hits.append((lower < truth) & (truth < upper))
     assert_allclose(np.mean(hits, axis=0), 0.945, atol=0.035)

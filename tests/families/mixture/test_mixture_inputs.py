@@ -106,13 +106,18 @@ def test_collinear_columns_are_named(api):
     assert api.normal_mixture(frame, 2, covariance="diag", n_starts=1).converged
 
 
+def formula_errors(fit):
+    return np.sqrt(np.diag(fit.covariance("adjusted")))
+
+
 def test_nearly_collinear_columns_keep_their_errors(api):
     x = two_groups(8)
     for estimator in (api.t_location, lambda x: api.t_mixture(x, 2, n_starts=1)):
         fit, thin = estimator(x), estimator(x @ [[1, 1], [0, 1e-4]])
         first = [j for j, name in enumerate(fit.param_names) if "x2" not in name]
         assert_allclose(thin.params[first], fit.params[first], atol=1e-5)
-        assert_allclose(thin.standard_error[first], fit.standard_error[first], rtol=1e-3)
+        assert_allclose(formula_errors(thin)[first], formula_errors(fit)[first], rtol=1e-3)
+        assert_allclose(thin.standard_error[first], fit.standard_error[first], rtol=0.15)
         assert_allclose(thin.log_likelihood, fit.log_likelihood - 100 * np.log(1e-4))
         assert_allclose(thin.weights, fit.weights, atol=1e-5)
         assert_allclose(*(f.bootstrap(3, method="frb", rng=0).replicates[:, first] for f in (thin, fit)), atol=1e-3)
@@ -123,7 +128,8 @@ def test_distant_components_are_fitted_as_if_alone(api, gap):
     x = two_groups(gap)
     fit, alone = api.t_mixture(x, 2, n_starts=1), api.t_location(x[60:] - gap)
     assert_allclose(fit.covariances[1], alone.scatter, rtol=1e-5)
-    assert_allclose(fit.standard_error[[4, 5, 9, 10, 11]], alone.standard_error, rtol=1e-3)
+    assert_allclose(formula_errors(fit)[[4, 5, 9, 10, 11]], formula_errors(alone), rtol=1e-3)
+    assert_allclose(fit.standard_error[[4, 5, 9, 10, 11]], alone.standard_error, rtol=0.25)
 
 
 def test_slow_em_reaches_the_optimum_and_says_how_little_is_known():

@@ -149,11 +149,11 @@ class FittedDensity(FittedModel):
     @lazy
     def draws(self) -> Floats:
         """Of the parameters given the data, as (draws, parameters), with this fit's labels."""
-        from .calibration import complete_data, labels, sampling  # on first use, to keep the package's import short
+        from .calibration import complete_data, frame, labels, sampling  # on first use, to keep the import short
 
-        fit, counts = complete_data.Parameters(*self.components), self.rows.counts_or_ones()
-        draws = sampling.sample(self.spec, self.layout, self.x, counts, fit, self.lost_to_overlap)
-        if self.spec.n_components > 1:
+        own = frame.own_frame(self.x, self.rows.counts_or_ones(), complete_data.Parameters(*self.components))
+        draws, overlap = sampling.sample(self.engine, self.spec, self.layout, own, self.lost_to_overlap)
+        if overlap:
             self.align(draws)
             labels.order_look_alikes(draws, self.layout)
         return draws

@@ -1,7 +1,6 @@
 """Markov chains over a mixture's parameters, labels and t weights.
 
-The priors are Jeffreys's for each component, so they have no scale to choose. As in Wasserman (2000), labellings that
-would collapse a component are left out, which makes the posterior proper.
+As in Wasserman (2000), labellings that would collapse a component are left out, which makes the posterior proper.
 """
 
 from typing import TypeVar
@@ -9,38 +8,37 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from robustboot._solve.student import MIN_FREE_DF
 from robustboot._types import Flags, Floats
 
 from . import complete_data
 from .complete_data import Parameters, Sums
 from .imputation import Imputer
-
-MEDIAN_DF = 4  # of the prior, which is uniform in df / (df + 4) and so has the tail of Jeffreys's
-MAX_DF = 1e6
+from .prior import Prior, log_density_of_log_df
+from .structures import times
 
 State = TypeVar("State", Parameters, Sums)
 
 
 def _choose(chosen: Flags, new: State, old: State) -> State:
     """Chain by chain."""
-    return type(old)(
-        *(np.where(chosen.reshape(-1, *[1] * (a.ndim - 2)), a, b) for a, b in zip(new, old, strict=True))
-    )
+    return type(old)(*(np.where(chosen.reshape(-1, *[1] * (a.ndim - 2)), a, b) for a, b in zip(new, old, strict=True)))
 
 
-def _log_prior_of_log_df(df: Floats) -> Floats:
-    inside = (df >= MIN_FREE_DF) & (df <= MAX_DF)
-    return np.asarray(np.where(inside, np.log(df / (df + MEDIAN_DF) ** 2), -np.inf).sum(axis=0))
+def join(states: list[Parameters]) -> Parameters:
+    """As the state of more chains."""
+    return Parameters(*(np.concatenate(values, axis=1) for values in zip(*states, strict=True)))
 
 
 class Chains:
     """They start at `theta`, with `sums` to fall back on until a first draw of the labels is admitted."""
 
-    def __init__(self, imputer: Imputer, theta: Parameters, sums: Sums, rng: Generator) -> None:
-        self.imputer, self.kind, self.rng = imputer, imputer.spec.covariance, rng
+    def __init__(self, imputer: Imputer, prior: Prior, theta: Parameters, sums: Sums, rng: Generator) -> None:
+        self.imputer, self.prior, self.structure, self.rng = imputer, prior, imputer.structure, rng
         self.theta, self.sums = theta, sums
         self._impute()
+
+    def _is_regular(self, theta: Parameters) -> Flags:
+        return self.structure.is_regular(theta.covariances, np.abs(theta.covariances))
 
     def _impute(self) -> None:
         self.log_likelihood, sums, admitted = self.imputer.impute(self.theta, self.rng)
@@ -56,8 +54,8 @@ class Chains:
 
     def gibbs_step(self) -> None:
         """EM's two steps, with draws. Like EM, it is slow where much information is missing."""
-        theta = complete_data.draw(self.kind, self.sums, self.theta.df, self.rng)
-        self.theta = _choose(self.imputer.is_regular(theta.covariances), theta, self.theta)
+        theta = self.prior.draw_posterior(self.theta, self.sums, self.rng)
+        self.theta = _choose(self._is_regular(theta), theta, self.theta)
         self._impute()
 
     def df_step(self) -> None:
@@ -66,7 +64,7 @@ class Chains:
         k, n_chains = df.shape
         steps = self.rng.standard_normal(n_chains) * self.rng.uniform(0.2, 2, n_chains)
         df[self.rng.integers(k, size=n_chains), range(n_chains)] *= np.exp(steps)
-        self._metropolis(self.theta._replace(df=df), _log_prior_of_log_df(df) - _log_prior_of_log_df(self.theta.df))
+        self._metropolis(self.theta._replace(df=df), log_density_of_log_df(df) - log_density_of_log_df(self.theta.df))
 
     def ridge_step(self, history: Parameters) -> None:
         """Move by part of the difference of two earlier states (ter Braak and Vrugt 2008), given as moments.
@@ -74,20 +72,22 @@ class Chains:
         Overlapping components can trade rows so long as the mixture keeps its mean and covariance. In the moments
         that ridge is straight, so differences lie along it.
         """
-        kind, n_chains = self.kind, len(self.log_likelihood)
+        structure, n_chains = self.structure, len(self.log_likelihood)
         first, second = self.rng.integers(history.df.shape[1], size=(2, n_chains))
         lengths = np.exp(self.rng.uniform(np.log(0.15), 0, n_chains))
-        now = complete_data.to_moments(kind, self.theta)
+        now = complete_data.to_moments(structure, self.theta)
         shares, means, squares = (
-            own + lengths.reshape(-1, *[1] * (own.ndim - 2)) * (past[:, first] - past[:, second])
+            own + times(lengths[None], past[:, first] - past[:, second])
             for own, past in zip(now[:3], history[:3], strict=True)
         )
         inside = (shares > 0).all(axis=0)
-        proposal = complete_data.from_moments(kind, _choose(inside, Parameters(shares, means, squares, now.df), now))
-        proposal = _choose(inside & self.imputer.is_regular(proposal.covariances), proposal, self.theta)
-        new, old = (complete_data.log_prior_of_moments(kind, theta) for theta in (proposal, self.theta))
+        proposal = complete_data.from_moments(
+            structure, _choose(inside, Parameters(shares, means, squares, now.df), now)
+        )
+        proposal = _choose(inside & self._is_regular(proposal), proposal, self.theta)
+        new, old = (self.prior.log_density_of_moments(theta) for theta in (proposal, self.theta))
         self._metropolis(proposal, new - old)
 
     def report(self) -> Parameters:
         """One draw for each chain, of the kind that gives single parameters their intervals."""
-        return complete_data.draw(self.kind, self.sums, self.theta.df, self.rng, marginal=True)
+        return complete_data.draw(self.structure, self.sums, self.theta.df, self.rng, marginal=True)
