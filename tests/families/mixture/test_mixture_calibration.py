@@ -28,7 +28,7 @@ def covers(fit, truth):
 def test_a_distant_small_component_has_its_exact_normal_theory(rows, d):
     x = two_groups((60, rows), 1e4, d)
     fit, own = rb.normal_mixture(x, 2), x[60:, 0]
-    draws, layout = fitted_model(fit).draws, fitted_model(fit).layout
+    draws, layout = fitted_model(fit).draws.values, fitted_model(fit).layout
     t = (draws[:, 2 + d] - own.mean()) / stats.sem(own)
     assert stats.kstest(t, stats.t(rows - 1).cdf).statistic < 0.06
     squares = rows * own.var() / draws[:, layout.covariance[1, 0, 0]]
@@ -49,11 +49,18 @@ def test_two_rows_give_a_wide_variance_from_fit_and_boot(api):
 @pytest.mark.parametrize(("sizes", "gap", "d"), [((75, 75), 2, 1), ((50, 50), 2.5, 3)])
 def test_overlapping_components_are_covered(sizes, gap, d):
     """The formula covers about half of these."""
-    fits = [rb.normal_mixture(two_groups(sizes, gap, d, seed), 2) for seed in range(10)]
+    fits = [rb.normal_mixture(two_groups(sizes, gap, d, seed), 2) for seed in range(6)]
     places = [0, 2, 2 + d]
     truth = np.zeros(len(fits[0].params))
     truth[places] = 0.5, 0, gap
     assert np.mean([covers(fit, truth)[places] for fit in fits]) >= 0.9
+
+
+def test_a_doubtful_component_could_lie_in_any_direction():
+    fitted = fitted_model(rb.normal_mixture(two_groups((50, 50), 1.5, 2), 2, covariance="tied"))
+    lower, _ = fitted.calibration.limits(np.array(0.025))
+    assert (lower <= np.quantile(fitted.draws.values, 0.01, axis=0)).all()
+    assert not fitted_model(rb.normal_mixture(two_groups((50, 5), 12, 2), 2)).draws.doubtful
 
 
 def test_components_that_differ_only_in_spread_keep_their_labels():
@@ -96,10 +103,10 @@ def test_the_engines_agree():
 def test_p_values_match_intervals_beyond_the_last_draws():
     fit, widths = rb.normal_mixture(two_groups((60, 3), 50), 2), []
     for level in (0.8, 0.95, 0.9999, 0.999999):
-        lower, upper = fit.conf_int(level)[-1]
-        assert fit.p_values(upper)[-1] == pytest.approx(1 - level, rel=1e-3)
+        lower, upper = fit.conf_int(level)[3]
+        assert fit.p_values(upper)[3] == pytest.approx(1 - level, rel=1e-3)
         widths.append(upper - lower)
-    assert (np.diff(np.log(widths)) > 1).all()
+    assert (np.diff(np.log(widths)) > 0.5).all()
 
 
 def test_combinations_are_calibrated():

@@ -22,7 +22,7 @@ def groups(n, d, k, gap=5.0):
 def results(fit):
     replicates = fit.bootstrap(4, method="frb", rng=0).replicates
     rate = np.full(len(fit.params), getattr(fit, "missing_information", 0))
-    return np.vstack([fit.conf_int().T, fit.covariance("sandwich"), replicates, rate])
+    return np.vstack([fit.conf_int(covariance="adjusted").T, fit.covariance("sandwich"), replicates, rate])
 
 
 def peak_megabytes(call):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, cast
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -21,9 +21,13 @@ from .engines import routines
 from .layout import ParameterLayout
 from .spec import MixtureLinearisation, MixtureSolution, MixtureSpec
 
+if TYPE_CHECKING:
+    from .calibration.sampling import Draws
+
 BARELY_IDENTIFIED = 0.95
 # The formula needs this many rows' worth of information on each component, and so many more for each dimension.
 ENOUGH_ROWS, ROWS_PER_DIMENSION = 25, 5
+MAX_DIRECTIONS = 3  # more would put a 95% limit beyond the last draws
 # The errors come from a linear system. These keep it under 4 GB, and to minutes.
 MAX_EQUATIONS = 10_000
 MAX_MULTIPLICATIONS = 10**13
@@ -132,7 +136,8 @@ class FittedDensity(FittedModel):
             return super().errors(kind, contrasts)
         adjusted = one_of("covariance", kind, COVARIANCES) != "sandwich"
         moments = self.adjusted_moments if adjusted else self.sandwich_moments
-        errors = np.where(self.undetermined, np.nan, moments.error)
+        # The variance of two rows has no influence at all, and an error of zero could not be rescaled.
+        errors = np.where(self.undetermined, np.nan, np.maximum(moments.error, 1e-17 * np.abs(self.params)))
         return errors if kind != "calibrated" or self.calibration is None else overlay(errors, self.calibration.errors)
 
     @property
@@ -147,15 +152,16 @@ class FittedDensity(FittedModel):
         return bool(rows >= ENOUGH_ROWS + ROWS_PER_DIMENSION * self.x.shape[1])
 
     @lazy
-    def draws(self) -> Floats:
-        """Of the parameters given the data, as (draws, parameters), with this fit's labels."""
+    def draws(self) -> "Draws":
+        """Of the parameters given the data, with this fit's labels."""
         from .calibration import complete_data, frame, labels, sampling  # on first use, to keep the import short
 
         own = frame.own_frame(self.x, self.rows.counts_or_ones(), complete_data.Parameters(*self.components))
-        draws, overlap = sampling.sample(self.engine, self.spec, self.layout, own, self.lost_to_overlap)
-        if overlap:
-            self.align(draws)
-            labels.order_look_alikes(draws, self.layout)
+        draws = sampling.sample(self.engine, self.spec, self.layout, own, self.lost_to_overlap)
+        if draws.overlap:
+            for part in np.array_split(draws.values, 1 + len(draws.values) * self.layout.covariance.size // 2**20):
+                self.align(part)
+            labels.order_look_alikes(draws.values, self.layout)
         return draws
 
     def calibrate(self, contrasts: Floats | None) -> Calibration | None:
@@ -163,13 +169,14 @@ class FittedDensity(FittedModel):
             return None
         from .calibration.intervals import DrawnCalibration
 
+        draws, n_directions = self.draws.values, min(self.x.shape[1], MAX_DIRECTIONS) if self.draws.doubtful else 1
         if contrasts is None:
-            formula = self.interval_rule("adjusted")
-            return DrawnCalibration(Distribution(self.draws), self.links, formula, self.errors("adjusted"))
+            formula, errors = self.interval_rule("adjusted"), self.errors("adjusted")
+            return DrawnCalibration(Distribution(draws), self.links, formula, errors, n_directions)
         moments, links = measure([self], contrasts, self.plan, adjusted=True), Links.of("-" * len(contrasts))
         errors = np.where(self.lacks_error(contrasts), np.nan, moments.error)
         formula = student(contrasts @ np.nan_to_num(self.params, posinf=0), errors, moments.dof, links)
-        return DrawnCalibration(Distribution(self.draws @ contrasts.T), links, formula, errors)
+        return DrawnCalibration(Distribution(draws @ contrasts.T), links, formula, errors, n_directions)
 
     def covariance(self, kind: str) -> Floats:
         adjusted, p = one_of("covariance", kind, COVARIANCES) != "sandwich", len(self.params)

@@ -42,7 +42,7 @@ def _distinct_rows(x: Floats, counts: Floats) -> tuple[Floats, Floats]:
     order = order[np.lexsort(x[order].T)]
     x = x[order]
     firsts = np.flatnonzero(np.append(True, (x[1:] != x[:-1]).any(axis=1)))
-    return x[firsts], np.add.reduceat(counts[order], firsts)
+    return x[firsts], np.add.reduceat(counts[order].astype(float), firsts)
 
 
 def own_frame(x: Floats, counts: Floats, fit: Parameters) -> Frame:

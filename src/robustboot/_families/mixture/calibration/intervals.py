@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri, ndtr
 
 from robustboot._inference.intervals import Distribution, Links, Rule, invert
 from robustboot._types import Flags, Floats
@@ -19,6 +20,9 @@ class DrawnCalibration(NamedTuple):
     links: Links
     formula: Rule
     formula_errors: Floats  # NaN where there is to be no interval
+    # A component that the data hardly need could lie in any direction, and the best fitting is partly chance. Limits
+    # then hold for so many directions at once, in the manner of Scheffe.
+    n_directions: int
 
     @property
     def _lost(self) -> Flags:
@@ -29,6 +33,8 @@ class DrawnCalibration(NamedTuple):
 
     def _drawn_limits(self, tail: Floats) -> Floats:
         """Beyond the last few draws the tails are taken to fall as a power, which errs on the wide side."""
+        if self.n_directions > 1:
+            tail = ndtr(-np.sqrt(chdtri(self.n_directions, 2 * tail)))
         last = MIN_TAIL_DRAWS / self.draws.ordered.shape[1]
         if np.all(tail >= last):
             return self._quantiles(tail)
@@ -40,7 +46,7 @@ class DrawnCalibration(NamedTuple):
 
     @property
     def errors(self) -> Floats:
-        lower, upper = self._quantiles(ONE_SD)
+        lower, upper = self._drawn_limits(np.array(ONE_SD))
         return np.maximum((upper - lower) / 2, self.formula_errors)
 
     def limits(self, tail: Floats) -> Floats:
