@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 BARELY_IDENTIFIED = 0.95
 # The formula needs this many rows' worth of information on each component, and so many more for each dimension.
 ENOUGH_ROWS, ROWS_PER_DIMENSION = 25, 5
-MAX_DIRECTIONS = 3  # more would put a 95% limit beyond the last draws
+N_DIRECTIONS = 3  # of a doubtful component; more would put a 95% limit far beyond the last draws
 # The errors come from a linear system. These keep it under 4 GB, and to minutes.
 MAX_EQUATIONS = 10_000
 MAX_MULTIPLICATIONS = 10**13
@@ -169,7 +169,7 @@ class FittedDensity(FittedModel):
             return None
         from .calibration.intervals import DrawnCalibration
 
-        draws, n_directions = self.draws.values, min(self.x.shape[1], MAX_DIRECTIONS) if self.draws.doubtful else 1
+        draws, n_directions = self.draws.values, N_DIRECTIONS if self.draws.doubtful and self.x.shape[1] > 1 else 1
         if contrasts is None:
             formula, errors = self.interval_rule("adjusted"), self.errors("adjusted")
             return DrawnCalibration(Distribution(draws), self.links, formula, errors, n_directions)

@@ -12,7 +12,7 @@ from .complete_data import Parameters
 from .frame import Frame
 
 SEED = 0
-STARTING_DF = 100  # at most: from the normal limit a random walk would take long to return
+STARTING_DF = 100.0  # at most: from the normal limit a random walk would take long to return
 CLUMP = 10  # for each dimension, the deviance allowed for a chance clump of rows
 
 
