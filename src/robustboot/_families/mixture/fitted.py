@@ -156,12 +156,13 @@ class FittedDensity(FittedModel):
         """Of the parameters given the data, with this fit's labels."""
         from .calibration import complete_data, frame, labels, sampling  # on first use, to keep the import short
 
-        own = frame.own_frame(self.x, self.rows.counts_or_ones(), complete_data.Parameters(*self.components))
+        fit = complete_data.Parameters(*self.components)
+        own = frame.own_frame(self.x, self.rows.counts_or_ones(), fit)
         draws = sampling.sample(self.engine, self.spec, self.layout, own, self.lost_to_overlap)
         if draws.overlap:
             for part in np.array_split(draws.values, 1 + len(draws.values) * self.layout.covariance.size // 2**20):
                 self.align(part)
-            labels.order_look_alikes(draws.values, self.layout)
+            labels.order_look_alikes(draws.values, self.layout, fit)
         return draws
 
     def calibrate(self, contrasts: Floats | None) -> Calibration | None:
@@ -289,6 +290,6 @@ class FittedMixture(FittedDensity):
         if not (self.collapsed or self.why_no_errors) and self.missing_information > BARELY_IDENTIFIED:
             notes.append(
                 f"The parameters are barely identified: the components overlap so much that "
-                f"{self.missing_information:.1%} of the information is missing, so the default intervals may be very wide."
+                f"{self.missing_information:.1%} of the information is missing, so intervals may be very wide."
             )
         return notes

@@ -80,7 +80,7 @@ class Chains:
             own + times(lengths[None], past[:, first] - past[:, second])
             for own, past in zip(now[:3], history[:3], strict=True)
         )
-        inside = (shares > 0).all(axis=0)
+        inside = np.asarray((shares > 0).all(axis=0))
         proposal = complete_data.from_moments(
             structure, _choose(inside, Parameters(shares, means, squares, now.df), now)
         )

@@ -47,7 +47,7 @@ class DrawnCalibration(NamedTuple):
     @property
     def errors(self) -> Floats:
         lower, upper = self._drawn_limits(np.array(ONE_SD))
-        return np.maximum((upper - lower) / 2, self.formula_errors)
+        return np.asarray(np.maximum((upper - lower) / 2, self.formula_errors))
 
     def limits(self, tail: Floats) -> Floats:
         drawn, formula = self._drawn_limits(tail), self.formula(tail)

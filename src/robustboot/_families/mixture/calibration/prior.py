@@ -39,6 +39,10 @@ class Prior:
         self.pooled = times(fit.proportions, structure.fitted).sum(axis=0)
         self.rows = np.where(np.arange(n_chains) // 2 % 2, max(EVEN_ROWS, 1 + d / 2), PRIOR_ROWS)
 
+    def adapt(self, sums: Sums) -> None:
+        """Pool the chains' own scatters, so that neither a chance clump nor the fit's last digits stay in the prior."""
+        self.pooled = sums.scatters.sum(axis=(0, 1)) / sums.sizes.sum()
+
     def _traces(self, theta: Parameters) -> Floats:
         return np.asarray((np.linalg.inv(theta.covariances) * self.pooled).sum(axis=(2, 3)))
 

@@ -37,9 +37,9 @@ class Draws(NamedTuple):
     doubtful: bool  # whether the data hardly need one of the components
 
 
-def _schedule(slow: bool, n_rows: int, n_params: int) -> Schedule:
+def _schedule(slow: bool, k: int, n_rows: int, n_params: int) -> Schedule:
     """Long chains where they mix slowly, and fewer where rows or parameters make each step dear."""
-    n_chains, n_discarded, n_kept = (32, 50, 100) if slow else (48, 10, 40)
+    n_chains, n_discarded, n_kept = (32, 50, 100) if slow else (48, 10, 40) if k > 1 else (40, 8, 20)
     n_chains = min(n_chains, max(8, 50_000 // n_rows), max(16, 1000 // n_params))
     n_draws = max(MIN_DRAWS, MAX_STORED_VALUES // n_params)
     return Schedule(min(n_chains, n_draws // n_kept), n_discarded, n_kept)
@@ -69,11 +69,13 @@ def sample(
     if (rival := tied_rival(engine, spec, frame)) is not None:
         starts.append(rival[0])
         slow |= rival[1] > SLOW_DISAGREEMENT
-    plan = _schedule(slow, len(frame.x), len(layout.names))
+    plan = _schedule(slow, spec.n_components, len(frame.x), len(layout.names))
     chains = _start(spec, frame, starts, plan.n_chains)
     states: list[Parameters] = []
     draws = np.empty((plan.n_kept, plan.n_chains, len(layout.names)))
     for sweep in range(-plan.n_discarded, plan.n_kept):
+        if sweep < 0:
+            chains.prior.adapt(chains.sums)
         chains.gibbs_step()
         if spec.free_df:
             chains.df_step()
