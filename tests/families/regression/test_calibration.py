@@ -60,6 +60,18 @@ def test_a_large_even_design_is_left_to_the_formula():
     assert fit._fitted.calibration is None
 
 
+@pytest.mark.parametrize("estimator", [rb.mm_regression, rb.m_regression, rb.tau_regression, rb.t_regression])
+@pytest.mark.parametrize("noise", [1, 4])
+def test_the_quick_bound_is_below_every_count_of_rows(estimator, noise):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=3000), np.arange(3000) < 900])
+    fitted = estimator(X, rng.normal(size=3000) * np.where(X[:, 1], noise, 1))._fitted
+    curvature, bound = fitted.calibrator._curvature[0], fitted.solution.min_curved_rows()
+    directions = rng.normal(size=(200, 3))
+    assert curvature._replace(min_rows=bound).serves(directions).all()
+    assert not curvature._replace(min_rows=100 * bound).serves(directions).all()
+
+
 def test_matched_pairs_are_calibrated_though_each_row_counts_alike():
     fit = rb.m_regression(PAIRS, np.random.default_rng(0).normal(size=30), tuning=3)
     assert np.isfinite(fit._fitted.calibration.errors).all()

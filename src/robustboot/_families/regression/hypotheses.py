@@ -132,7 +132,7 @@ def _deviance(fit: FittedRegression, matrix: Floats) -> Test:
 
 def _calibrated(fit: FittedRegression, matrix: Floats) -> Test | None:
     """None if the formula is good enough, or if the calibration can do no better."""
-    if fit.lacks_estimate(matrix).any():
+    if fit.formula_serves_all or fit.lacks_estimate(matrix).any():
         return None
     if len(matrix) > 1:
         identified = fit.estimability

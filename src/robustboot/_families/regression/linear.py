@@ -19,6 +19,7 @@ from robustboot._types import Flags, Floats
 
 from .aliasing import AliasedSolution, Aliases
 from .calibration.calibrator import Calibrator
+from .calibration.curvature import MIN_ROWS
 from .engines import routines
 from .losses import WeightFunction, normal_mean, rejection_point
 from .models import Model, multiplications, proposal_2_share
@@ -135,8 +136,17 @@ class FittedLinear(FittedModel):
             self.whole_loss,
         )
 
+    @lazy
+    def formula_serves_all(self) -> bool:
+        """A quick test, which a large and even design passes."""
+        self.require_errors()
+        is_large = self.n_rows > 5 * MIN_ROWS * self.model_dof
+        return is_large and not self.undetermined.any() and self.solution.min_curved_rows() > MIN_ROWS
+
     def calibrate(self, contrasts: Floats | None) -> Calibration | None:
         """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""
+        if self.formula_serves_all:
+            return None
         if contrasts is None:
             contrasts, lacks_error, left_out = np.eye(len(self.params)), self.undetermined, np.isnan(self.params)
         else:

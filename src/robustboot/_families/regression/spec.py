@@ -147,5 +147,8 @@ class RegressionSolution(Solution, Protocol):
 
     def weights(self) -> Floats: ...
 
+    def min_curved_rows(self) -> float:
+        """A lower bound on the rows that the curvature of any combination rests on. Zero will do."""
+
     def centred_data(self) -> tuple[Floats, Floats]:
         """The design and the response, less their centres and times the roots of the precisions; the centres."""

@@ -3,10 +3,11 @@
 import numpy as np
 
 from robustboot._kernels.isa cimport BLOCK, kernel, size
-from robustboot._kernels.threads cimport Call, Threads, next_block
+from robustboot._kernels.threads cimport Call, Threads, needs_attending, next_block
 from robustboot._kernels.types cimport EXACT_FIT, OK, Rows, copy
 from robustboot._solve.compiled.solution cimport Dataset, Linearised, Solution
 
+from .curvature cimport greatest_leverage
 from .design cimport Design, exact_direction
 from .equations cimport REGRESSION, read_spec
 from .linearise cimport Weighted, user_gram_root
@@ -15,6 +16,7 @@ from .spec cimport OBJECTIVE, Spec, inherits_scale
 from .stages cimport Fit, user_log_likelihood
 from .terms cimport RowTerms, open_terms, row_terms
 
+from robustboot._kernels.parallel import attend
 from robustboot._solve.compiled.analyse import analyse_groups
 
 from ..spec import Identification
@@ -96,6 +98,18 @@ cdef class Regression(Solution):
                 _fill_weights(self._fit(), &terms, &weights[0], call.threads)
         call.conclude(OK)
         return weights.base[:self.problem.rows.n]
+
+    def min_curved_rows(self):
+        cdef size p = self.problem.rows.p
+        if needs_attending(3 * self.problem.pass_cost):
+            return attend(self.min_curved_rows)
+        root, mass = matrices = np.zeros((2, p, p))
+        cdef double[:, :, ::1] view = matrices
+        cdef Call call = Call()
+        with nogil:
+            greatest = greatest_leverage(self._fit(), &view[0, 0, 0], &view[1, 0, 0], call.threads, &call.arena)
+        call.conclude(OK)
+        return 1 / (greatest * max(np.linalg.eigvalsh(root @ (np.tril(mass) + np.tril(mass, -1).T) @ root.T)[-1], 1))
 
     def centred_data(self):
         cdef const Design* design = &self._fit().design

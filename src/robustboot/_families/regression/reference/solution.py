@@ -124,6 +124,9 @@ class Regression(Solved[State]):
             return self.stage.weights(self.theta)
         return self.design.on_plane(self.theta.beta, self.design.residuals(self.theta.beta), 16).astype(np.float64)
 
+    def min_curved_rows(self) -> float:
+        return 0.0
+
     def centred_data(self) -> tuple[Floats, Floats]:
         design = self.design
         x, rounding = design.x @ design.from_standard, 1e-14 * np.abs(design.x) @ np.abs(design.from_standard)
