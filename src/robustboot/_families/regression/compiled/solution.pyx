@@ -109,7 +109,8 @@ cdef class Regression(Solution):
         with nogil:
             greatest = greatest_leverage(self._fit(), &view[0, 0, 0], &view[1, 0, 0], call.threads, &call.arena)
         call.conclude(OK)
-        return 1 / (greatest * max(np.linalg.eigvalsh(root @ (np.tril(mass) + np.tril(mass, -1).T) @ root.T)[-1], 1))
+        mass = np.tril(mass) + np.tril(mass, -1).T
+        return 1 / (greatest * max(np.linalg.eigvalsh(root @ mass @ root.T).max(), 1))
 
     def centred_data(self):
         cdef const Design* design = &self._fit().design
