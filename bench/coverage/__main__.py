@@ -16,5 +16,7 @@ if __name__ == "__main__":
             mixtures.run,
             plans.run_kept_only,
             plans.run_dependent,
+            plans.run_few_units,
+            plans.run_series,
         ],
     )
