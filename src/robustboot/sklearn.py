@@ -18,6 +18,7 @@ from ._data.design import Columns, DesignData, name_columns
 from ._data.options import Seed, fit_seed, flag, one_of
 from ._data.points import Points
 from ._data.rows import UsedRows, settle_rows
+from ._data.spread import is_formula, spread_of_columns
 from ._errors import FitError, Status, import_extra
 from ._families.mixture.fit import MixtureFit
 from ._families.mixture.fitted import FittedMixture
@@ -25,7 +26,7 @@ from ._families.mixture.solve import MAX_ITER, mixture_spec, solve_mixture
 from ._families.regression.fit import RegressionFit
 from ._families.regression.fitted import FittedRegression
 from ._families.regression.groups import RegressionAnalysis
-from ._families.regression.solve import solve
+from ._families.regression.spread.solution import solve_with_spread
 from ._inference.entry_points import ENGINE, group_analysis
 from ._inference.model import warn_of_trouble
 from ._types import Floats, Integers
@@ -98,8 +99,10 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         rows, recipe = _weighted_rows(len(X), sample_weight), _columns(self, intercept)
         design = DesignData(X, read_vector("y", y).values, intercept, rows, recipe, "y")
         model_for = cast(RegressionAnalysis, group_analysis(self._function, options)[0]).model_for
+        spread = spread_of_columns(self.spread, design) if is_formula(self.spread) else self.spread
         try:
-            self.fit_ = RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, seed)))
+            fitted = solve_with_spread(FittedRegression, ENGINE, design, spread, model_for, seed)
+            self.fit_ = RegressionFit(warn_of_trouble(fitted))
         except FitError as error:
             if error.status == Status.COLLINEAR:
                 error.add_note('After a OneHotEncoder, use its drop="first".')
@@ -133,6 +136,7 @@ class _EfficientRegressor(_Regressor):
     efficiency: float = 0.95
     breakdown: float = 0.5
     n_candidates: int | None = None
+    spread: str = "equal"
     fit_intercept: bool = True
     random_state: Seed = None
 
@@ -153,6 +157,9 @@ class MMRegressor(_EfficientRegressor):
         The share of outliers that the fit withstands, up to 0.5.
     n_candidates : int, optional
         The number of random subsets.
+    spread : str
+        ``"equal"``, ``"auto"``, or a formula for the log spread in the features' names, which for an array are
+        ``x1``, ``x2`` and so on.
     fit_intercept : bool
         Whether to add an intercept.
     random_state : int, RandomState or Generator, optional
@@ -189,6 +196,9 @@ class TauRegressor(_EfficientRegressor):
         The share of outliers that the fit withstands, up to 0.5.
     n_candidates : int, optional
         The number of random subsets.
+    spread : str
+        ``"equal"``, ``"auto"``, or a formula for the log spread in the features' names, which for an array are
+        ``x1``, ``x2`` and so on.
     fit_intercept : bool
         Whether to add an intercept.
     random_state : int, RandomState or Generator, optional
@@ -210,6 +220,9 @@ class SRegressor(_Regressor):
         The share of outliers that the fit withstands, up to 0.5.
     n_candidates : int, optional
         The number of random subsets.
+    spread : str
+        ``"equal"``, ``"auto"``, or a formula for the log spread in the features' names, which for an array are
+        ``x1``, ``x2`` and so on.
     fit_intercept : bool
         Whether to add an intercept.
     random_state : int, RandomState or Generator, optional
@@ -221,6 +234,7 @@ class SRegressor(_Regressor):
     loss: str = "tukey"
     breakdown: float = 0.5
     n_candidates: int | None = None
+    spread: str = "equal"
     fit_intercept: bool = True
     random_state: Seed = None
 
@@ -243,6 +257,9 @@ class MRegressor(_Regressor):
         or a known scale.
     n_candidates : int, optional
         The number of random subsets.
+    spread : str
+        ``"equal"``, ``"auto"``, or a formula for the log spread in the features' names, which for an array are
+        ``x1``, ``x2`` and so on.
     fit_intercept : bool
         Whether to add an intercept.
     random_state : int, RandomState or Generator, optional
@@ -256,6 +273,7 @@ class MRegressor(_Regressor):
     tuning: float | None = None
     scale: str | float = "mad"
     n_candidates: int | None = None
+    spread: str = "equal"
     fit_intercept: bool = True
     random_state: Seed = None
 
@@ -270,6 +288,9 @@ class TRegressor(_Regressor):
         The degrees of freedom; None estimates them.
     n_candidates : int, optional
         The number of random subsets.
+    spread : str
+        ``"equal"``, ``"auto"``, or a formula for the log spread in the features' names, which for an array are
+        ``x1``, ``x2`` and so on.
     fit_intercept : bool
         Whether to add an intercept.
     random_state : int, RandomState or Generator, optional
@@ -280,6 +301,7 @@ class TRegressor(_Regressor):
 
     df: float | None = 4
     n_candidates: int | None = None
+    spread: str = "equal"
     fit_intercept: bool = True
     random_state: Seed = None
 

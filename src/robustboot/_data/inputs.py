@@ -6,6 +6,7 @@ from .arrays import collect_together, read_matrix, read_vector
 from .design import DesignData, name_columns
 from .options import flag
 from .rows import settle_rows
+from .spread import SpreadDesign, is_formula, spread_of_columns
 
 
 def read_design(
@@ -24,3 +25,24 @@ def read_design(
         raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
     name = response.names[0] if response.names else "y"
     return DesignData(rows.keep(predictors.values), rows.keep(response.values), intercept, rows, recipe, name)
+
+
+def read_with_spread(
+    X: Any, y: Any, intercept: bool, freq_weights: Any, var_weights: Any, spread: str, missing: str | None
+) -> tuple[DesignData, SpreadDesign | str]:
+    """The design, and the columns of the spread's formula or else the word that was given."""
+    if not is_formula(spread):
+        return read_design(X, y, intercept, freq_weights, var_weights, missing), spread
+    if not isinstance(X, str):
+        design = read_design(X, y, intercept, freq_weights, var_weights, missing)
+        return design, spread_of_columns(spread, design)
+    from .formula.reading import bind_formula
+    from .formula.spread import bind_spread
+
+    y, freq_weights, var_weights = collect_together(y, freq_weights, var_weights)
+    formula = bind_formula(X, y, flag("intercept", intercept), freq_weights, var_weights)
+    complete, columns = bind_spread(spread, formula, missing)
+    design = complete.read(missing)
+    if freq_weights is None and var_weights is None:
+        design = design._replace(rows=design.rows._replace(counts=None))
+    return design, columns._replace(x=design.rows.keep(columns.x))

@@ -58,7 +58,7 @@ def _suggesting_spellings(text: str, names: Collection[str]) -> Iterator[None]:
         raise
 
 
-def _value_names(terms: Iterable[Any]) -> set[str]:
+def value_names(terms: Iterable[Any]) -> set[str]:
     return {name for factor in factors_of(terms) for name in parts_of(factor).values}
 
 
@@ -77,9 +77,9 @@ def _parse(text: str, available: tuple[str, ...], intercept: bool) -> tuple[Any,
     if not all(isinstance(getattr(formula, side, None), SimpleFormula) for side in ("lhs", "rhs")):
         raise ValueError(f'the formula must have one response and one right side, like "y ~ x", not {text!r}')
     if "." in text:  # formulaic would leave y among the predictors of "center(y) ~ ."
-        responses = _value_names(formula.lhs)
+        responses = value_names(formula.lhs)
         formula = parse(COLUMN_ONE if name == "1" else name for name in available if name not in responses)
-    if COLUMN_ONE in text or COLUMN_ONE in _value_names(formula.rhs):
+    if COLUMN_ONE in text or COLUMN_ONE in value_names(formula.rhs):
         raise ValueError("a column called 1 would be taken for the intercept; rename it")
     if any(factor.expr == INTERCEPT for factor in factors_of(formula.rhs)):
         raise ValueError(f"a predictor cannot be called {INTERCEPT!r}; rename it, or drop it and let the fit add one")
@@ -113,7 +113,7 @@ class BoundFormula(NamedTuple):
         return factors_of([self.response, *self.terms])
 
     def evaluator(self) -> Evaluator:
-        variables, index = read_variables(self.frame, _value_names([self.response, *self.terms]))
+        variables, index = read_variables(self.frame, value_names([self.response, *self.terms]))
         return Evaluator(variables, index, self.scope, {})
 
     def evaluate(self, evaluator: Evaluator) -> Factors:
@@ -153,7 +153,7 @@ class BoundFormula(NamedTuple):
         check_size("the design", (len(x), len(coding.names) - intercept))
         if not (np.isfinite(x).all() and np.isfinite(y).all() and coding.names):
             raise ValueError("the formula's design has no columns, or its products overflow")
-        keys = {name: key for name, key in self.frame.keys.items() if name in _value_names(self.terms)}
+        keys = {name: key for name, key in self.frame.keys.items() if name in value_names(self.terms)}
         predictors = evaluator._replace(variables={name: evaluator.variables[name] for name in keys})
         categorical = frozenset(expr for expr, factor in right.items() if factor.is_categorical)
         recipe = FormulaRecipe(coding, predictors, keys, categorical, rows)
@@ -196,7 +196,7 @@ def bind_formula(
         factors = factors_of([response, *terms])
         for factor in filter(is_column, factors):
             frame.column(factor.expr)
-    values, functions = _value_names([response, *terms]), {name for f in factors for name in parts_of(f).functions}
+    values, functions = value_names([response, *terms]), {name for f in factors for name in parts_of(f).functions}
     if both := functions & values & frame.keys.keys():
         raise ValueError(f"the formula uses {min(both)!r} both as a column and as a function; rename the column")
     if values.isdisjoint(frame.keys):

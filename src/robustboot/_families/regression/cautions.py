@@ -1,42 +1,81 @@
-"""Signs that a regression's errors rest on a curvature that too few rows have shown."""
+"""What a regression's residuals say against its model: that their spread varies, or that they are skewed."""
+
+import math
 
 import numpy as np
 
+from robustboot._inference.model import REJECTED
 from robustboot._types import Floats
 
 from .linear import FittedLinear
-from .spec import Start
+from .spec import LossKind
+from .spread.estimate import Spread
+from .spread.residuals import lower_quantile
 
-# A level with this much less of its curvature than the other rows, as at three times their spread.
-FLAT_LEVEL = 0.5
-MIN_IN_LEVEL = 10
-MIN_CURVED_EACH = 10  # rows in the curved part of the loss, for each coefficient
-ADVICE = 'its errors and one-step intervals may be much too small. Use bootstrap(method="warm")'
+CLEAR_RATIO = 3  # between the spreads that bound the middle 95% of the rows
+MIN_CORRELATION = 0.1  # of the squared residuals with a column; that ratio gives about 0.3
+FALSE_ALARMS = 0.02  # how often, under equal spread, the screen lets the summary pay for a model
+ONE_SIDE = 0.8  # of the rejected rows
+MIN_REJECTED = 0.02  # of all the rows
 
 
-def _flat_levels(fit: FittedLinear, curvature: Floats) -> list[str]:
-    discrete = [j for j in range(fit.intercept, len(fit.params)) if not fit.solution.continuous[j]]
-    if not discrete:
+def _correlates(columns: Floats, squares: Floats, counts: Floats, n_tests: int) -> bool:
+    """Whether the squares clearly follow any of the columns, which are held in rows."""
+    if (total := counts.sum()) < 2:
+        return False
+    scores = squares - squares @ counts / total
+    weighted = scores * counts
+    variances = np.square(columns) @ counts - np.square(columns @ counts) / total
+    # The normal tail beyond z is under exp(-z^2 / 2) / 3 here.
+    bound = max(MIN_CORRELATION**2, 2 * math.log(n_tests / 3 / FALSE_ALARMS) / total) * (weighted @ scores)
+    return bool((np.square(columns @ weighted) > bound * np.where(variances > 1e-9 * total, variances, np.inf)).any())
+
+
+def spread_may_vary(fit: FittedLinear, standardised: Floats, fitted: Floats) -> bool:
+    """A screen in a few passes over the design, so that a summary seldom has to fit the spread."""
+    columns, counts = fit.solution.centred_data()[0].T, fit.rows.counts_or_ones()
+    sizes = np.abs(standardised)
+    squares, kept = np.square(np.minimum(sizes, 2.5)), counts * (sizes < REJECTED)
+    if fit.rows.precisions is not None:
+        columns /= fit.root_precisions
+    with np.errstate(all="ignore"):
+        columns[-1] = fitted - fitted @ kept / kept.sum()
+        columns, n_tests = columns[fit.intercept :], 2 * len(columns)
+        if 0 in (continuous := fit.solution.continuous[fit.intercept :]):
+            # Most of a noisy level may be rejected, so all its rows count. The last is a factor's first level.
+            levels = columns[:-1][np.frombuffer(continuous, np.uint8) == 0] != 0
+            if _correlates(np.vstack([levels, levels.any(axis=0)]).astype(np.float64), squares, counts, n_tests):
+                return True
+        columns /= (np.abs(columns) @ kept / kept.sum())[:, None]
+        return _correlates(columns, squares, kept, n_tests) or _correlates(
+            np.abs(columns, out=columns), squares, kept, n_tests
+        )
+
+
+def spread_notes(spread: Spread) -> list[str]:
+    relative, counts = spread.relative(), spread.problem.data.rows.counts_or_ones()
+    ratio = -lower_quantile(-relative, counts, 0.025) / lower_quantile(relative, counts, 0.025)
+    if ratio < CLEAR_RATIO:
         return []
-    columns, counts, flat = fit.data()[:, discrete], fit.rows.counts_or_ones(), []
-    for j, column in zip(discrete, columns.T, strict=True):
-        upper = column > (column.min() + column.max()) / 2
-        sizes = np.bincount(upper, counts, 2)
-        if sizes.min() >= MIN_IN_LEVEL:
-            lesser, greater = np.sort(np.bincount(upper, counts * curvature) / sizes)
-            if lesser < FLAT_LEVEL * greater:
-                flat.append(fit.param_names[j])
-    return flat
+    names = ", ".join(spread.problem.terms.names[j] for j in spread.model.chosen)
+    return [
+        f"The spread of the errors varies about {float(f'{ratio:.2g}'):g}-fold ({names}), and this fit gives them one "
+        'scale. spread="auto" weights and judges each row by its own.'
+    ]
 
 
-def curvature_notes(fit: FittedLinear) -> list[str]:
-    # The weights of an S- or tau-estimate, which ends with its search, are not this loss's alone.
-    if fit.refusal() is not None or fit.model.spec.stages[-1].start == Start.SEARCH:
+def one_sided_notes(fit: FittedLinear, standardised: Floats) -> list[str]:
+    if fit.model.spec.criterion.loss.kind == LossKind.SQUARED:  # it estimates the mean
         return []
-    curvature = fit.loss.psi_prime(fit.standardised_residuals())
-    total = float(curvature @ fit.rows.counts_or_ones())
-    if total < min(MIN_CURVED_EACH * fit.model_dof, fit.n_rows / 4):
-        return [f"Few rows lie where this loss is curved, so {ADVICE}."]
-    if flat := _flat_levels(fit, curvature):
-        return [f"The fit discounts most rows on one side of {', '.join(flat)}, as if they were noisier: {ADVICE}."]
-    return []
+    cut = fit.rejection_point if fit.rejection_point < math.inf else REJECTED
+    counts = fit.rows.counts_or_ones()
+    above, below = counts @ (standardised >= cut), counts @ (standardised <= -cut)
+    most, total = max(above, below), above + below
+    # The last is a sign test at 5%.
+    if total < MIN_REJECTED * fit.n_rows or most < ONE_SIDE * total or abs(above - below) - 1 < 1.96 * math.sqrt(total):
+        return []
+    side, other = ("above", "below") if above > below else ("below", "above")
+    return [
+        f"Of the {total:.0f} rows beyond {cut:.2f} scales, {most:.0f} lie {side} the fit. If they are the tail of a "
+        f"skewed outcome and not mistakes, the fit describes a typical row, and lies {other} the mean."
+    ]

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from robustboot._data.inputs import read_design
+from robustboot._data.inputs import read_with_spread
 from robustboot._data.options import Seed, fit_seed
 from robustboot._inference.entry_points import ENGINE, entry_point
 from robustboot._inference.model import warn_of_trouble
@@ -12,7 +12,7 @@ from .fit import RegressionFit
 from .fitted import FittedRegression
 from .groups import RegressionAnalysis
 from .models import m_model, mm_model, s_model, t_model, tau_model
-from .solve import solve
+from .spread.solution import solve_with_spread
 
 
 @entry_point(groups=RegressionAnalysis.of(mm_model))
@@ -28,6 +28,7 @@ def mm_regression(
     intercept: bool = True,
     freq_weights: Any = None,
     var_weights: Any = None,
+    spread: str = "equal",
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -59,6 +60,9 @@ def mm_regression(
         Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    spread : str
+        How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
+        data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -86,9 +90,10 @@ def mm_regression(
     >>> rb.mm_regression(data.X, data.y).params.round(3).tolist()
     [-41.525, 0.939, 0.58, -0.113]
     """
-    design = read_design(X, y, intercept, freq_weights, var_weights, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
     model_for = partial(mm_model, ENGINE, loss, efficiency, breakdown, scale, n_candidates)
-    return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
+    fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
+    return RegressionFit(warn_of_trouble(fitted))
 
 
 @entry_point(groups=RegressionAnalysis.of(s_model))
@@ -102,6 +107,7 @@ def s_regression(
     intercept: bool = True,
     freq_weights: Any = None,
     var_weights: Any = None,
+    spread: str = "equal",
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -130,6 +136,9 @@ def s_regression(
         Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    spread : str
+        How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
+        data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -154,9 +163,10 @@ def s_regression(
     >>> round(rb.s_regression(data.X, data.y).scale, 3)
     1.912
     """
-    design = read_design(X, y, intercept, freq_weights, var_weights, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
     model_for = partial(s_model, ENGINE, loss, breakdown, n_candidates)
-    return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
+    fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
+    return RegressionFit(warn_of_trouble(fitted))
 
 
 @entry_point(groups=RegressionAnalysis.of(tau_model))
@@ -171,6 +181,7 @@ def tau_regression(
     intercept: bool = True,
     freq_weights: Any = None,
     var_weights: Any = None,
+    spread: str = "equal",
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -201,6 +212,9 @@ def tau_regression(
         Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    spread : str
+        How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
+        data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -226,9 +240,10 @@ def tau_regression(
     >>> rb.tau_regression(data.X, data.y).params.round(2).tolist()
     [-37.45, 0.86, 0.48, -0.09]
     """
-    design = read_design(X, y, intercept, freq_weights, var_weights, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
     model_for = partial(tau_model, ENGINE, loss, efficiency, breakdown, n_candidates)
-    return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
+    fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
+    return RegressionFit(warn_of_trouble(fitted))
 
 
 @entry_point(groups=RegressionAnalysis.of(m_model, location=False))
@@ -244,6 +259,7 @@ def m_regression(
     intercept: bool = True,
     freq_weights: Any = None,
     var_weights: Any = None,
+    spread: str = "equal",
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -276,6 +292,9 @@ def m_regression(
         Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    spread : str
+        How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
+        data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -301,9 +320,10 @@ def m_regression(
     >>> rb.m_regression(data.X, data.y, loss="huber").params.round(2).tolist()
     [-41.03, 0.83, 0.93, -0.13]
     """
-    design = read_design(X, y, intercept, freq_weights, var_weights, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
     model_for = partial(m_model, ENGINE, False, loss, efficiency, tuning, scale, n_candidates)
-    return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
+    fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
+    return RegressionFit(warn_of_trouble(fitted))
 
 
 @entry_point(groups=RegressionAnalysis.of(t_model, location=False))
@@ -316,6 +336,7 @@ def t_regression(
     intercept: bool = True,
     freq_weights: Any = None,
     var_weights: Any = None,
+    spread: str = "equal",
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -342,6 +363,9 @@ def t_regression(
         Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
+    spread : str
+        How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
+        data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -369,6 +393,7 @@ def t_regression(
     >>> rb.t_regression(data.X, data.y, df=4).params.round(2).tolist()
     [-40.07, 0.86, 0.75, -0.12]
     """
-    design = read_design(X, y, intercept, freq_weights, var_weights, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
     model_for = partial(t_model, ENGINE, False, df, n_candidates)
-    return RegressionFit(warn_of_trouble(solve(FittedRegression, ENGINE, design, model_for, fit_seed(rng), workers)))
+    fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
+    return RegressionFit(warn_of_trouble(fitted))

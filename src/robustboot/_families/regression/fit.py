@@ -38,6 +38,11 @@ class RegressionFit(LinearFit):
         return self._fitted.fitted_values
 
     @property
+    def spread(self) -> Floats:
+        """The scale of each used row's error: `scale`, times what the `spread` model and any `var_weights` give."""
+        return self._fitted.spreads
+
+    @property
     def r_squared(self) -> float:
         """The robust R squared of Renaud and Victoria-Feser (2010), as in R's ``lmrob``."""
         return self._fitted.r_squared
@@ -53,6 +58,7 @@ class RegressionFit(LinearFit):
         *,
         interval: str | None = None,
         level: float = 0.95,
+        var_weights: Any = None,
         covariance: str = "calibrated",
     ) -> Floats:
         """The fit at new rows. An incomplete row gives NaN in its place.
@@ -62,12 +68,14 @@ class RegressionFit(LinearFit):
         new : array or data frame, optional
             Frames are matched by column name. By default, the rows first given, dropped ones included.
         interval : {"confidence", "prediction"}, optional
-            For the line, or for a new response that is no gross outlier and has a ``var_weights`` of one. By
-            default the latter widens if the residuals within 4.685 scales have heavier tails than the model's.
+            For the line, or for a new response that is no gross outlier. The latter follows the spread that the
+            residuals show along the predictors, whatever the fit's `spread`, and widens if they have heavy tails.
         level : float
             The confidence level, between 0 and 1.
+        var_weights : float or array of shape (m,), optional
+            Of the new rows, for a prediction interval; or a column's name. Needed if the fit had them.
         covariance : {"calibrated", "adjusted", "sandwich"}
-            As for `conf_int`.
+            As for `conf_int`. With ``"sandwich"`` a prediction interval takes the fit's own spread as known, as R does.
 
         Returns
         -------
@@ -76,9 +84,11 @@ class RegressionFit(LinearFit):
         """
         between("level", level, 0, 1)
         one_of("covariance", covariance, COVARIANCES)
+        if var_weights is not None and interval != "prediction":
+            raise ValueError('var_weights bear only on interval="prediction"')
         if new is None and interval is None:
             return np.array(self._fitted.rows.expand(self.fitted))
-        return prediction.predict(self._fitted, new, interval, level, covariance)
+        return prediction.predict(self._fitted, new, interval, level, covariance, var_weights)
 
     def test(self, hypothesis: Any, *, kind: str = "wald", covariance: str = "calibrated") -> hypotheses.Test:
         """Test a smaller model against this one.

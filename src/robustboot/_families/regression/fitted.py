@@ -9,13 +9,15 @@ from typing import Any, ClassVar, NamedTuple, cast
 import numpy as np
 
 from robustboot._data.design import Columns, DesignData
+from robustboot._data.options import FIT_SEED
 from robustboot._data.rows import UsedRows
 from robustboot._inference.model import warn_of_trouble
 from robustboot._inference.prediction import PredictingModel
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats
 
-from .cautions import curvature_notes
+from .aliasing import AliasedSolution, Aliases
+from .cautions import one_sided_notes, spread_notes, spread_may_vary
 from .estimability import Estimability
 from .leverage import robust_leverage
 from .linear import FittedLinear
@@ -23,6 +25,10 @@ from .losses import normal_mean
 from .models import Model, guarded_contamination
 from .solve import solve
 from .spec import RegressionLinearisation
+from .spread.estimate import Spread, estimate_spread
+from .spread.solution import SpreadSolution
+
+SPREAD_OVERHEAD = 5e7  # what fitting a spread in NumPy costs, in multiplications
 
 
 class SearchReport(NamedTuple):
@@ -60,6 +66,36 @@ class FittedRegression(FittedLinear, PredictingModel):
     def params(self) -> Floats:
         """The coefficients. An aliased one is NaN."""
         return self.coefficients if self.aliases is None else np.where(self.aliases.aliased, np.nan, self.coefficients)
+
+    @property
+    def aliases(self) -> Aliases | None:
+        solution = self.solution.solution if isinstance(self.solution, SpreadSolution) else self.solution
+        return solution.aliases if isinstance(solution, AliasedSolution) else None
+
+    @property
+    def spread_model(self) -> Spread | None:
+        """The one that the user asked for. `rows.precisions` has its precisions, times any `var_weights`."""
+        return self.solution.spread if isinstance(self.solution, SpreadSolution) else None
+
+    @lazy
+    def chosen_spread(self) -> Spread:
+        """What spread="auto" finds, beyond any `var_weights` and any formula. The fit must not be exact."""
+        own = self.spread_model
+        if own is not None and own.problem.terms.formula is None:
+            return own
+        return estimate_spread(self, None, FIT_SEED, 1)[0]
+
+    @property
+    def var_weights(self) -> Floats | None:
+        return (self.rows if self.spread_model is None else self.spread_model.problem.data.rows).precisions
+
+    @lazy
+    def spreads(self) -> Floats:
+        return np.full(self.rows.n_kept, self.scale) / self.root_precisions
+
+    def multiplications(self, method: str) -> float:
+        own = super().multiplications(method)
+        return own if self.spread_model is None or method not in ("warm", "full") else 7 * own + SPREAD_OVERHEAD
 
     @property
     def aliased(self) -> tuple[str, ...]:
@@ -144,7 +180,12 @@ class FittedRegression(FittedLinear, PredictingModel):
         return warn_of_trouble(solve(FittedRegression, self.engine, design, model_for))
 
     def notes(self) -> list[str]:
-        notes = super().notes() + curvature_notes(self)
+        notes = super().notes()
+        if not self.exact_fit:
+            standardised = self.standardised_residuals()
+            if self.spread_model is None and spread_may_vary(self, standardised, self.fitted_values):
+                notes += spread_notes(self.chosen_spread)
+            notes += one_sided_notes(self, standardised)
         if self.aliased:
             notes.append(
                 f"Aliased, and so left out: {', '.join(self.aliased)}. Each is zero or a combination of earlier "
@@ -154,6 +195,8 @@ class FittedRegression(FittedLinear, PredictingModel):
 
     def facts(self) -> dict[str, str]:
         facts = super().facts()
+        if self.spread_model is not None:
+            facts["spread"] = self.spread_model.describe()
         if not self.exact_fit:
             facts["robust R squared"] = f"{self.r_squared:.4f} (adjusted {self.adjusted_r_squared:.4f})"
         if (cut := self.rejection_point) < math.inf:

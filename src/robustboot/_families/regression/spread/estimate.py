@@ -1,0 +1,151 @@
+"""The spread and the coefficients, each fitted in turn given the other."""
+
+from collections.abc import Callable
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from robustboot._data.design import DesignData
+from robustboot._data.spread import SpreadDesign
+from robustboot._errors import FitError, Status
+from robustboot._types import Floats
+
+from ..linear import FittedLinear
+from ..models import Model
+from ..solve import solve
+from .equation import whitener
+from .model import LogSpread, choose_terms, fit_terms
+from .residuals import Residuals, studentise
+from .terms import Terms, formula_terms, pattern_terms
+
+ROUNDS = 3
+MIN_ROWS_A_COLUMN = 3  # residual degrees of freedom, for each coefficient of a spread's formula
+
+Outcome = TypeVar("Outcome")
+
+
+class Trial(NamedTuple, Generic[Outcome]):
+    """A fit at given spreads."""
+
+    outcome: Outcome
+    residuals: Floats
+    spreads: Floats  # at a `var_weights` of one; zero or NaN, if the fit shows none
+
+
+class Problem(NamedTuple):
+    """A regression's rows with only the user's own weights, and the terms that its spread may have."""
+
+    data: DesignData
+    design: Floats  # with the intercept
+    model: Model
+    terms: Terms
+
+    @property
+    def var_weights(self) -> Floats:
+        precisions = self.data.rows.precisions
+        return np.ones(len(self.design)) if precisions is None else precisions
+
+    def weighted(self, relative: Floats) -> DesignData:
+        """The data, with the precisions that these relative spreads give."""
+        return self.data._replace(rows=self.data.rows._replace(precisions=self.var_weights / np.square(relative)))
+
+    def studentise(self, counts: Floats, residuals: Floats, spreads: Floats) -> Residuals:
+        levels = self.terms.levels
+        return studentise(self.design, self.data.intercept, counts, self.var_weights, levels, residuals, spreads)
+
+
+class Spread(NamedTuple):
+    """A fitted spread."""
+
+    problem: Problem
+    residuals: Residuals  # to which it was fitted
+    model: LogSpread
+
+    @property
+    def centre(self) -> float:
+        return float(np.average(self.model.at(self.problem.terms.values), weights=self.problem.data.rows.counts))
+
+    def relative(self, values: Floats | None = None) -> Floats:
+        """At these values of the terms, or in the rows used. Over those its geometric mean is one."""
+        return np.asarray(np.exp(self.model.at(self.problem.terms.values if values is None else values) - self.centre))
+
+    def describe(self) -> str:
+        if not self.model.chosen:
+            return "equal (no pattern found)"
+        names, relative = self.problem.terms.names, self.relative()[self.problem.data.rows.counts_or_ones() > 0]
+        slopes = zip(self.model.chosen, self.model.slopes, strict=True)
+        terms = ", ".join(f"{slope:+.3g} for {names[j]}" for j, slope in slopes)
+        return f"{relative.min():.3g} to {relative.max():.3g} scales; its log is {terms}"
+
+
+def alternate(
+    problem: Problem,
+    counts: Floats,
+    first: Trial[Outcome],
+    refit: Callable[[Floats], Trial[Outcome]],
+    chosen: list[int] | None,
+    rounds: int,
+) -> tuple[Spread, Outcome]:
+    """`refit` takes relative spreads. Without `chosen` terms each round chooses anew, and none ends at `first`."""
+    trial, values = first, problem.terms.values
+    for _ in range(rounds):
+        residuals = problem.studentise(counts, trial.residuals, trial.spreads)
+        if chosen is None:
+            model = choose_terms(residuals, values)
+        else:
+            model = fit_terms(residuals, values, chosen, problem.terms.formula is not None)
+        spread = Spread(problem, residuals, model)
+        if not model.chosen:
+            return spread if trial is first else equal_spread(problem, counts, first), first.outcome
+        trial = refit(spread.relative())
+        if not trial.spreads.min() > 0:
+            break
+    return spread, trial.outcome
+
+
+def equal_spread(problem: Problem, counts: Floats, trial: Trial[Outcome]) -> Spread:
+    residuals = problem.studentise(counts, trial.residuals, trial.spreads)
+    return Spread(problem, residuals, fit_terms(residuals, problem.terms.values, [], False))
+
+
+def _check_size(fit: FittedLinear, formula: SpreadDesign) -> None:
+    columns = np.column_stack([np.ones(len(formula.x)), formula.x - np.median(formula.x, axis=0)])
+    needed = fit.model_dof + MIN_ROWS_A_COLUMN * whitener(columns, fit.rows.counts_or_ones()).shape[1]
+    if fit.n_rows < needed:
+        raise FitError(
+            f"spread={formula.text!r} needs at least {needed} rows beside this model, but there are {fit.n_rows}",
+            Status.TOO_FEW_ROWS,
+        )
+
+
+Linear = TypeVar("Linear", bound=FittedLinear)
+
+
+def estimate_spread(
+    fit: Linear, formula: SpreadDesign | None, seed: int, workers: int, table: Floats | None = None
+) -> tuple[Spread, Linear]:
+    """From a fit that is not exact: the spread, by a formula or from the patterns, and the fit that it weights.
+
+    `table` has the design and the response, if they are known more exactly than the fit can recover them.
+    """
+    table = fit.data() if table is None else table
+    design, counts = table[:, :-1], fit.rows.counts_or_ones()
+    x, may_alias = design[:, fit.intercept :], fit.aliases is not None
+    data = DesignData(x, table[:, -1], fit.intercept, fit.rows, fit.recipe, fit.response, may_alias)
+    if formula is not None:
+        _check_size(fit, formula)
+    terms = pattern_terms(fit, design) if formula is None else formula_terms(fit, formula)
+    problem = Problem(data, design, fit.model, terms)
+
+    def refit(relative: Floats) -> Trial[Linear]:
+        weighted = solve(type(fit), fit.engine, problem.weighted(relative), lambda _: fit.model, seed, workers)
+        return Trial(weighted, weighted.residuals, weighted.scale * relative)
+
+    first = Trial(fit, fit.residuals, np.full(len(design), fit.scale))
+    if formula is not None:
+        return alternate(problem, counts, first, refit, list(range(len(terms.names))), ROUNDS)
+    try:
+        spread, weighted = alternate(problem, counts, first, refit, None, ROUNDS)
+    except FitError:  # the weights left too little of some column
+        return equal_spread(problem, counts, first), fit
+    return (equal_spread(problem, counts, first), fit) if weighted.exact_fit else (spread, weighted)

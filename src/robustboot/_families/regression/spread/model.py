@@ -1,0 +1,125 @@
+"""The log spread, fitted to residuals, and the score tests that choose its terms.
+
+Outliers must not pass for noise. So a row counts only while it lies within a few of its own spreads, a pattern is
+not followed beyond the rows that count, and it must show both above the fit and below it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robustboot._types import Flags, Floats
+
+from .equation import bounded_squares, log_variance, solve_equation, whitener
+from .residuals import Residuals
+
+LOG_CUT = math.log(4)  # a row counts within this many spreads
+MAX_LOG_RATIO = math.log(1e6)  # of any row's spread to the typical one
+MAX_PASSES = 20
+FALSE_CHOICES = 0.05  # the chance of choosing any pattern under equal spread, by Bonferroni's bound
+MIN_EACH_SIDE = 1.0  # standard errors of evidence
+ROWS_A_TERM = 8  # residual degrees of freedom
+
+
+class LogSpread(NamedTuple):
+    """A linear function of some of the terms."""
+
+    chosen: list[int]
+    limits: Floats  # of those terms: the lower, and the upper
+    centres: Floats
+    transform: Floats  # to an orthonormal basis, the constant first
+    coefficients: Floats  # of that basis
+    typical: float  # the mean, in the rows that count
+    variance: float  # of the log spread that one row gives
+    counted: Flags
+
+    def basis(self, values: Floats) -> Floats:
+        """`values` has all the terms."""
+        own = values[:, self.chosen].clip(*self.limits) - self.centres
+        return np.asarray(self.transform[0] + own @ self.transform[1:])
+
+    def at(self, values: Floats) -> Floats:
+        return (self.basis(values) @ self.coefficients).clip(self.typical - MAX_LOG_RATIO, self.typical + MAX_LOG_RATIO)
+
+    @property
+    def slopes(self) -> Floats:
+        """Of the chosen terms."""
+        return np.asarray(self.transform[1:] @ self.coefficients)
+
+
+def _counted(residuals: Residuals, log_spreads: Floats) -> Flags:
+    within = residuals.log_sizes < LOG_CUT + np.maximum(log_spreads, residuals.log_level_scales)
+    return np.asarray(within & (residuals.weights > 0))
+
+
+def _fit_counted(
+    residuals: Residuals, values: Floats, chosen: list[int], extrapolate: bool, counted: Flags, start: Floats
+) -> LogSpread:
+    own, weights = values[:, chosen][counted], residuals.weights[counted]
+    lower, upper, total = own.min(axis=0), own.max(axis=0), weights.sum()
+    centres = (weights @ own / total).clip(lower, upper)  # so that a constant column is exactly zero
+    slopes = whitener(own - centres, weights)
+    transform = np.zeros((len(chosen) + 1, slopes.shape[1] + 1))
+    transform[0, 0], transform[1:, 1:] = total**-0.5, slopes
+    basis = transform[0] + (own - centres) @ transform[1:]
+    coefficients = solve_equation(basis, weights, residuals.log_sizes[counted], start[counted])
+    limits = np.array([lower - 1e100, upper + 1e100] if extrapolate else [lower, upper])
+    variance = log_variance(bounded_squares(residuals.log_sizes[counted] - basis @ coefficients), weights)
+    return LogSpread(chosen, limits, centres, transform, coefficients, coefficients[0] / total**0.5, variance, counted)
+
+
+def fit_terms(
+    residuals: Residuals, values: Floats, chosen: list[int], extrapolate: bool, start: Floats | None = None
+) -> LogSpread:
+    """Outward from the log spreads `start`, or from equal ones, until the same rows count."""
+    log_spreads = np.full(len(values), residuals.log_scale) if start is None else start
+    counted = _counted(residuals, log_spreads)
+    for _ in range(MAX_PASSES):
+        model = _fit_counted(residuals, values, chosen, extrapolate, counted, log_spreads)
+        log_spreads = model.at(values)
+        if np.array_equal(counted := _counted(residuals, log_spreads), model.counted):
+            break
+    return model
+
+
+class Scores(NamedTuple):
+    """The evidence for adding each term to a model."""
+
+    statistics: Floats  # standard normal, if the term has no effect
+    weaker_sides: Floats  # the lesser of those from the positive and from the negative residuals, in that direction
+    lengths: Floats  # of what the model leaves of each term
+    overlaps: Floats  # of the terms with the model's basis
+
+
+def score_terms(residuals: Residuals, values: Floats, model: LogSpread) -> Scores:
+    counted = model.counted
+    values, weights, positive = values[counted], residuals.weights[counted], residuals.positive[counted]
+    basis = model.basis(values)
+    squares = bounded_squares(residuals.log_sizes[counted] - basis @ model.coefficients)
+    overlaps = (basis.T * weights) @ values
+    new = values - basis @ overlaps
+    new *= weights @ np.square(new) > 1e-10 * (weights @ np.square(values))
+    sides = np.array([weights, weights * positive, weights * (1 - positive)])
+    totals = sides.sum(axis=1).clip(1e-300)
+    scores = squares - (sides @ squares / totals)[:, None]
+    variances = (sides * np.square(scores)).sum(axis=1) / totals
+    squared_lengths = sides @ np.square(new)
+    statistics = (sides * scores) @ new / np.sqrt(variances.clip(1e-6)[:, None] * squared_lengths).clip(1e-300)
+    weaker = (statistics[1:] * np.sign(statistics[0])).min(axis=0)
+    return Scores(statistics[0], weaker, np.sqrt(squared_lengths[0]), overlaps)
+
+
+def choose_terms(residuals: Residuals, values: Floats) -> LogSpread:
+    """Forward selection."""
+    from scipy.special import ndtri
+
+    model = fit_terms(residuals, values, [], False)
+    for _ in range(min(values.shape[1], int(residuals.weights.sum() / ROWS_A_TERM + 1e-6))):
+        scores = score_terms(residuals, values, model)
+        evidence = np.abs(scores.statistics) * (scores.weaker_sides > MIN_EACH_SIDE)
+        if evidence.max() < -ndtri(FALSE_CHOICES / 2 / values.shape[1]):
+            break
+        best = int(np.argmax(evidence > evidence.max() * (1 - 1e-6)))  # rounding must not choose between equals
+        model = fit_terms(residuals, values, [*model.chosen, best], False, model.at(values))
+    return model

@@ -1,0 +1,114 @@
+"""A regression with a fitted spread, whose refits fit the spread again.
+
+The one-step bootstraps leave each row its precision. The coefficients' equations are sums of x psi(u) / spread, whose
+derivative by a row's log spread is -x (psi(u) + u psi'(u)) / spread. That is odd in u, so under symmetric errors its
+mean is zero, and to first order the spread's own error does not reach the coefficients.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from robustboot._data.design import DesignData
+from robustboot._data.spread import SpreadDesign
+from robustboot._errors import FitError
+from robustboot._solve.protocol import Engine, Replicates
+from robustboot._types import Counts, Floats
+
+from ..linear import FittedLinear
+from ..models import Model
+from ..solve import solve
+from ..spec import RegressionSolution, Start
+from .estimate import ROUNDS, Spread, Trial, alternate, estimate_spread
+
+WARM_ROUNDS = 1  # they start from the fitted spread, and not from an equal one
+
+
+def _without_search(model: Model) -> Model:
+    """For a response of residuals, where a start at the median is a start at the estimate."""
+    if not model.spec.searches:
+        return model
+    first, *others = model.spec.stages
+    stages = (first._replace(start=Start.MEDIAN), *others)
+    return model._replace(spec=model.spec._replace(stages=stages, n_candidates=0))
+
+
+class SpreadSolution(NamedTuple):
+    """A `RegressionSolution`, from one at the precisions that the spread gives."""
+
+    solution: RegressionSolution
+    unweighted: RegressionSolution  # at equal spreads
+    spread: Spread
+    engine: Engine
+    seed: int
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.solution, name)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return SpreadSolution, tuple(self)
+
+    def refit(self, counts: Counts, seed: int | None, first: int) -> Replicates:
+        """A "warm" replicate keeps the spread's terms, and a "full" one chooses them again."""
+        starts = (self.solution if seed is None else self.unweighted).refit(counts, seed, first)
+        if seed is None and not self.spread.model.chosen:
+            return starts
+        values, statuses, drift = starts
+        assert drift is not None
+        for k in np.flatnonzero(values[:, -2] > 0):  # the others failed, or are exact
+            start = Replicates(values[k : k + 1], statuses[k : k + 1], drift[k : k + 1])
+            try:
+                own = self._refit_one(counts[k : k + 1], seed, first + int(k), start)
+            except FitError as error:
+                values[k], statuses[k] = np.nan, error.status
+            else:
+                values[k : k + 1], statuses[k : k + 1], drift[k : k + 1] = own
+        return starts
+
+    def _refit_one(self, counts: Counts, seed: int | None, index: int, start: Replicates) -> Replicates:
+        problem, warm = self.spread.problem, seed is None
+        model = _without_search(problem.model) if warm else problem.model
+
+        def residuals(coefficients: Floats) -> Floats:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return np.nan_to_num(problem.data.y - problem.design @ coefficients, nan=np.inf)
+
+        def trial(replicate: Replicates, relative: Floats) -> Trial[Replicates]:
+            return Trial(replicate, residuals(replicate.values[0, :-2]), replicate.values[0, -2] * relative)
+
+        def refit(relative: Floats) -> Trial[Replicates]:
+            # Through a fit of all the rows, whose refit knows what to do with a resample that lacks a level.
+            data, offset = problem.weighted(relative), self.solution.estimate[:-2] * warm
+            whole = solve(FittedLinear, self.engine, data._replace(y=residuals(offset)), lambda _: model, self.seed)
+            replicate = whole.solution.refit(counts, seed, index)
+            replicate.values[0, :-2] += offset
+            return trial(replicate, relative)
+
+        own_counts = counts[0, : len(problem.design)].astype(np.float64)
+        first = trial(start, self.spread.relative() if warm else np.ones(len(own_counts)))
+        chosen = self.spread.model.chosen if warm or problem.terms.formula is not None else None
+        return alternate(problem, own_counts, first, refit, chosen, WARM_ROUNDS if warm else ROUNDS)[1]
+
+
+Linear = TypeVar("Linear", bound=FittedLinear)
+
+
+def solve_with_spread(
+    kind: type[Linear],
+    engine: Engine,
+    design: DesignData,
+    spread: SpreadDesign | str,
+    model_for: Callable[[int], Model],
+    seed: int,
+    workers: int = 1,
+) -> Linear:
+    """`spread` is "equal", "auto", or a formula's columns."""
+    fit = solve(kind, engine, design, model_for, seed, workers)
+    if spread == "equal" or fit.exact_fit:
+        return fit
+    table = np.column_stack([np.ones((len(design.y), int(design.intercept))), design.x, design.y])
+    fitted, weighted = estimate_spread(fit, None if isinstance(spread, str) else spread, seed, workers, table)
+    solution = SpreadSolution(weighted.solution, fit.solution, fitted, engine, seed)
+    return replace(weighted, solution=cast(RegressionSolution, solution))

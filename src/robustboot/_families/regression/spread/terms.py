@@ -1,0 +1,77 @@
+"""The terms that the log spread may have: the design's patterns, or the columns of a formula."""
+
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from robustboot._data.design import Columns, Recipe
+from robustboot._data.spread import SpreadDesign
+from robustboot._types import Floats, Integers
+
+from ..linear import FittedLinear
+from ..patterns import Pattern, Shape, find_patterns
+
+MIN_IN_LEVEL = 5
+SHAPE_NAMES = {Shape.TREND: "trend in {}", Shape.BOTH_ENDS: "both ends of {}", Shape.DISTANCE: "distance in {}"}
+
+
+class Terms(NamedTuple):
+    """`values` has a column for each term, in the rows used."""
+
+    values: Floats
+    names: tuple[str, ...]
+    levels: list[Integers]  # the rows of each level that is large enough to show a spread
+    patterns: list[Pattern]  # none, for a formula
+    coefficients: Floats  # of the fit, along which the spread may vary too
+    formula: SpreadDesign | None
+
+    def at(self, new: Any, design: Floats) -> Floats:
+        """`design` is the regression's, at the rows `new`."""
+        if self.formula is not None:
+            return self.formula.at(new, design)
+        return _evaluate(self.patterns, _with_fit(design, self.coefficients))
+
+
+def _with_fit(design: Floats, coefficients: Floats) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.column_stack([design, np.nan_to_num(design @ coefficients).clip(-1e300, 1e300)])
+
+
+def _evaluate(patterns: list[Pattern], design: Floats) -> Floats:
+    return np.reshape([pattern.at(design) for pattern in patterns], (len(patterns), len(design))).T
+
+
+def _large_levels(patterns: list[Pattern], design: Floats, counts: Floats) -> list[tuple[Pattern, Integers]]:
+    levels = [(level, np.flatnonzero(level.at(design))) for level in patterns if level.shape == Shape.LEVEL]
+    return [(level, rows) for level, rows in levels if counts[rows].sum() >= MIN_IN_LEVEL]
+
+
+def _name(pattern: Pattern, names: tuple[str, ...]) -> str:
+    if pattern.shape != Shape.LEVEL:
+        return SHAPE_NAMES[pattern.shape].format(names[pattern.columns[0]])
+    own = [(names[j], knot) for j, knot in zip(pattern.columns, pattern.knots.round(9) + 0, strict=True)]
+    if len(own) == 1:
+        return f"{own[0][0]} = {own[0][1]:.4g}"
+    if all(knot in (0, 1) for _, knot in own):
+        return " and ".join(name for name, knot in own if knot) or f"the first level of {pattern.name}"
+    return f"a level of {pattern.name}"
+
+
+def pattern_terms(fit: FittedLinear, design: Floats) -> Terms:
+    counts = fit.rows.counts_or_ones()
+    extended, p = _with_fit(design, fit.coefficients), design.shape[1]
+    found = find_patterns(design[counts > 0], counts[counts > 0], fit.recipe)
+    levels = _large_levels(found, design, counts)
+    patterns = [level for level, _ in levels] + [pattern for pattern in found if pattern.shape != Shape.LEVEL]
+    if fit.model_dof - fit.intercept > 1:  # with one predictor, the fit is that predictor
+        along = find_patterns(extended[counts > 0, p:], counts[counts > 0], Columns(("the fit",), None, False))
+        patterns += [pattern._replace(columns=[p]) for pattern in along if pattern.shape == Shape.TREND]
+    names = tuple(_name(pattern, (*fit.recipe.names, "the fit")) for pattern in patterns)
+    return Terms(_evaluate(patterns, extended), names, [rows for _, rows in levels], patterns, fit.coefficients, None)
+
+
+def formula_terms(fit: FittedLinear, formula: SpreadDesign) -> Terms:
+    counts, design = fit.rows.counts_or_ones(), np.column_stack([np.ones(len(formula.x)), formula.x])
+    found = find_patterns(design[counts > 0], counts[counts > 0], cast(Recipe, formula.recipe))
+    levels = [rows for _, rows in _large_levels(found, design, counts)]
+    return Terms(formula.x, formula.recipe.names[1:], levels, [], fit.coefficients, formula)
