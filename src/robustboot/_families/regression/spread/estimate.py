@@ -13,8 +13,9 @@ from robustboot._types import Floats
 from ..linear import FittedLinear
 from ..models import Model
 from ..solve import solve
+from .choice import choose_terms
 from .equation import whitener
-from .model import LogSpread, choose_terms, fit_terms
+from .model import LogSpread, fit_terms
 from .residuals import Residuals, studentise
 from .terms import Terms, formula_terms, pattern_terms
 
@@ -86,17 +87,17 @@ def alternate(
     chosen: list[int] | None,
     rounds: int,
 ) -> tuple[Spread, Outcome]:
-    """`refit` takes relative spreads. Without `chosen` terms each round chooses anew, and none ends at `first`."""
-    trial, values = first, problem.terms.values
+    """`refit` takes relative spreads. Without `chosen` terms each round chooses anew, or keeps the last round's."""
+    trial, values, extrapolate = first, problem.terms.values, problem.terms.formula is not None
+    choosing = chosen is None
     for _ in range(rounds):
         residuals = problem.studentise(counts, trial.residuals, trial.spreads)
-        if chosen is None:
-            model = choose_terms(residuals, values)
-        else:
-            model = fit_terms(residuals, values, chosen, problem.terms.formula is not None)
-        spread = Spread(problem, residuals, model)
-        if not model.chosen:
-            return spread if trial is first else equal_spread(problem, counts, first), first.outcome
+        model = choose_terms(residuals, values) if choosing else None
+        if model is None or (chosen and not model.chosen):
+            model = fit_terms(residuals, values, chosen or [], extrapolate, np.log(trial.spreads))
+        spread, chosen = Spread(problem, residuals, model), model.chosen
+        if not chosen:
+            break
         trial = refit(spread.relative())
         if not trial.spreads.min() > 0:
             break

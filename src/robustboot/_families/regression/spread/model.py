@@ -1,7 +1,7 @@
-"""The log spread, fitted to residuals, and the score tests that choose its terms.
+"""The log spread, fitted to residuals.
 
-Outliers must not pass for noise. So a row counts only while it lies within a few of its own spreads, a pattern is
-not followed beyond the rows that count, and it must show both above the fit and below it.
+Outliers must not pass for noise. So a row counts only while it lies within a few of its own spreads, and a pattern is
+not followed beyond the rows that count.
 """
 
 import math
@@ -17,9 +17,6 @@ from .residuals import Residuals
 LOG_CUT = math.log(4)  # a row counts within this many spreads
 MAX_LOG_RATIO = math.log(1e6)  # of any row's spread to the typical one
 MAX_PASSES = 20
-FALSE_CHOICES = 0.05  # the chance of choosing any pattern under equal spread, by Bonferroni's bound
-MIN_EACH_SIDE = 1.0  # standard errors of evidence
-ROWS_A_TERM = 8  # residual degrees of freedom
 
 
 class LogSpread(NamedTuple):
@@ -53,9 +50,10 @@ def _counted(residuals: Residuals, log_spreads: Floats) -> Flags:
     return np.asarray(within & (residuals.weights > 0))
 
 
-def _fit_counted(
+def fit_counted(
     residuals: Residuals, values: Floats, chosen: list[int], extrapolate: bool, counted: Flags, start: Floats
 ) -> LogSpread:
+    """To these rows alone, from the log spreads `start`."""
     own, weights = values[:, chosen][counted], residuals.weights[counted]
     lower, upper, total = own.min(axis=0), own.max(axis=0), weights.sum()
     centres = (weights @ own / total).clip(lower, upper)  # so that a constant column is exactly zero
@@ -76,50 +74,10 @@ def fit_terms(
     log_spreads = np.full(len(values), residuals.log_scale) if start is None else start
     counted = _counted(residuals, log_spreads)
     for _ in range(MAX_PASSES):
-        model = _fit_counted(residuals, values, chosen, extrapolate, counted, log_spreads)
+        model = fit_counted(residuals, values, chosen, extrapolate, counted, log_spreads)
         log_spreads = model.at(values)
         if np.array_equal(counted := _counted(residuals, log_spreads), model.counted):
             break
     return model
 
 
-class Scores(NamedTuple):
-    """The evidence for adding each term to a model."""
-
-    statistics: Floats  # standard normal, if the term has no effect
-    weaker_sides: Floats  # the lesser of those from the positive and from the negative residuals, in that direction
-    lengths: Floats  # of what the model leaves of each term
-    overlaps: Floats  # of the terms with the model's basis
-
-
-def score_terms(residuals: Residuals, values: Floats, model: LogSpread) -> Scores:
-    counted = model.counted
-    values, weights, positive = values[counted], residuals.weights[counted], residuals.positive[counted]
-    basis = model.basis(values)
-    squares = bounded_squares(residuals.log_sizes[counted] - basis @ model.coefficients)
-    overlaps = (basis.T * weights) @ values
-    new = values - basis @ overlaps
-    new *= weights @ np.square(new) > 1e-10 * (weights @ np.square(values))
-    sides = np.array([weights, weights * positive, weights * (1 - positive)])
-    totals = sides.sum(axis=1).clip(1e-300)
-    scores = squares - (sides @ squares / totals)[:, None]
-    variances = (sides * np.square(scores)).sum(axis=1) / totals
-    squared_lengths = sides @ np.square(new)
-    statistics = (sides * scores) @ new / np.sqrt(variances.clip(1e-6)[:, None] * squared_lengths).clip(1e-300)
-    weaker = (statistics[1:] * np.sign(statistics[0])).min(axis=0)
-    return Scores(statistics[0], weaker, np.sqrt(squared_lengths[0]), overlaps)
-
-
-def choose_terms(residuals: Residuals, values: Floats) -> LogSpread:
-    """Forward selection."""
-    from scipy.special import ndtri
-
-    model = fit_terms(residuals, values, [], False)
-    for _ in range(min(values.shape[1], int(residuals.weights.sum() / ROWS_A_TERM + 1e-6))):
-        scores = score_terms(residuals, values, model)
-        evidence = np.abs(scores.statistics) * (scores.weaker_sides > MIN_EACH_SIDE)
-        if evidence.max() < -ndtri(FALSE_CHOICES / 2 / values.shape[1]):
-            break
-        best = int(np.argmax(evidence > evidence.max() * (1 - 1e-6)))  # rounding must not choose between equals
-        model = fit_terms(residuals, values, [*model.chosen, best], False, model.at(values))
-    return model

@@ -7,8 +7,8 @@ import numpy as np
 from robustboot._inference.model import REJECTED
 from robustboot._types import Floats
 
+from .choice import score_terms
 from .estimate import Spread
-from .model import score_terms
 from .residuals import lower_quantile
 
 PRIOR_VARIANCE = 0.25  # of the coefficient of a pattern that was not chosen, if it has one
