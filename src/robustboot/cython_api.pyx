@@ -42,6 +42,8 @@ cdef int configure(Estimator* estimator, object function, Py_ssize_t n_columns, 
     for name in ("freq_weights", "var_weights", "missing"):
         if bound.get(name) is not None:
             raise TypeError(f"the Cython API has no option {name!r}")
+    if bound.get("spread", "equal") != "equal":
+        raise TypeError("the Cython API has no option 'spread'")
     location = isinstance(analysis, LocationAnalysis)
     settings.intercept = flag("intercept", bound.get("intercept", True))
     whole_number("n_columns", n_columns, 1 - settings.intercept, 0 if location else MAX_COLUMNS)

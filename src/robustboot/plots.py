@@ -13,7 +13,7 @@ from ._families.regression.diagnostics import OUTLYING, VERDICTS, verdict_codes
 from ._families.regression.fit import RegressionFit
 from ._families.regression.fitted import FittedRegression
 from ._families.regression.linear import FittedLinear, LinearFit
-from ._families.regression.profiles import profile
+from ._families.regression.profiles import prediction_rows, profile
 from ._inference.bootstrap import Bootstrap, bootstrapped_models
 from ._inference.fit import Fit, fitted_model
 from ._inference.model import Fitted
@@ -163,7 +163,8 @@ def fit_with_band(
     level : float
         The confidence level, between 0 and 1.
     band : {"confidence", "prediction", "simultaneous"}
-        ``"prediction"`` needs a fit, and ``"simultaneous"`` a bootstrap.
+        ``"prediction"`` needs a fit, and ``"simultaneous"`` a bootstrap. The former is for a row of the median
+        ``var_weights``, and of typical values in any variable that only the `spread` uses.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on new axes.
 
@@ -188,7 +189,8 @@ def fit_with_band(
         if model.exact_fit:
             centre = lower = upper = fit_or_boot.predict(along.new)
         else:
-            centre, lower, upper = fit_or_boot.predict(along.new, interval=band, level=level).T
+            new, weight = prediction_rows(model, along) if band == "prediction" else (along.new, None)
+            centre, lower, upper = fit_or_boot.predict(new, interval=band, level=level, var_weights=weight).T
     ax, label = axes_or_new(ax), f"{100 * level:g}% {band}"
     if along.levels is None:
         drawn = _flagged_points(ax, along.positions, along.partial, model)

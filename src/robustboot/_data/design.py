@@ -38,6 +38,18 @@ class Recipe(Protocol):
         """The design of new rows, intercept included, with NaN in the incomplete ones."""
 
 
+class Layout(NamedTuple):
+    """What a recipe says of its columns, without the data that it may hold."""
+
+    names: tuple[str, ...]
+    terms: dict[str, list[int]]
+    factors: dict[str, dict[str, bool]]
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Layout":
+        return cls(recipe.names, recipe.terms, recipe.factors)
+
+
 class Columns(NamedTuple):
     """The recipe for plain columns. A frame is matched by name, if the fit was given names."""
 

@@ -26,9 +26,7 @@ from .models import Model, guarded_contamination
 from .solve import solve
 from .spec import RegressionLinearisation
 from .spread.estimate import Spread, estimate_spread
-from .spread.solution import SpreadSolution
-
-SPREAD_OVERHEAD = 5e7  # what fitting a spread in NumPy costs, in multiplications
+from .spread.solution import SpreadSolution, spread_multiplications
 
 
 class SearchReport(NamedTuple):
@@ -95,7 +93,7 @@ class FittedRegression(FittedLinear, PredictingModel):
 
     def multiplications(self, method: str) -> float:
         own = super().multiplications(method)
-        return own if self.spread_model is None or method not in ("warm", "full") else 7 * own + SPREAD_OVERHEAD
+        return own if self.spread_model is None else spread_multiplications(own, method)
 
     @property
     def aliased(self) -> tuple[str, ...]:

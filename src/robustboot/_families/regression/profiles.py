@@ -34,6 +34,21 @@ def _typical(values: Any) -> Any:
     return np.partition(present, len(present) // 2).item(len(present) // 2)
 
 
+def prediction_rows(fit: FittedRegression, along: Profile) -> tuple[Any, float | None]:
+    """The grid with typical values of whatever else a prediction interval needs, and a typical `var_weights`."""
+    weights = fit.var_weights
+    weight = None if weights is None else float(np.median(weights[fit.rows.counts_or_ones() > 0]))
+    formula = None if fit.spread_model is None else fit.spread_model.problem.terms.formula
+    if formula is None or formula.predictors is not None:
+        return along.new, weight
+    new, recipe = along.new, fit.recipe
+    if isinstance(recipe, Columns):
+        new = dict(zip(recipe.columns, new.T, strict=True))
+    own: Any = formula.recipe
+    variables = dict(zip(own.columns, formula.x.T, strict=True)) if isinstance(own, Columns) else own.variables
+    return {name: _typical(values) for name, values in variables.items()} | new, weight
+
+
 def profile(fit: FittedRegression, name: str | None, at: Mapping[str, Any]) -> Profile:
     recipe: Any = fit.recipe
     plain = isinstance(recipe, Columns)

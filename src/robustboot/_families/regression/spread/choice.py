@@ -13,7 +13,8 @@ from .residuals import Residuals
 
 FALSE_CHOICES = 0.1  # Bonferroni's bound on the chance of choosing any pattern under equal spread
 ROWS_A_TERM = 8  # residual degrees of freedom
-LOG_GAP = math.log(2)  # between the sizes of successive residuals; beyond the first such gap they are outliers
+LOG_GAP = math.log(3)  # between the sizes of successive residuals; beyond the first such gap they are outliers
+ONE_SIDED_MARGIN = 1.0  # standard errors more, for a term that could excuse a tail on one side
 MIN_EACH_SIDE = 0.15  # of the evidence that the tail gives
 
 
@@ -43,34 +44,63 @@ def score_terms(residuals: Residuals, values: Floats, model: LogSpread) -> Score
 def _tail(residuals: Residuals, log_spreads: Floats, counted: Flags) -> Flags:
     """The rows that do not count, but whose residuals go on from the others' without a gap."""
     log_sizes, others = residuals.log_sizes - log_spreads, ~counted & (residuals.weights > 0)
-    ordered = np.append(min(log_sizes[counted].max(), LOG_CUT), np.sort(log_sizes[others]))
+    ordered = np.append(LOG_CUT, np.sort(log_sizes[others]))
     return np.asarray(others & (log_sizes <= ordered[np.argmax(np.diff(ordered, append=np.inf) > LOG_GAP)]))
 
 
-def _evidence_with_tail(residuals: Residuals, values: Floats, wider: LogSpread, tail: Flags) -> Floats:
-    """None for a term unless the tail bears it out both above the fit and below it, as noise would."""
-    scores, rows = score_terms(residuals, values, wider), wider.counted
+class Evidence(NamedTuple):
+    """For each term."""
+
+    sizes: Floats  # of its statistic
+    with_tail: Flags  # whether the tail counts towards it
+    doubtful: Flags  # whether it does so from one side alone
+
+
+def _weigh(residuals: Residuals, values: Floats, model: LogSpread, tail: Flags, tentative: bool) -> Evidence:
+    """A steep trend puts much of its evidence in the tail, so each term is tested both without that and with it."""
+    statistics = score_terms(residuals, values, model).statistics
+    if not tail.any():
+        return Evidence(np.abs(statistics), *np.zeros((2, len(statistics)), bool))
+    rows = model.counted | tail
+    wider = score_terms(residuals, values, fit_counted(residuals, values, model.chosen, False, rows, model.at(values)))
     weights, positive = (residuals.weights * tail)[rows], residuals.positive[rows]
-    sides = np.array([weights * positive, weights * (1 - positive)]) @ scores.remainders * np.sign(scores.statistics)
-    return np.asarray(np.abs(scores.statistics) * (sides.min(axis=0) > MIN_EACH_SIDE * np.abs(sides).sum(axis=0)))
+    sides = np.array([weights * positive, weights * (1 - positive)]) @ wider.remainders * np.sign(wider.statistics)
+    two_sided = sides.min(axis=0) > MIN_EACH_SIDE * np.abs(sides).sum(axis=0)
+    # Where most rows are in the tail, the fit passes through the few others, and they look quiet. So the signs must agree.
+    sizes = statistics * np.sign(wider.statistics) - ONE_SIDED_MARGIN * (~two_sided & (sides.sum(axis=0) > 0))
+    doubtful = tentative & ~two_sided & (np.abs(wider.statistics) > sizes)
+    with_tail = two_sided | doubtful
+    return Evidence(np.maximum(sizes, np.abs(wider.statistics) * with_tail), with_tail, doubtful)
 
 
-def choose_terms(residuals: Residuals, values: Floats) -> LogSpread:
-    """Forward selection. A steep trend puts much of its evidence in the tail, so each term is tested with that too."""
+def _without_needless(residuals: Residuals, values: Floats, model: LogSpread, critical: float) -> LogSpread:
+    """Drop any earlier term for which the newest can stand in."""
+    for term in model.chosen[:-1]:
+        others, start = [j for j in model.chosen if j != term], model.at(values)
+        smaller = fit_counted(residuals, values, others, False, model.counted, start)
+        if abs(score_terms(residuals, values, smaller).statistics[term]) < critical:
+            model = fit_terms(residuals, values, others, False, smaller.at(values))
+    return model
+
+
+def choose_terms(residuals: Residuals, values: Floats, tentative: bool) -> tuple[LogSpread, bool]:
+    """Stepwise selection.
+
+    A tail on one side may be outliers, or may show only that the fit is off where the rows are noisy. It serves only
+    for a `tentative` model, and the second result says whether it did.
+    """
     from scipy.special import ndtri
 
-    model = fit_terms(residuals, values, [], False)
+    model, doubtful = fit_terms(residuals, values, [], False), False
     for _ in range(min(values.shape[1], int(residuals.weights.sum() / ROWS_A_TERM + 1e-6))):
-        critical, start = -ndtri(FALSE_CHOICES / 2 / values.shape[1]), model.at(values)
-        evidence, rows = np.abs(score_terms(residuals, values, model).statistics), model.counted
-        if (tail := _tail(residuals, start, model.counted)).any():
-            wider = fit_counted(residuals, values, model.chosen, False, rows | tail, start)
-            if (more := _evidence_with_tail(residuals, values, wider, tail)).max() > evidence.max():
-                evidence, rows = more, wider.counted
-        if evidence.max() < critical:
+        start = model.at(values)
+        tail = _tail(residuals, start, model.counted)
+        evidence = _weigh(residuals, values, model, tail, tentative)
+        if (largest := evidence.sizes.max()) < (critical := -ndtri(FALSE_CHOICES / 2 / values.shape[1])):
             break
-        best = int(np.argmax(evidence > evidence.max() * (1 - 1e-6)))  # rounding must not choose between equals
-        chosen = [*model.chosen, best]
+        best = int(np.argmax(evidence.sizes > largest * (1 - 1e-6)))  # rounding must not choose between equals
+        chosen, rows = [*model.chosen, best], model.counted | (tail & evidence.with_tail[best])
         start = fit_counted(residuals, values, chosen, False, rows, start).at(values)
-        model = fit_terms(residuals, values, chosen, False, start)
-    return model
+        model = _without_needless(residuals, values, fit_terms(residuals, values, chosen, False, start), critical)
+        doubtful |= bool(evidence.doubtful[best])
+    return model, doubtful

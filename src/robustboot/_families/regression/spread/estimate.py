@@ -87,17 +87,21 @@ def alternate(
     chosen: list[int] | None,
     rounds: int,
 ) -> tuple[Spread, Outcome]:
-    """`refit` takes relative spreads. Without `chosen` terms each round chooses anew, or keeps the last round's."""
+    """`refit` takes relative spreads. Without `chosen` terms each round chooses anew, or keeps the last round's.
+
+    The first round's choice may be tentative. It then serves only to give the next round better residuals.
+    """
     trial, values, extrapolate = first, problem.terms.values, problem.terms.formula is not None
-    choosing = chosen is None
+    choosing, tentative = chosen is None, False
     for _ in range(rounds):
-        residuals = problem.studentise(counts, trial.residuals, trial.spreads)
-        model = choose_terms(residuals, values) if choosing else None
+        residuals, model = problem.studentise(counts, trial.residuals, trial.spreads), None
+        if choosing:
+            model, tentative = choose_terms(residuals, values, trial is first)
         if model is None or (chosen and not model.chosen):
             model = fit_terms(residuals, values, chosen or [], extrapolate, np.log(trial.spreads))
-        spread, chosen = Spread(problem, residuals, model), model.chosen
-        if not chosen:
-            break
+        spread, chosen = Spread(problem, residuals, model), [] if tentative else model.chosen
+        if not model.chosen:
+            return spread if trial is first else equal_spread(problem, counts, first), first.outcome
         trial = refit(spread.relative())
         if not trial.spreads.min() > 0:
             break

@@ -24,6 +24,13 @@ from ..spec import RegressionSolution, Start
 from .estimate import ROUNDS, Spread, Trial, alternate, estimate_spread
 
 WARM_ROUNDS = 1  # they start from the fitted spread, and not from an equal one
+ROUND_COST = 3e7  # of fitting the spread in NumPy, as so many multiplications
+
+
+def spread_multiplications(equal: float, method: str) -> float:
+    """Roughly what a replicate costs with a fitted spread, from what it costs without."""
+    rounds = {"warm": WARM_ROUNDS, "full": ROUNDS}.get(method, 0)
+    return equal + rounds * (2 * equal + ROUND_COST)
 
 
 def _without_search(model: Model) -> Model:

@@ -1,10 +1,10 @@
 """The terms that the log spread may have: the design's patterns, or the columns of a formula."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustboot._data.design import Columns, Recipe
+from robustboot._data.design import Columns
 from robustboot._data.spread import SpreadDesign
 from robustboot._types import Floats, Integers
 
@@ -72,6 +72,6 @@ def pattern_terms(fit: FittedLinear, design: Floats) -> Terms:
 
 def formula_terms(fit: FittedLinear, formula: SpreadDesign) -> Terms:
     counts, design = fit.rows.counts_or_ones(), np.column_stack([np.ones(len(formula.x)), formula.x])
-    found = find_patterns(design[counts > 0], counts[counts > 0], cast(Recipe, formula.recipe))
+    found = find_patterns(design[counts > 0], counts[counts > 0], formula.recipe)
     levels = [rows for _, rows in _large_levels(found, design, counts)]
     return Terms(formula.x, formula.recipe.names[1:], levels, [], fit.coefficients, formula)
