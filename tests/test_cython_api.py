@@ -134,6 +134,7 @@ def test_bad_arguments(client):
     for arguments, error, message in [
         ((rb.normal_mixture, 1, {}), TypeError, "estimator must be one of"),
         ((rb.mm_regression, 1, {"var_weights": Y}), TypeError, "no option 'var_weights'"),
+        ((rb.mm_regression, 1, {"spread": "auto"}), TypeError, "no option 'spread'"),
         ((rb.mm_regression, 1, {"efficiency": 2}), ValueError, "efficiency"),
         ((rb.m_location, 1, {}), ValueError, "n_columns"),
     ]:

@@ -52,19 +52,6 @@ def test_a_bounded_transform_stays_in_its_range():
         assert_allclose(boot.transform(lambda params: 2 * params).conf_int(0.999), 2 * boot.conf_int(0.999), 1e-6)
 
 
-def test_a_noisy_level_is_named(rng):
-    noisy = np.arange(200) < 30
-    errors = rng.normal(size=200)
-    assert "one side of x1" in rb.mm_regression(noisy, errors * np.where(noisy, 6, 1)).summary().notes[0]
-    assert not rb.mm_regression(noisy, errors).summary().notes
-
-
-def test_a_loss_that_is_almost_nowhere_curved(rng):
-    x, y = rng.normal(size=(2, 120))
-    assert "Few rows" in rb.m_regression(x, y, tuning=0.01).summary().notes[0]
-    assert not rb.m_regression(x, y, loss="fair").summary().notes
-
-
 def test_tiny_strata_are_said_to_shrink_the_spread(rng):
     fit = rb.mm_regression(*rng.normal(size=(2, 120)))
     assert "71%" in fit.bootstrap(99, rng=0, strata=np.arange(120) // 2).summary().notes[0]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from robustboot._inference.model import REJECTED
-from robustboot._types import Floats
+from robustboot._types import Floats, Integers
 
 from .linear import FittedLinear
 from .spec import LossKind
@@ -15,6 +15,8 @@ from .spread.residuals import lower_quantile
 CLEAR_RATIO = 3  # between the spreads that bound the middle 95% of the rows
 MIN_CORRELATION = 0.1  # of the squared residuals with a column; that ratio gives about 0.3
 FALSE_ALARMS = 0.02  # how often, under equal spread, the screen lets the summary pay for a model
+N_SCREENED = 2000  # rows
+FAR = 12  # scales; the screen takes a row beyond them for an outlier
 ONE_SIDE = 0.8  # of the rejected rows
 MIN_REJECTED = 0.02  # of all the rows
 
@@ -31,25 +33,32 @@ def _correlates(columns: Floats, squares: Floats, counts: Floats, n_tests: int) 
     return bool((np.square(columns @ weighted) > bound * np.where(variances > 1e-9 * total, variances, np.inf)).any())
 
 
+def _screened_rows(sizes: Floats) -> Integers | slice:
+    """Of many rows, a sample. The late digits of the residuals choose it, so that the rows' order does not."""
+    if len(sizes) <= 2 * N_SCREENED:
+        return np.s_[:]
+    digits = 1024 * np.minimum(sizes, 1e9)
+    return np.flatnonzero(digits - np.floor(digits) < N_SCREENED / len(sizes))
+
+
 def spread_may_vary(fit: FittedLinear, standardised: Floats, fitted: Floats) -> bool:
     """A screen in a few passes over the design, so that a summary seldom has to fit the spread."""
-    columns, counts = fit.solution.centred_data()[0].T, fit.rows.counts_or_ones()
-    sizes = np.abs(standardised)
-    squares, kept = np.square(np.minimum(sizes, 2.5)), counts * (sizes < REJECTED)
+    rows = _screened_rows(sizes := np.abs(standardised))
+    columns, sizes, fitted = fit.solution.centred_data()[0].T[fit.intercept :, rows], sizes[rows], fitted[rows]
+    counts = np.ones(len(sizes)) if fit.rows.counts is None else fit.rows.counts[rows]
+    squares, near, n_tests = np.square(np.minimum(sizes, 2.5)), counts * (sizes < FAR), 2 * len(columns)
     if fit.rows.precisions is not None:
-        columns /= fit.root_precisions
+        columns /= np.sqrt(fit.rows.precisions[rows])
+    if 0 in (continuous := fit.solution.continuous[fit.intercept :]):
+        # Most of a noisy level may be far out, so all its rows count. The last is a factor's first level.
+        levels = columns[:-1][np.frombuffer(continuous, np.uint8) == 0] != 0
+        if _correlates(np.vstack([levels, levels.any(axis=0)]).astype(np.float64), squares, counts, n_tests):
+            return True
     with np.errstate(all="ignore"):
-        columns[-1] = fitted - fitted @ kept / kept.sum()
-        columns, n_tests = columns[fit.intercept :], 2 * len(columns)
-        if 0 in (continuous := fit.solution.continuous[fit.intercept :]):
-            # Most of a noisy level may be rejected, so all its rows count. The last is a factor's first level.
-            levels = columns[:-1][np.frombuffer(continuous, np.uint8) == 0] != 0
-            if _correlates(np.vstack([levels, levels.any(axis=0)]).astype(np.float64), squares, counts, n_tests):
-                return True
-        columns /= (np.abs(columns) @ kept / kept.sum())[:, None]
-        return _correlates(columns, squares, kept, n_tests) or _correlates(
-            np.abs(columns, out=columns), squares, kept, n_tests
-        )
+        columns[-1] = fitted - fitted @ near / near.sum()  # in the response's place
+        distances = np.abs(columns)
+        columns /= distances + (distances @ near / near.sum())[:, None]  # bounded, as ranks would be
+        return any(_correlates(own, squares, near, n_tests) for own in (columns, np.abs(columns)))
 
 
 def spread_notes(spread: Spread) -> list[str]:

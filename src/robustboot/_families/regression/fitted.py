@@ -17,7 +17,7 @@ from robustboot._results import lazy
 from robustboot._types import Flags, Floats
 
 from .aliasing import AliasedSolution, Aliases
-from .cautions import one_sided_notes, spread_notes, spread_may_vary
+from .cautions import one_sided_notes, spread_may_vary, spread_notes
 from .estimability import Estimability
 from .leverage import robust_leverage
 from .linear import FittedLinear
@@ -177,13 +177,15 @@ class FittedRegression(FittedLinear, PredictingModel):
         design = DesignData(x, y, intercept, rows, Columns(names, None, intercept), self.response, may_alias=True)
         return warn_of_trouble(solve(FittedRegression, self.engine, design, model_for))
 
+    def _cautions(self) -> list[str]:
+        """Unequal spread comes first, since it can put the rejected rows on one side by itself."""
+        standardised = self.standardised_residuals()
+        may_vary = self.spread_model is None and spread_may_vary(self, standardised, self.fitted_values)
+        return (spread_notes(self.chosen_spread) if may_vary else []) or one_sided_notes(self, standardised)
+
     def notes(self) -> list[str]:
         notes = super().notes()
-        if not self.exact_fit:
-            standardised = self.standardised_residuals()
-            if self.spread_model is None and spread_may_vary(self, standardised, self.fitted_values):
-                notes += spread_notes(self.chosen_spread)
-            notes += one_sided_notes(self, standardised)
+        notes += [] if self.exact_fit else self._cautions()
         if self.aliased:
             notes.append(
                 f"Aliased, and so left out: {', '.join(self.aliased)}. Each is zero or a combination of earlier "

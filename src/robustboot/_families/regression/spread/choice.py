@@ -73,6 +73,13 @@ def _weigh(residuals: Residuals, values: Floats, model: LogSpread, tail: Flags, 
     return Evidence(np.maximum(sizes, np.abs(wider.statistics) * with_tail), with_tail, doubtful)
 
 
+def statistics_with_tail(residuals: Residuals, values: Floats, model: LogSpread) -> Floats:
+    """The score statistics, if the tail counts too."""
+    start = model.at(values)
+    rows = model.counted | _tail(residuals, start, model.counted)
+    return score_terms(residuals, values, fit_counted(residuals, values, model.chosen, False, rows, start)).statistics
+
+
 def _without_needless(residuals: Residuals, values: Floats, model: LogSpread, critical: float) -> LogSpread:
     """Drop any earlier term for which the newest can stand in."""
     for term in model.chosen[:-1]:

@@ -79,5 +79,3 @@ def fit_terms(
         if np.array_equal(counted := _counted(residuals, log_spreads), model.counted):
             break
     return model
-
-

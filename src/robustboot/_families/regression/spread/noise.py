@@ -7,11 +7,11 @@ import numpy as np
 from robustboot._inference.model import REJECTED
 from robustboot._types import Floats
 
-from .choice import score_terms
+from .choice import score_terms, statistics_with_tail
 from .estimate import Spread
 from .residuals import lower_quantile
 
-PRIOR_VARIANCE = 0.25  # of the coefficient of a pattern that was not chosen, if it has one
+PRIOR_VARIANCE = 1.0  # of the coefficient of a pattern that was not chosen, if it has one
 MIN_DOF = 1.0
 
 
@@ -33,7 +33,8 @@ def forecast(spread: Spread, values: Floats) -> Forecast:
     means, variances = model.at(values), model.variance * np.square(basis).sum(axis=1)
     if not (others := scores.lengths > 0).any():
         return Forecast(means, variances)
-    information, statistics = scores.lengths[others] ** 2 / model.variance, scores.statistics[others]
+    information = scores.lengths[others] ** 2 / model.variance
+    statistics = statistics_with_tail(spread.residuals, own, model)[others]
     posterior = 1 / (information + 1 / PRIOR_VARIANCE)
     slopes = posterior * np.sqrt(information) * statistics
     log_odds = (slopes**2 / posterior + np.log(posterior / PRIOR_VARIANCE)) / 2 - np.log(others.sum())

@@ -6,7 +6,8 @@ import numpy as np
 
 from robustboot._data.design import Columns
 from robustboot._data.spread import SpreadDesign
-from robustboot._types import Floats, Integers
+from robustboot._inference.model import REJECTED
+from robustboot._types import Flags, Floats, Integers
 
 from ..linear import FittedLinear
 from ..patterns import Pattern, Shape, find_patterns
@@ -43,7 +44,8 @@ def _evaluate(patterns: list[Pattern], design: Floats) -> Floats:
 
 def _large_levels(patterns: list[Pattern], design: Floats, counts: Floats) -> list[tuple[Pattern, Integers]]:
     levels = [(level, np.flatnonzero(level.at(design))) for level in patterns if level.shape == Shape.LEVEL]
-    return [(level, rows) for level, rows in levels if counts[rows].sum() >= MIN_IN_LEVEL]
+    # The smaller first, so that of a factor's two levels it is the one named.
+    return sorted((own for own in levels if counts[own[1]].sum() >= MIN_IN_LEVEL), key=lambda own: counts[own[1]].sum())
 
 
 def _name(pattern: Pattern, names: tuple[str, ...]) -> str:
@@ -57,12 +59,21 @@ def _name(pattern: Pattern, names: tuple[str, ...]) -> str:
     return f"a level of {pattern.name}"
 
 
+def _over_kept_rows(pattern: Pattern, design: Floats, kept: Flags) -> Pattern:
+    """A distance in units of the greatest among these rows, and not of an outlier's."""
+    if pattern.shape != Shape.DISTANCE or not (greatest := pattern.at(design).max(initial=0, where=kept)):
+        return pattern
+    return pattern._replace(heights=pattern.heights.clip(max=1e100 * greatest) / greatest)
+
+
 def pattern_terms(fit: FittedLinear, design: Floats) -> Terms:
     counts = fit.rows.counts_or_ones()
     extended, p = _with_fit(design, fit.coefficients), design.shape[1]
     found = find_patterns(design[counts > 0], counts[counts > 0], fit.recipe)
     levels = _large_levels(found, design, counts)
-    patterns = [level for level, _ in levels] + [pattern for pattern in found if pattern.shape != Shape.LEVEL]
+    kept = (np.abs(fit.standardised_residuals()) < REJECTED) & (counts > 0)
+    patterns = [level for level, _ in levels]
+    patterns += [_over_kept_rows(pattern, design, kept) for pattern in found if pattern.shape != Shape.LEVEL]
     if fit.model_dof - fit.intercept > 1:  # with one predictor, the fit is that predictor
         along = find_patterns(extended[counts > 0, p:], counts[counts > 0], Columns(("the fit",), None, False))
         patterns += [pattern._replace(columns=[p]) for pattern in along if pattern.shape == Shape.TREND]
