@@ -115,10 +115,15 @@ def test_the_engines_agree(spread, estimator):
     assert rb.validate(estimator, "y ~ x + lab", assays(60), spread=spread, n_resamples=2, methods=methods)
 
 
-def test_one_step_replicates_follow_refits_of_the_spread():
-    fit = rb.mm_regression("y ~ x + lab", assays(2000), spread=FORMULA)
-    one_step, warm = (fit.bootstrap(40, method=method, rng=0).replicates for method in ("frb", "warm"))
-    assert (np.std(one_step - warm, axis=0) < 0.2 * fit.standard_error).all()
+@pytest.mark.parametrize("errors", ["normal", "exponential"])
+def test_errors_and_one_step_replicates_follow_refits_of_the_spread(errors):
+    """Under skewed errors, replicates at fixed precisions stray from the refits by a quarter of their spread."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 10, 3000)
+    fit = rb.mm_regression(x, x * getattr(rng, errors)(size=len(x)), spread="~ np.log(x1)")
+    one_step, warm = (fit.bootstrap(30, method=method, rng=0).replicates for method in ("frb", "warm"))
+    assert (np.std(one_step - warm, axis=0) < 0.12 * fit.standard_error).all()
+    assert_allclose(fit.bootstrap(2000, rng=0).replicates.std(axis=0), fit.standard_error, 0.06)
 
 
 @pytest.mark.parametrize("method", ["warm", "full"])
@@ -180,7 +185,7 @@ def test_a_row_that_lacks_a_variable_of_the_spread_is_incomplete():
     fit = rb.mm_regression("y ~ x", data, spread=FORMULA)
     assert_allclose(fit.spread, rb.mm_regression("y ~ x", data.drop(3), spread=FORMULA).spread)
     assert np.isnan(fit.predict(interval="prediction")[3]).all()
-    with pytest.raises(ValueError, match="in spread: .*lab.* row"):
+    with pytest.raises(ValueError, match=r"in spread: .*lab.* row"):
         rb.mm_regression("y ~ x", data, spread=FORMULA, missing="raise")
 
 

@@ -89,7 +89,7 @@ class FittedRegression(FittedLinear, PredictingModel):
 
     @lazy
     def spreads(self) -> Floats:
-        return np.full(self.rows.n_kept, self.scale) / self.root_precisions
+        return np.asarray(np.full(self.rows.n_kept, self.scale) / self.root_precisions)
 
     def multiplications(self, method: str) -> float:
         own = super().multiplications(method)

@@ -66,7 +66,8 @@ def _weigh(residuals: Residuals, values: Floats, model: LogSpread, tail: Flags, 
     weights, positive = (residuals.weights * tail)[rows], residuals.positive[rows]
     sides = np.array([weights * positive, weights * (1 - positive)]) @ wider.remainders * np.sign(wider.statistics)
     two_sided = sides.min(axis=0) > MIN_EACH_SIDE * np.abs(sides).sum(axis=0)
-    # Where most rows are in the tail, the fit passes through the few others, and they look quiet. So the signs must agree.
+    # The two tests must agree in sign.
+    # Where most rows are in the tail, the fit passes through the few others, which then look quiet.
     sizes = statistics * np.sign(wider.statistics) - ONE_SIDED_MARGIN * (~two_sided & (sides.sum(axis=0) > 0))
     doubtful = tentative & ~two_sided & (np.abs(wider.statistics) > sizes)
     with_tail = two_sided | doubtful

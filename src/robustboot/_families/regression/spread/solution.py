@@ -1,9 +1,4 @@
-"""A regression with a fitted spread, whose refits fit the spread again.
-
-The one-step bootstraps leave each row its precision. The coefficients' equations are sums of x psi(u) / spread, whose
-derivative by a row's log spread is -x (psi(u) + u psi'(u)) / spread. That is odd in u, so under symmetric errors its
-mean is zero, and to first order the spread's own error does not reach the coefficients.
-"""
+"""A regression with a fitted spread, whose errors and bootstraps allow for that."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,8 +15,9 @@ from robustboot._types import Counts, Floats
 from ..linear import FittedLinear
 from ..models import Model
 from ..solve import solve
-from ..spec import RegressionSolution, Start
+from ..spec import RegressionLinearisation, RegressionSolution, Start
 from .estimate import ROUNDS, Spread, Trial, alternate, estimate_spread
+from .linearise import linearise_spread
 
 WARM_ROUNDS = 1  # they start from the fitted spread, and not from an equal one
 ROUND_COST = 3e7  # of fitting the spread in NumPy, as so many multiplications
@@ -57,6 +53,25 @@ class SpreadSolution(NamedTuple):
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         return SpreadSolution, tuple(self)
 
+    def _residuals(self, coefficients: Floats) -> Floats:
+        problem = self.spread.problem
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.nan_to_num(problem.data.y - problem.design @ coefficients, nan=1e300)
+
+    def _solve_at(self, relative: Floats, warm: bool) -> RegressionSolution:
+        """At these relative spreads. If `warm`, its coefficients are changes from the estimate."""
+        problem = self.spread.problem
+        data, model = problem.weighted(relative), problem.model
+        if warm:
+            data, model = data._replace(y=self._residuals(self.solution.estimate[:-2])), _without_search(model)
+        return solve(FittedLinear, self.engine, data, lambda _: model, self.seed).solution
+
+    def linearise(self, correct_scale: bool) -> RegressionLinearisation:
+        linear = self.solution.linearise(correct_scale)
+        if len(self.spread.model.coefficients) == 1:
+            return linear
+        return linearise_spread(linear, self.spread, lambda relative: self._solve_at(relative, True).estimate)
+
     def refit(self, counts: Counts, seed: int | None, first: int) -> Replicates:
         """A "warm" replicate keeps the spread's terms, and a "full" one chooses them again."""
         starts = (self.solution if seed is None else self.unweighted).refit(counts, seed, first)
@@ -76,21 +91,14 @@ class SpreadSolution(NamedTuple):
 
     def _refit_one(self, counts: Counts, seed: int | None, index: int, start: Replicates) -> Replicates:
         problem, warm = self.spread.problem, seed is None
-        model = _without_search(problem.model) if warm else problem.model
-
-        def residuals(coefficients: Floats) -> Floats:
-            with np.errstate(over="ignore", invalid="ignore"):
-                return np.nan_to_num(problem.data.y - problem.design @ coefficients, nan=np.inf)
 
         def trial(replicate: Replicates, relative: Floats) -> Trial[Replicates]:
-            return Trial(replicate, residuals(replicate.values[0, :-2]), replicate.values[0, -2] * relative)
+            return Trial(replicate, self._residuals(replicate.values[0, :-2]), replicate.values[0, -2] * relative)
 
         def refit(relative: Floats) -> Trial[Replicates]:
             # Through a fit of all the rows, whose refit knows what to do with a resample that lacks a level.
-            data, offset = problem.weighted(relative), self.solution.estimate[:-2] * warm
-            whole = solve(FittedLinear, self.engine, data._replace(y=residuals(offset)), lambda _: model, self.seed)
-            replicate = whole.solution.refit(counts, seed, index)
-            replicate.values[0, :-2] += offset
+            replicate = self._solve_at(relative, warm).refit(counts, seed, index)
+            replicate.values[0, :-2] += self.solution.estimate[:-2] * warm
             return trial(replicate, relative)
 
         own_counts = counts[0, : len(problem.design)].astype(np.float64)
