@@ -6,6 +6,7 @@ nav:
   - Tutorial: tutorial.md
   - Choosing a method: choosing.md
   - Your data: data.md
+  - Unequal spread: spread.md
   - From R and statsmodels: migrating.md
   - Your own model: equations.md
   - Embedding: embedding.md

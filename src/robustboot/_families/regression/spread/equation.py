@@ -23,12 +23,14 @@ def bounded_squares(log_sizes: Floats) -> Floats:
 
 def whitener(columns: Floats, weights: Floats) -> Floats:
     """T, such that `columns @ T` is an orthonormal basis under these weights. Dependent columns add nothing."""
+    units = np.abs(columns).max(axis=0, initial=1e-300)
+    columns = columns / units
     gram = (columns.T * weights) @ columns
     lengths = np.sqrt(np.diag(gram))
-    lengths[lengths == 0] = 1
+    units[lengths == 0] = lengths[lengths == 0] = 1
     variances, axes = np.linalg.eigh(gram / np.outer(lengths, lengths))
     present = variances > 1e-11
-    return np.asarray(axes[:, present] / np.sqrt(variances[present]) / lengths[:, None])
+    return np.asarray(axes[:, present] / np.sqrt(variances[present]) / (lengths * units)[:, None])
 
 
 def solve_equation(basis: Floats, weights: Floats, log_sizes: Floats, start: Floats) -> Floats:

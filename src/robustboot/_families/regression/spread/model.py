@@ -62,7 +62,7 @@ def fit_counted(
     transform[0, 0], transform[1:, 1:] = total**-0.5, slopes
     basis = transform[0] + (own - centres) @ transform[1:]
     coefficients = solve_equation(basis, weights, residuals.log_sizes[counted], start[counted])
-    limits = np.array([lower - 1e100, upper + 1e100] if extrapolate else [lower, upper])
+    limits = np.array([lower - np.inf, upper + np.inf] if extrapolate else [lower, upper])
     variance = log_variance(bounded_squares(residuals.log_sizes[counted] - basis @ coefficients), weights)
     return LogSpread(chosen, limits, centres, transform, coefficients, coefficients[0] / total**0.5, variance, counted)
 
@@ -71,8 +71,9 @@ def fit_terms(
     residuals: Residuals, values: Floats, chosen: list[int], extrapolate: bool, start: Floats | None = None
 ) -> LogSpread:
     """Outward from the log spreads `start`, or from equal ones, until the same rows count."""
-    log_spreads = np.full(len(values), residuals.log_scale) if start is None else start
-    counted = _counted(residuals, log_spreads)
+    if start is None or not _counted(residuals, start).any():
+        start = np.full(len(values), residuals.log_scale)
+    log_spreads, counted = start, _counted(residuals, start)
     for _ in range(MAX_PASSES):
         model = fit_counted(residuals, values, chosen, extrapolate, counted, log_spreads)
         log_spreads = model.at(values)

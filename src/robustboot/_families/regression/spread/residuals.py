@@ -33,7 +33,6 @@ def lower_quantile(values: Floats, weights: Floats, share: float) -> float:
 def _leverages(design: Floats, intercept: bool, counts: Floats, precisions: Floats, kept: Integers) -> Floats:
     """In the weighted least squares fit of the kept rows."""
     columns, weights = design[kept], counts[kept] * precisions[kept]
-    columns /= np.abs(columns).max(axis=0).clip(1e-300)
     if intercept:
         columns[:, 1:] -= weights @ columns[:, 1:] / weights.sum()
     leverages = np.zeros(len(design))
