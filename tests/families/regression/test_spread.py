@@ -91,6 +91,19 @@ def test_a_real_trend_is_not_followed_out_to_the_outliers():
     assert not fit.weights[:30].any()
 
 
+def test_the_weights_do_not_tip_a_level_over_to_its_outliers():
+    rng = np.random.default_rng(0)
+    x, level = rng.normal(size=200), np.arange(200) < 40
+    y = np.exp(x / 2) * rng.normal(size=200)
+    # Just under half of the level are outliers, which agree, and lie where the rows weigh least.
+    x[:19], y[:19] = rng.uniform(1, 2, 19), 500 + rng.normal(size=19)
+    x[19:40], y[19:40] = rng.uniform(-2, -1, 21), 0.9 * rng.normal(size=21)
+    X = np.column_stack([x, level])
+    assert not rb.mm_regression(X, y).weights[:19].any()
+    assert rb.mm_regression(X, y, spread="~ x1").weights[:19].all()
+    assert not rb.mm_regression(X, y, spread="auto").weights[:19].any()
+
+
 def test_a_tied_level_keeps_a_positive_spread():
     tied = np.arange(90) < 20
     fit = rb.mm_regression(tied, np.where(tied, 3, np.random.default_rng(0).normal(size=90)), spread="~ x1")

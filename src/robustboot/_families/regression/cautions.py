@@ -9,14 +9,13 @@ from robustboot._types import Floats, Integers
 
 from .linear import FittedLinear
 from .spec import LossKind
-from .spread.estimate import Spread
+from .spread.estimate import FAR, Spread
 from .spread.residuals import lower_quantile
 
 CLEAR_RATIO = 3  # between the spreads that bound the middle 95% of the rows
 MIN_CORRELATION = 0.1  # of the squared residuals with a column; that ratio gives about 0.3
 FALSE_ALARMS = 0.02  # how often, under equal spread, the screen lets the summary pay for a model
 N_SCREENED = 2000  # rows
-FAR = 12  # scales; the screen takes a row beyond them for an outlier
 ONE_SIDE = 0.8  # of the rejected rows
 MIN_REJECTED = 0.02  # of all the rows
 

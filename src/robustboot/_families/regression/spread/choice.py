@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustboot._types import Flags, Floats
+from robustboot._types import Flags, Floats, Integers
 
-from .equation import bounded_squares
+from .equation import bounded_squares, objective
 from .model import LOG_CUT, LogSpread, fit_counted, fit_terms
 from .residuals import Residuals
 
 FALSE_CHOICES = 0.1  # Bonferroni's bound on the chance of choosing any pattern under equal spread
 ROWS_A_TERM = 8  # residual degrees of freedom
+N_FINALISTS = 3
 LOG_GAP = math.log(3)  # between the sizes of successive residuals; beyond the first such gap they are outliers
 ONE_SIDED_MARGIN = 1.0  # standard errors more, for a term that could excuse a tail on one side
 MIN_EACH_SIDE = 0.15  # of the evidence that the tail gives
@@ -81,6 +82,16 @@ def statistics_with_tail(residuals: Residuals, values: Floats, model: LogSpread)
     return score_terms(residuals, values, fit_counted(residuals, values, model.chosen, False, rows, start)).statistics
 
 
+def _best_addition(
+    residuals: Residuals, values: Floats, model: LogSpread, finalists: Integers, rows: Flags
+) -> LogSpread:
+    """A score test looks only near the present model, so it can prefer the wrong shape for a steep trend."""
+    start, log_sizes, weights = model.at(values), residuals.log_sizes[rows], residuals.weights[rows]
+    fits = [fit_counted(residuals, values, [*model.chosen, int(term)], False, rows, start) for term in finalists]
+    objectives = np.array([objective(log_sizes, own.at(values)[rows], weights) for own in fits])
+    return fits[np.argmax(objectives < objectives.min() + 1e-6)]  # rounding must not choose between equals
+
+
 def _without_needless(residuals: Residuals, values: Floats, model: LogSpread, critical: float) -> LogSpread:
     """Drop any earlier term for which the newest can stand in."""
     for term in model.chosen[:-1]:
@@ -101,14 +112,14 @@ def choose_terms(residuals: Residuals, values: Floats, tentative: bool) -> tuple
 
     model, doubtful = fit_terms(residuals, values, [], False), False
     for _ in range(min(values.shape[1], int(residuals.weights.sum() / ROWS_A_TERM + 1e-6))):
-        start = model.at(values)
-        tail = _tail(residuals, start, model.counted)
+        tail, critical = _tail(residuals, model.at(values), model.counted), -ndtri(FALSE_CHOICES / 2 / values.shape[1])
         evidence = _weigh(residuals, values, model, tail, tentative)
-        if (largest := evidence.sizes.max()) < (critical := -ndtri(FALSE_CHOICES / 2 / values.shape[1])):
+        bound = max(critical, np.sort(evidence.sizes)[-N_FINALISTS:][0] * (1 - 1e-6))
+        if not len(finalists := np.flatnonzero(evidence.sizes >= bound)):
             break
-        best = int(np.argmax(evidence.sizes > largest * (1 - 1e-6)))  # rounding must not choose between equals
-        chosen, rows = [*model.chosen, best], model.counted | (tail & evidence.with_tail[best])
-        start = fit_counted(residuals, values, chosen, False, rows, start).at(values)
-        model = _without_needless(residuals, values, fit_terms(residuals, values, chosen, False, start), critical)
-        doubtful |= bool(evidence.doubtful[best])
+        rows = model.counted | (tail & evidence.with_tail[finalists].all())
+        best = _best_addition(residuals, values, model, finalists, rows)
+        model = fit_terms(residuals, values, best.chosen, False, best.at(values))
+        model = _without_needless(residuals, values, model, critical)
+        doubtful |= bool(evidence.doubtful[best.chosen[-1]])
     return model, doubtful

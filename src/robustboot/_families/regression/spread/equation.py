@@ -52,6 +52,11 @@ def solve_equation(basis: Floats, weights: Floats, log_sizes: Floats, start: Flo
     return np.asarray(coefficients)
 
 
+def objective(log_sizes: Floats, log_spreads: Floats, weights: Floats) -> float:
+    """The convex function that the equation minimises."""
+    return float(weights @ (np.logaddexp(2 * (log_sizes - log_spreads), math.log(4)) / 2 + NORMAL_MEAN * log_spreads))
+
+
 def log_variance(squares: Floats, weights: Floats) -> float:
     """Of the log spread that one row gives: by the sandwich formula, but no less than under normal errors."""
     derivative = weights @ (2 * squares * (1 - squares))

@@ -8,6 +8,7 @@ import numpy as np
 from robustboot._data.design import DesignData
 from robustboot._data.spread import SpreadDesign
 from robustboot._errors import FitError, Status
+from robustboot._inference.model import REJECTED
 from robustboot._types import Floats
 
 from ..linear import FittedLinear
@@ -20,6 +21,7 @@ from .residuals import Residuals, studentise
 from .terms import Terms, formula_terms, pattern_terms
 
 ROUNDS = 3
+FAR = 12  # spreads; a row beyond them is plainly an outlier
 MIN_ROWS_A_COLUMN = 3  # residual degrees of freedom, for each coefficient of a spread's formula
 
 Outcome = TypeVar("Outcome")
@@ -79,6 +81,14 @@ class Spread(NamedTuple):
         return f"{relative.min():.3g} to {relative.max():.3g} scales; its log is {terms}"
 
 
+def _takes_in_outliers(problem: Problem, counts: Floats, first: Trial[Outcome], last: Trial[Outcome]) -> bool:
+    """Whether the last fit keeps a row that is far from the first by either's spread, and so is at another minimum."""
+    with np.errstate(over="ignore"):
+        before, after = (np.abs(trial.residuals) * np.sqrt(problem.var_weights) for trial in (first, last))
+    far = before > FAR * np.maximum(first.spreads, last.spreads)
+    return bool((far & (after < REJECTED * last.spreads) & (counts > 0)).any())
+
+
 def alternate(
     problem: Problem,
     counts: Floats,
@@ -105,6 +115,8 @@ def alternate(
         trial = refit(spread.relative())
         if not trial.spreads.min() > 0:
             break
+    if choosing and _takes_in_outliers(problem, counts, first, trial):
+        return equal_spread(problem, counts, first), first.outcome
     return spread, trial.outcome
 
 

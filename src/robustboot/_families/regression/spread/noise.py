@@ -47,7 +47,9 @@ def forecast(spread: Spread, values: Floats) -> Forecast:
 
 def formula_variances(spread: Spread, values: Floats) -> Floats:
     """Of the log of a formula's relative spread."""
-    return np.asarray(spread.model.variance * np.square(spread.model.basis(values)[:, 1:].clip(-1e50, 1e50)).sum(axis=1))
+    return np.asarray(
+        spread.model.variance * np.square(spread.model.basis(values)[:, 1:].clip(-1e50, 1e50)).sum(axis=1)
+    )
 
 
 def half_widths(spread: Spread, new: Forecast, level: float, at_least: float) -> Floats:
