@@ -15,10 +15,11 @@ import numpy as np
 from . import m_regression, mm_regression, s_regression, t_regression, tau_regression
 from ._data.arrays import read_vector
 from ._data.design import Columns, DesignData, name_columns
+from ._data.inputs import spread_of_columns
 from ._data.options import Seed, fit_seed, flag, one_of
 from ._data.points import Points
 from ._data.rows import UsedRows, settle_rows
-from ._data.spread import is_formula, spread_of_columns
+from ._data.spread import is_formula
 from ._errors import FitError, Status, import_extra
 from ._families.mixture.fit import MixtureFit
 from ._families.mixture.fitted import FittedMixture

@@ -6,7 +6,7 @@ from .arrays import collect_together, read_matrix, read_vector
 from .design import DesignData, name_columns
 from .options import flag
 from .rows import settle_rows
-from .spread import SpreadDesign, is_formula, spread_of_columns
+from .spread import SpreadDesign, is_formula
 
 
 def read_design(
@@ -25,6 +25,15 @@ def read_design(
         raise ValueError("X has no columns and there is no intercept, so there is nothing to fit")
     name = response.names[0] if response.names else "y"
     return DesignData(rows.keep(predictors.values), rows.keep(response.values), intercept, rows, recipe, name)
+
+
+def spread_of_columns(text: str, design: DesignData) -> SpreadDesign:
+    """For a regression on plain columns, which the formula knows by their coefficients' names."""
+    from .formula.spread import read_spread
+
+    names, rows = design.recipe.names[design.intercept :], design.rows
+    spread = read_spread(text, dict(zip(names, rows.expand(design.x).T, strict=True)), rows.n_given, None)
+    return spread._replace(x=rows.keep(spread.x), predictors=names)
 
 
 def read_with_spread(

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from robustboot._types import Floats
 
-from .design import DesignData, Recipe
+from .design import Recipe
 
 
 class SpreadDesign(NamedTuple):
@@ -28,12 +28,3 @@ def is_formula(spread: Any) -> bool:
     if isinstance(spread, str):
         raise ValueError(f"{wanted}, not {spread!r}")
     raise TypeError(f"{wanted}, not {type(spread).__name__}; known inverse variances are var_weights")
-
-
-def spread_of_columns(text: str, design: DesignData) -> SpreadDesign:
-    """For a regression on plain columns, which the formula knows by their coefficients' names."""
-    from .formula.spread import read_spread
-
-    names, rows = design.recipe.names[design.intercept :], design.rows
-    spread = read_spread(text, dict(zip(names, rows.expand(design.x).T, strict=True)), rows.n_given, None)
-    return spread._replace(x=rows.keep(spread.x), predictors=names)
