@@ -1,6 +1,7 @@
 """Regressions with a model of the errors' spread."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,15 @@ def test_a_calibration_line_is_nearly_as_precise_as_with_the_true_weights():
         )
     fitted, known = np.std(slopes, axis=0)
     assert fitted < 1.2 * known
+
+
+def test_default_intervals_keep_the_formulas_allowance_for_the_spread():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        fit = rb.mm_regression(DOSES, DOSES * rng.normal(size=len(DOSES)), spread="auto")
+        for limits in (fit.conf_int, partial(fit.predict, [3, 150], interval="confidence")):
+            assert (np.ptp(limits(), axis=1) >= np.ptp(limits(covariance="adjusted"), axis=1) * (1 - 1e-9)).all()
+        assert_allclose(fit.p_values(null=fit.conf_int()[:, 0]), 0.05, atol=1e-3)
 
 
 def test_a_level_that_one_scale_rejects_whole_is_found():

@@ -11,6 +11,7 @@ import numpy as np
 from robustboot._data.design import Columns, DesignData
 from robustboot._data.options import FIT_SEED
 from robustboot._data.rows import UsedRows
+from robustboot._inference.calibration import Calibration
 from robustboot._inference.model import warn_of_trouble
 from robustboot._inference.prediction import PredictingModel
 from robustboot._results import lazy
@@ -26,6 +27,7 @@ from .models import Model, guarded_contamination
 from .solve import solve
 from .spec import RegressionLinearisation
 from .spread.estimate import Spread, estimate_spread
+from .spread.floor import AtLeastFormula
 from .spread.solution import SpreadSolution, spread_multiplications
 
 
@@ -90,6 +92,17 @@ class FittedRegression(FittedLinear, PredictingModel):
     @lazy
     def spreads(self) -> Floats:
         return np.asarray(np.full(self.rows.n_kept, self.scale) / self.root_precisions)
+
+    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
+        calibration = super().calibrate(contrasts)
+        if calibration is None or self.spread_model is None or not self.spread_model.model.chosen:
+            return calibration
+        errors = self.errors("adjusted", contrasts)
+        if contrasts is None:
+            return AtLeastFormula(calibration, self.params, errors, self.dof("adjusted"))
+        return AtLeastFormula(
+            calibration, self.combine(contrasts), errors, self.pooled_influence.dof(contrasts, errors)
+        )
 
     def multiplications(self, method: str) -> float:
         own = super().multiplications(method)
