@@ -38,6 +38,21 @@ class Recipe(Protocol):
         """The design of new rows, intercept included, with NaN in the incomplete ones."""
 
 
+class Outline(NamedTuple):
+    """A formula's recipe without the data that it holds, which an executor would pickle with every task."""
+
+    names: tuple[str, ...]
+    terms: dict[str, list[int]]
+    factors: dict[str, dict[str, bool]]
+    is_hierarchical: bool = True
+
+    def spans(self) -> None:
+        return None
+
+    def read(self, new: Any) -> Floats:
+        raise NotImplementedError("an outline cannot read new rows")
+
+
 class Columns(NamedTuple):
     """The recipe for plain columns. A frame is matched by name, if the fit was given names."""
 
@@ -79,6 +94,10 @@ class Columns(NamedTuple):
         design = np.ones((len(values), len(self.names)))
         design[:, self.intercept :] = values
         return design
+
+
+def outline(recipe: Recipe) -> Recipe:
+    return recipe if isinstance(recipe, Columns | Outline) else Outline(recipe.names, recipe.terms, recipe.factors)
 
 
 @cache

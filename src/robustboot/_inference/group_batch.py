@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robustboot._data.design import Columns, DesignData
+from robustboot._data.design import DesignData, outline
 from robustboot._data.options import FIT_SEED
 from robustboot._data.rows import UsedRows
 from robustboot._errors import ExactFitError, FitError, Status
@@ -22,29 +22,12 @@ from .plans import make_plan
 from .replicates import MULTIPLICATIONS_A_SECOND
 
 
-class Outline(NamedTuple):
-    """A formula's recipe without the data that it holds, which an executor would pickle with every task."""
-
-    names: tuple[str, ...]
-    terms: dict[str, list[int]]
-    factors: dict[str, dict[str, bool]]
-    is_hierarchical: bool = True
-
-    def spans(self) -> None:
-        return None
-
-    def read(self, new: Any) -> Floats:
-        raise NotImplementedError("a group's fit reads no new rows")
-
-
 def take_rows(design: DesignData, chosen: slice | Integers) -> DesignData:
     """Only the numbers and the terms."""
-    y, rows, recipe = design.y[chosen], design.rows, design.recipe
+    y, rows = design.y[chosen], design.rows
     counts, precisions = (None if weights is None else weights[chosen] for weights in (rows.counts, rows.precisions))
-    recipe = recipe if isinstance(recipe, Columns | Outline) else Outline(recipe.names, recipe.terms, recipe.factors)
-    return design._replace(
-        x=design.x[chosen], y=y, rows=UsedRows(len(y), None, None, counts, precisions), recipe=recipe
-    )
+    rows = UsedRows(len(y), None, None, counts, precisions)
+    return design._replace(x=design.x[chosen], y=y, rows=rows, recipe=outline(design.recipe))
 
 
 class GroupBatch(NamedTuple):

@@ -9,13 +9,16 @@ from typing import Any, ClassVar, NamedTuple, cast
 import numpy as np
 
 from robustboot._data.design import Columns, DesignData
+from robustboot._data.options import FIT_SEED
 from robustboot._data.rows import UsedRows
+from robustboot._inference.calibration import Calibration
 from robustboot._inference.model import warn_of_trouble
 from robustboot._inference.prediction import PredictingModel
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats
 
-from .cautions import curvature_notes
+from .aliasing import AliasedSolution, Aliases
+from .cautions import one_sided_notes, spread_may_vary, spread_notes
 from .estimability import Estimability
 from .leverage import robust_leverage
 from .linear import FittedLinear
@@ -23,6 +26,9 @@ from .losses import normal_mean
 from .models import Model, guarded_contamination
 from .solve import solve
 from .spec import RegressionLinearisation
+from .spread.estimate import Spread, estimate_spread
+from .spread.floor import AtLeastFormula
+from .spread.solution import SpreadSolution, spread_multiplications
 
 
 class SearchReport(NamedTuple):
@@ -60,6 +66,47 @@ class FittedRegression(FittedLinear, PredictingModel):
     def params(self) -> Floats:
         """The coefficients. An aliased one is NaN."""
         return self.coefficients if self.aliases is None else np.where(self.aliases.aliased, np.nan, self.coefficients)
+
+    @property
+    def aliases(self) -> Aliases | None:
+        solution = self.solution.solution if isinstance(self.solution, SpreadSolution) else self.solution
+        return solution.aliases if isinstance(solution, AliasedSolution) else None
+
+    @property
+    def spread_model(self) -> Spread | None:
+        """The one that the user asked for. `rows.precisions` has its precisions, times any `var_weights`."""
+        return self.solution.spread if isinstance(self.solution, SpreadSolution) else None
+
+    @lazy
+    def chosen_spread(self) -> Spread:
+        """What spread="auto" finds, beyond any `var_weights` and any formula. The fit must not be exact."""
+        own = self.spread_model
+        if own is not None and own.problem.terms.formula is None:
+            return own
+        return estimate_spread(self, None, FIT_SEED, 1)[0]
+
+    @property
+    def var_weights(self) -> Floats | None:
+        return (self.rows if self.spread_model is None else self.spread_model.problem.data.rows).precisions
+
+    @lazy
+    def spreads(self) -> Floats:
+        return np.asarray(np.full(self.rows.n_kept, self.scale) / self.root_precisions)
+
+    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
+        calibration = super().calibrate(contrasts)
+        if calibration is None or self.spread_model is None or not self.spread_model.model.chosen:
+            return calibration
+        errors = self.errors("adjusted", contrasts)
+        if contrasts is None:
+            return AtLeastFormula(calibration, self.params, errors, self.dof("adjusted"))
+        return AtLeastFormula(
+            calibration, self.combine(contrasts), errors, self.pooled_influence.dof(contrasts, errors)
+        )
+
+    def multiplications(self, method: str) -> float:
+        own = super().multiplications(method)
+        return own if self.spread_model is None else spread_multiplications(own, method)
 
     @property
     def aliased(self) -> tuple[str, ...]:
@@ -106,6 +153,8 @@ class FittedRegression(FittedLinear, PredictingModel):
     def r_squared(self) -> float:
         rows, loss = self.rows, self.loss
         weights = self.weights * (1 if rows.counts is None else rows.counts) * np.square(self.root_precisions)
+        if not weights.any():
+            return math.nan
         weights, fitted, residuals = (values[weights > 0] for values in (weights, self.fitted_values, self.residuals))
         explained = fitted - self.intercept * np.average(fitted, weights=weights)
         model, error = (np.hypot.reduce(values * np.sqrt(weights)) for values in (explained, residuals))
@@ -143,8 +192,15 @@ class FittedRegression(FittedLinear, PredictingModel):
         design = DesignData(x, y, intercept, rows, Columns(names, None, intercept), self.response, may_alias=True)
         return warn_of_trouble(solve(FittedRegression, self.engine, design, model_for))
 
+    def _cautions(self) -> list[str]:
+        """Unequal spread comes first, since it can put the rejected rows on one side by itself."""
+        standardised = self.standardised_residuals()
+        may_vary = self.spread_model is None and spread_may_vary(self, standardised, self.fitted_values)
+        return (spread_notes(self.chosen_spread) if may_vary else []) or one_sided_notes(self, standardised)
+
     def notes(self) -> list[str]:
-        notes = super().notes() + curvature_notes(self)
+        notes = super().notes()
+        notes += [] if self.exact_fit else self._cautions()
         if self.aliased:
             notes.append(
                 f"Aliased, and so left out: {', '.join(self.aliased)}. Each is zero or a combination of earlier "
@@ -154,6 +210,8 @@ class FittedRegression(FittedLinear, PredictingModel):
 
     def facts(self) -> dict[str, str]:
         facts = super().facts()
+        if self.spread_model is not None:
+            facts["spread"] = self.spread_model.describe()
         if not self.exact_fit:
             facts["robust R squared"] = f"{self.r_squared:.4f} (adjusted {self.adjusted_r_squared:.4f})"
         if (cut := self.rejection_point) < math.inf:

@@ -138,7 +138,15 @@ def _calibrated(fit: FittedRegression, matrix: Floats) -> Test | None:
         identified = fit.estimability
         lacks_error = max(identified.shares(matrix)) > SOME_SHARE or bool(identified.is_open(matrix).any())
         outcome = fit.calibrator.joint_test(matrix, lacks_error)
-        return None if outcome is None else Test(outcome[0], len(matrix), outcome[1])
+        if outcome is None:
+            return None
+        statistic, p_value = outcome
+        if (
+            fit.spread_model is not None and fit.spread_model.model.chosen and not lacks_error
+        ):  # only the formula allows for the spread's own error
+            with suppress(SingularHypothesisError):
+                p_value = max(p_value, _wald(fit, matrix, "adjusted").p_value)
+        return Test(statistic, len(matrix), p_value)
     if (calibration := fit.calibrate(matrix)) is None or np.isnan(error := calibration.errors[0]):
         return None
     return Test(float((matrix[0] @ fit.coefficients / error) ** 2), 1, float(calibration.p_values(np.zeros(1))[0]))

@@ -39,14 +39,15 @@ class Pattern(NamedTuple):
 def _distinct(column: Floats) -> tuple[Floats, Floats]:
     """A column's distinct values, and each row's place among them. The design is known only to rounding."""
     values, places = np.unique(column, return_inverse=True)
-    steps = np.diff(values, prepend=-np.inf) > 1e-12 * (np.abs(values) + np.median(np.abs(values)))
+    distances = np.abs(values - np.median(values))
+    steps = np.diff(values, prepend=-np.inf) > 1e-12 * (distances + np.median(distances)) + 1e-15 * np.abs(values)
     return values[steps], (np.cumsum(steps) - 1)[places]
 
 
 def _levels(name: str, design: Floats, columns: list[int]) -> list[Pattern]:
     values = design[:, columns]
-    tolerance = 1e-6 * np.abs(values).max(axis=0).clip(1e-300)
-    first_rows = np.unique(np.round(values / tolerance), axis=0, return_index=True)[1]
+    tolerance = (1e-6 * np.ptp(values, axis=0) + 1e-14 * np.abs(values).max(axis=0)).clip(1e-300)
+    first_rows = np.unique(np.round((values - values.min(axis=0)) / tolerance), axis=0, return_index=True)[1]
     return [Pattern(Shape.LEVEL, name, columns, values[row], tolerance) for row in first_rows]
 
 
