@@ -21,6 +21,8 @@ from .model import FittedModel
 from .plans import make_plan
 from .replicates import MULTIPLICATIONS_A_SECOND
 
+FILLED_AT_ONCE = 2**20  # fresh memory is slow to touch, and Ctrl-C is answered only between NumPy calls
+
 
 def take_rows(design: DesignData, chosen: slice | Integers) -> DesignData:
     """Only the numbers and the terms."""
@@ -146,7 +148,10 @@ class GroupAnalysis(ABC):
         params, errors, dof = np.full((3, n_groups, n_params), np.nan)
         scale = np.full((n_groups, *self.scale_shape(design)), np.nan)
         status = np.full(n_groups, Status.TOO_FEW_ROWS, np.uint8)
-        return Figures(params, scale, errors, dof, status, np.full((n_groups, self.n_resamples, n_params), np.nan))
+        replicates = np.empty((n_groups, self.n_resamples, n_params))
+        for start in range(0, replicates.size, FILLED_AT_ONCE):
+            replicates.reshape(-1)[start : start + FILLED_AT_ONCE] = np.nan
+        return Figures(params, scale, errors, dof, status, replicates)
 
     def seconds(self, n: int, p: int) -> float:
         """Roughly, for one group."""

@@ -141,9 +141,8 @@ def _calibrated(fit: FittedRegression, matrix: Floats) -> Test | None:
         if outcome is None:
             return None
         statistic, p_value = outcome
-        if (
-            fit.spread_model is not None and fit.spread_model.model.chosen and not lacks_error
-        ):  # only the formula allows for the spread's own error
+        if fit.spread_model is not None and fit.spread_model.model.chosen and not lacks_error:
+            # Only the formula allows for the spread's own error.
             with suppress(SingularHypothesisError):
                 p_value = max(p_value, _wald(fit, matrix, "adjusted").p_value)
         return Test(statistic, len(matrix), p_value)
