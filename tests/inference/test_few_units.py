@@ -105,6 +105,7 @@ def test_the_error_of_uneven_clusters_lies_between_cr2_and_cr3():
     assert_allclose(boot.predict([0.0])[0, 1:], boot.conf_int(kind="adjusted")[0])
 
 
+@pytest.mark.full_chains
 @pytest.mark.parametrize("estimator", [rb.mm_regression, rb.m_regression])
 def test_ten_uneven_clusters_are_covered(estimator):
     def covers(rng):

@@ -56,7 +56,11 @@ class PlanCalibration(NamedTuple):
                 stretched = intervals.stretched(distribution, self.estimate, lambda _: half, links)
                 bounded = intervals.within_replicates(stretched, distribution, self.curved)(tail)
                 own = np.where(self.curved & ~np.isnan(half), bounded, own)
-            return overlay(formula(tail), own)
+            plain = formula(tail)
+            if self.moments is not None:  # the calibration takes the rows as independent, so it may only widen
+                low, high = overlay(own, plain)
+                own = np.array([np.minimum(own[0], low), np.maximum(own[1], high)])
+            return overlay(plain, own)
 
         return limits
 

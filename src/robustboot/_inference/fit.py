@@ -118,7 +118,7 @@ def bootstrap(
     >>> import robustboot as rb
     >>> data = rb.datasets.stackloss()
     >>> fits = [rb.mm_regression(data.X, data.y), rb.m_regression(data.X, data.y)]
-    >>> rb.bootstrap(fits, 300, rng=0).replicates.shape
+    >>> rb.bootstrap(fits, 500, rng=0).replicates.shape
     (500, 8)
     """
     given = tuple(fits) if isinstance(fits, Sequence) else (fits,)

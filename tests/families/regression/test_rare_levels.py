@@ -57,7 +57,7 @@ def test_a_level_of_tied_rows_gets_no_interval_of_zero_width(api, name):
     y = np.where(levels == 0, 2, np.random.default_rng(0).normal(size=30))
     fit = regress(api, name, np.eye(3)[levels], y, intercept=False)
     assert np.isnan(fit.conf_int(covariance="adjusted")[0]).all()
-    assert 0.2 < fit.standard_error[0] / fit.standard_error[1] < 2
+    assert 0.99 * fit.scale / np.sqrt(10) < fit.standard_error[0] < 2 * fit.standard_error[1]
 
 
 @pytest.mark.parametrize("gap", [30, 1e3, 1e5])

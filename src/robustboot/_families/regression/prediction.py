@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from robustboot._data.arrays import collect_together, read_vector
-from robustboot._data.frames import as_frame
 from robustboot._data.options import one_of
 from robustboot._inference.prediction import zero_incomplete
 from robustboot._types import Floats
@@ -24,6 +23,8 @@ def _read_var_weights(fit: FittedRegression, new: Any, given: Any, n_rows: int) 
             )
         return 1.0 if fit.var_weights is None else fit.rows.expand(fit.var_weights)
     if isinstance(given, str):
+        from robustboot._data.frames import as_frame  # on first use, to keep the import short
+
         if new is None or (frame := as_frame("new", new)) is None:
             raise TypeError(f"var_weights={given!r} names a column, so new must be a data frame")
         given = frame.column(given)

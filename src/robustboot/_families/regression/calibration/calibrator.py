@@ -75,10 +75,12 @@ class Calibrator:
         whitened = centred @ posterior.basis
         whitened[~chosen | posterior.lacks_error(whitened)] = np.nan
         tails = tabulate(posterior, whitened, contrasts @ estimate[:-2], estimate[-2])
-        if not posterior.skewness:
-            return tails
-        # The estimator's target then depends on the errors' law, whose uncertainty only the formula allows for.
-        stretch = np.fmin(np.fmax(formula_errors() / tails.errors, 1), MAX_STRETCH) ** min(2 * posterior.skewness, 1)
+        # Tied rows show no spread of their own, so they get at least the error that the fit's scale implies.
+        stretch = np.fmax(lacks_error * np.hypot.reduce(whitened, axis=1) * estimate[-2] / tails.errors, 1)
+        if posterior.skewness:
+            # The estimator's target then depends on the errors' law, whose uncertainty only the formula allows for.
+            ratios = np.fmin(np.fmax(formula_errors() / tails.errors, 1), MAX_STRETCH)
+            stretch = np.maximum(stretch, ratios ** min(2 * posterior.skewness, 1))
         return tails._replace(distances=tails.distances * stretch[:, None])
 
     def joint_test(self, contrasts: Floats, lacks_error: bool) -> tuple[float, float] | None:
