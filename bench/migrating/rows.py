@@ -199,7 +199,7 @@ CHECKS = {
     'fit.conf_int(covariance="sandwich")': inference,
     "fit.weights": weights,
     'fit.predict(new, interval="prediction", covariance="sandwich")': prediction,
-    'fit.test(small, kind="deviance")': nested_test,
+    'fit.test(small, kind="deviance", covariance="sandwich")': nested_test,
     'fit.test(small, covariance="sandwich")': nested_test,
     'fit.test(R, covariance="sandwich")': restrictions,
     "plots.outlier_map(fit)": outlier_map,
