@@ -39,6 +39,7 @@ def test_the_default_covers_where_the_formula_does_not(name):
 
 def test_under_one_known_law_the_interval_is_students(monkeypatch):
     """For least squares, the conditional interval is then the classical one."""
+    monkeypatch.setattr("robustboot._families.regression.calibration.calibrator.MAX_STRETCH", 1)
     monkeypatch.setattr(laws, "LAWS", ((np.inf, 1e-12, 1.0),))
     monkeypatch.setattr(sampling, "laws", laws.laws.__wrapped__)
     monkeypatch.setattr(sampling, "find_patterns", lambda *_: [])
@@ -143,3 +144,13 @@ def test_skewed_errors_move_the_target_of_noisy_rows_toward_their_mode():
     assert -8 < loud < -4  # the mode is at -0.8 spreads
     assert skewness.evidence_of_skewness(errors) > 0.8
     assert skewness.evidence_of_skewness(stats.norm.ppf(np.arange(1, 400) / 400)) == 0
+
+
+@pytest.mark.full_chains
+def test_a_spread_that_grows_toward_both_ends_is_covered():
+    def covers(rng):
+        X = rng.normal(size=(50, 4))
+        fit = rb.mm_regression(X, (0.5 + np.abs(X[:, 0])) * rng.normal(size=50), n_candidates=30)
+        return fit.conf_int()[1].prod() < 0
+
+    assert np.mean([covers(np.random.default_rng(seed)) for seed in range(400)]) >= 0.92

@@ -147,11 +147,11 @@ class FittedLinear(FittedModel):
         """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""
         if self.formula_serves_all:
             return None
+        p, formula = len(self.coefficients), partial(self.errors, "adjusted", contrasts)
         if contrasts is None:
             contrasts, lacks_error, left_out = np.eye(len(self.params)), self.undetermined, np.isnan(self.params)
         else:
             lacks_error, left_out = self.lacks_error(contrasts), self.lacks_estimate(contrasts)
-        p, formula = len(self.coefficients), partial(self.errors, "adjusted", contrasts)
         return self.calibrator.tails(contrasts[:, :p], lacks_error, left_out | contrasts[:, p:].any(axis=1), formula)
 
     @lazy

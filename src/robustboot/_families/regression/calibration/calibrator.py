@@ -76,11 +76,10 @@ class Calibrator:
         whitened[~chosen | posterior.lacks_error(whitened)] = np.nan
         tails = tabulate(posterior, whitened, contrasts @ estimate[:-2], estimate[-2])
         # Tied rows show no spread of their own, so they get at least the error that the fit's scale implies.
-        stretch = np.fmax(lacks_error * np.hypot.reduce(whitened, axis=1) * estimate[-2] / tails.errors, 1)
-        if posterior.skewness:
-            # The estimator's target then depends on the errors' law, whose uncertainty only the formula allows for.
-            ratios = np.fmin(np.fmax(formula_errors() / tails.errors, 1), MAX_STRETCH)
-            stretch = np.maximum(stretch, ratios ** min(2 * posterior.skewness, 1))
+        floors = lacks_error * np.hypot.reduce(whitened, axis=1) * estimate[-2]
+        # The draws know only some laws and patterns of spread, while the formula assumes none.
+        floors = np.fmax(floors, np.minimum(formula_errors(), MAX_STRETCH * tails.errors))
+        stretch = np.fmax(floors / tails.errors, 1)
         return tails._replace(distances=tails.distances * stretch[:, None])
 
     def joint_test(self, contrasts: Floats, lacks_error: bool) -> tuple[float, float] | None:

@@ -48,7 +48,6 @@ class Posterior(NamedTuple):
     basis: Floats  # from a combination of the centred coefficients to one of the chain's, in scales
     lone: Floats  # the whitened rows that each fix their own fitted value
     dof: int
-    skewness: float  # the evidence of it, from zero to one
 
     def lacks_error(self, whitened: Floats) -> Flags:
         """Whether each combination rests in part on such a row."""
@@ -129,4 +128,4 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe,
         # The shift is known only roughly, so the draws take from none of it to twice as much.
         shift = skewness * target_shift(chain.design, about_centre, spreads, rows.weight)
         draws.means[:] += np.outer(2 * (np.arange(n_kept) * GOLDEN % 1), shift)
-    return Posterior(draws, sign * basis, lone, n - p, skewness)
+    return Posterior(draws, sign * basis, lone, n - p)
