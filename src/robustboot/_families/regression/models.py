@@ -80,6 +80,7 @@ class Model(NamedTuple):
     spec: Spec
     loss: WeightFunction
     settings: str
+    fallback: "Model | None" = None  # if the scale collapses on the p rows that any plane can pass through
 
 
 def _searched(
@@ -198,7 +199,10 @@ def m_model(
     else:
         final = final._replace(rule=ScaleRule.MEDIAN)
     settings = "least squares" if loss == "squared" else f"{loss}, tuning {function.tuning:.6g}, scale {scale}"
-    return Model("M", _then(spec, final), function, settings)
+    fallback = None
+    if final.rule == ScaleRule.MEDIAN:
+        fallback = m_model(engine, location, loss, efficiency, tuning, "huber", n_candidates, p)
+    return Model("M", _then(spec, final), function, settings, fallback)
 
 
 @_remembered

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustboot._data.design import Recipe
-from robustboot._types import Floats
+from robustboot._types import Floats, Integers
 
 
 class Shape(IntEnum):
@@ -36,12 +36,17 @@ class Pattern(NamedTuple):
         return np.interp(design[:, self.columns[0]], self.knots, self.heights)
 
 
-def _distinct(column: Floats) -> tuple[Floats, Floats]:
+def _distinct(column: Floats) -> tuple[Floats, Integers]:
     """A column's distinct values, and each row's place among them. The design is known only to rounding."""
-    values, places = np.unique(column, return_inverse=True)
-    distances = np.abs(values - np.median(values))
-    steps = np.diff(values, prepend=-np.inf) > 1e-12 * (distances + np.median(distances)) + 1e-15 * np.abs(values)
-    return values[steps], (np.cumsum(steps) - 1)[places]
+    order = np.argsort(column)
+    values, steps, places = column[order], np.ones(len(column), bool), np.empty(len(column), np.intp)
+    np.not_equal(values[1:], values[:-1], out=steps[1:])
+    distinct = values[steps]
+    distances = np.abs(distinct - distinct[len(distinct) // 2])
+    rounding = 1e-12 * (distances + np.sort(distances)[len(distinct) // 2]) + 1e-15 * np.abs(distinct)
+    steps[steps] = np.append(True, distinct[1:] - distinct[:-1] > rounding[1:])
+    places[order] = steps.cumsum() - 1
+    return values[steps], places
 
 
 def _levels(name: str, design: Floats, columns: list[int]) -> list[Pattern]:
@@ -63,7 +68,7 @@ def _along(name: str, column: int, knots: Floats, sizes: Floats) -> Iterator[Pat
 
 def find_patterns(design: Floats, counts: Floats, recipe: Recipe) -> list[Pattern]:
     """`design` has the recipe's columns, in rows whose counts are positive."""
-    patterns, categorical, flags = list[Pattern](), list[int](), dict[int, tuple[str, Floats]]()
+    patterns, categorical, flags = list[Pattern](), list[int](), dict[int, tuple[str, Integers]]()
     for name, columns in recipe.terms.items():
         factors = list(recipe.factors.get(name, {}).values())
         if factors and all(factors):

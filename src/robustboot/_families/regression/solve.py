@@ -32,7 +32,8 @@ def _collinear(solution: RegressionSolution, names: tuple[str, ...]) -> FitError
 
 def _solve_full_rank(
     engine: Engine, design: DesignData, names: tuple[str, ...], model: Model, seed: int, workers: int
-) -> RegressionSolution:
+) -> tuple[Model, RegressionSolution]:
+    """The estimator that served, which is the model or its fallback, and its solution."""
     rows = design.rows
     if rows.total < model.spec.min_rows:
         dropped = "" if rows.kept is None else f", after {rows.n_given - rows.n_kept} incomplete ones were dropped"
@@ -60,7 +61,10 @@ def _solve_full_rank(
             'a typical residual, or use scale="mad"',
             Status.UNUSABLE_SCALE,
         )
-    return solution
+    if solution.status == Status.EXACT_FIT and model.fallback is not None:
+        if solution.weights() @ rows.counts_or_ones() <= len(names):
+            return _solve_full_rank(engine, design, names, model.fallback, seed, workers)
+    return model, solution
 
 
 Linear = TypeVar("Linear", bound=FittedLinear)
@@ -79,14 +83,14 @@ def solve(
     names = recipe.names
     model = model_for(len(names))
     try:
-        solution = _solve_full_rank(engine, design, names, model, seed, workers)
+        model, solution = _solve_full_rank(engine, design, names, model, seed, workers)
     except FitError:
         aliases = find_aliases(design) if may_alias and rows.total else None
         if aliases is None or not 0 < (rank := np.count_nonzero(~aliases.aliased)) < min(len(names), rows.total):
             raise
         model = model_for(int(rank))
         aliased, own_names = aliases.aliased[intercept:], tuple(compress(names, ~aliases.aliased))
-        solution = _solve_full_rank(engine, design._replace(x=x[:, ~aliased]), own_names, model, seed, workers)
+        model, solution = _solve_full_rank(engine, design._replace(x=x[:, ~aliased]), own_names, model, seed, workers)
         columns = x[:, aliased] * (1 if rows.precisions is None else np.sqrt(rows.precisions)[:, None])
         solution = cast(RegressionSolution, AliasedSolution(solution, aliases, columns, rows.total))
     unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None

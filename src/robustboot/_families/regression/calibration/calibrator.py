@@ -16,7 +16,6 @@ from .curvature import Curvature
 from .sampling import Posterior, Rows, draw_posterior
 from .tails import Tails, joint_test, tabulate
 
-MAX_STRETCH = 2  # under high leverage the formula can be far too wide
 MAX_COPIES = 2**20  # that frequency weights may add to the rows
 
 
@@ -77,10 +76,11 @@ class Calibrator:
         tails = tabulate(posterior, whitened, contrasts @ estimate[:-2], estimate[-2])
         # Tied rows show no spread of their own, so they get at least the error that the fit's scale implies.
         floors = lacks_error * np.hypot.reduce(whitened, axis=1) * estimate[-2]
-        # The draws know only some laws and patterns of spread, while the formula assumes none.
-        floors = np.fmax(floors, np.minimum(formula_errors(), MAX_STRETCH * tails.errors))
-        stretch = np.fmax(floors / tails.errors, 1)
-        return tails._replace(distances=tails.distances * stretch[:, None])
+        distances = tails.distances * np.fmax(floors / tails.errors, 1)[:, None]
+        # The patterns fit the spread only roughly, while the formula assumes none. So the more uneven the spread,
+        # the further the formula may widen an interval. Under high leverage it can be far too wide.
+        formula = np.minimum(formula_errors()[:, None] * tails.deviates, distances * np.exp(posterior.unevenness / 2))
+        return tails._replace(distances=np.fmax(distances, formula))
 
     def joint_test(self, contrasts: Floats, lacks_error: bool) -> tuple[float, float] | None:
         """The statistic and the p-value, that they are all zero. None if the formula must serve."""

@@ -22,7 +22,8 @@ class Chain(NamedTuple):
     design: Floats  # (coefficients, rows), whitened
     residuals: Floats  # of the fit, in its scales
     resolution: float  # added to each residual in quadrature, so that tied rows cannot take the spread to zero
-    patterns: Floats  # (patterns, rows), centred
+    patterns: Floats  # (patterns, rows)
+    effects: Floats  # to start from
     priors: Floats  # (patterns, 3): the log odds that an effect is not zero, and then its mean and its deviation
     laws: Laws
     # The random numbers, with a row for each sweep. Each step has one normal and two uniforms; the change has normals.

@@ -16,14 +16,12 @@ MIN_ROWS = 20  # the curvature is then known to within a quarter of itself
 MIN_ROWS_FOR_LOCATION = 8  # which has no spread to vary, and no leverage
 MIN_ROWS_EACH = 5  # in all, for each coefficient: with fewer, the fit has shaped its own residuals
 HIGH_LEVERAGE = 0.3
-MAX_PRODUCTS = 2**22  # beyond which only the rows of most leverage are summed
-MIN_SUMMED = 256
+MIN_SUMMED = 256  # beyond these, a row is left out if its leverage is too small to make the count few
 CACHED_VALUES = 2**16
 
 
 class Curvature(NamedTuple):
-    rows: Floats  # each times the root of m, and the fourth root of its count
-    leverages: Floats
+    rows: Floats  # those of most leverage, each times the root of m and the fourth root of its count
     inverse: Floats  # of the Hessian
     units: Floats  # of the columns
     min_rows: float
@@ -41,16 +39,16 @@ class Curvature(NamedTuple):
         min_rows = MIN_ROWS if p > 1 else MIN_ROWS_FOR_LOCATION
         if (leverages > HIGH_LEVERAGE * np.sqrt(counts)).any():  # a few rows then set every combination's leverages
             min_rows *= 4
-        return Curvature(rows, leverages, inverse, units, min_rows if counts.sum() >= MIN_ROWS_EACH * p else np.inf)
+        if len(rows) > MIN_SUMMED:
+            rows = rows[leverages > min(np.partition(leverages, -MIN_SUMMED)[-MIN_SUMMED], 0.5 / min_rows)]
+        return Curvature(rows, inverse, units, min_rows if counts.sum() >= MIN_ROWS_EACH * p else np.inf)
 
     def serves(self, contrasts: Floats) -> Flags:
         """Each combination of the centred coefficients."""
         rows, scaled = self.rows, contrasts / self.units
         scaled /= np.abs(scaled).max(axis=1, keepdims=True).clip(1e-300)
-        if len(rows) > (n_summed := max(MAX_PRODUCTS // max(len(scaled), 1), MIN_SUMMED)):
-            rows = rows[np.argpartition(self.leverages, -n_summed)[-n_summed:]]
         directions, fourths = scaled @ self.inverse, np.empty(len(scaled))
-        for start in range(0, len(scaled), step := CACHED_VALUES // len(rows) + 1):
+        for start in range(0, len(scaled), step := CACHED_VALUES // (len(rows) + 1) + 1):
             squares = np.square(directions[start : start + step] @ rows.T)
             fourths[start : start + step] = np.einsum("ij,ij->i", squares, squares)
         return np.asarray(np.einsum("ij,ij->i", directions, scaled) ** 2 > self.min_rows * fourths.clip(1e-300))

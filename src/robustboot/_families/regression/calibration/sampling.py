@@ -1,6 +1,5 @@
 """From a fit's rows to draws of its error. No order of the rows, and no coding of the columns, changes them."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,28 +8,20 @@ import numpy as np
 from robustboot._data.design import Recipe
 from robustboot._types import Flags, Floats, Integers
 
-from ..estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
-from ..patterns import Shape, find_patterns
+from ..estimability import SOME_SHARE, unit_rows
 from .chain import N_LEVEL_STEPS, Chain, Draws
 from .laws import laws
+from .priors import patterns_and_priors, starting_effects
 from .skewness import evidence_of_skewness, target_shift
 
 RESOLUTION = 0.1  # in the fit's scales
 FAR = 1e4  # a row whose residual is more scales than this is left out, so that its exact size cannot matter
 N_DRAWS = 128
 BURN_IN = 48
+FEW_ROWS = 50  # below which the chain mixes slowly, and is thinned more
 MANY_ROWS = 400  # from which the draws vary little, and half as many serve
 MAX_ROOT_VALUES = 2**24
 GOLDEN = (5**0.5 - 1) / 2
-
-# The prior of each kind of pattern: its odds, the further odds if one row makes it, its mean and its deviation.
-# A level or a far row is much more often noisy than quiet; a trend of 0.8 is a fiftyfold spread over the range.
-PRIORS = {
-    Shape.LEVEL: (0.25, 1.0, 1.6, 1.4),
-    Shape.TREND: (0.15, 0, 0, 0.8),
-    Shape.BOTH_ENDS: (0.03, 0, 0, 0.8),
-    Shape.DISTANCE: (0.03, 1.0, 0.7, 0.5),
-}
 
 
 class Rows(NamedTuple):
@@ -48,15 +39,11 @@ class Posterior(NamedTuple):
     basis: Floats  # from a combination of the centred coefficients to one of the chain's, in scales
     lone: Floats  # the whitened rows that each fix their own fitted value
     dof: int
+    unevenness: float  # the standard deviation of the rows' log spreads
 
     def lacks_error(self, whitened: Floats) -> Flags:
         """Whether each combination rests in part on such a row."""
         return np.asarray(np.sum((unit_rows(whitened) @ self.lone.T) ** 2, axis=1) > SOME_SHARE)
-
-
-def _signed(values: Floats) -> Floats:
-    """Along the last axis, with the sign that makes a sum with irregular weights positive."""
-    return np.asarray(values * np.where(values @ np.sqrt(np.arange(values.shape[-1]) + 2.0) < 0, -1, 1)[..., None])
 
 
 def _canonical_order(orthonormal: Floats, residuals: Floats) -> Integers:
@@ -64,23 +51,6 @@ def _canonical_order(orthonormal: Floats, residuals: Floats) -> Integers:
     sizes = np.arcsinh(np.abs(residuals))
     keys = np.array([np.sum(orthonormal**2, axis=1), *(orthonormal @ (orthonormal.T @ sizes**k) for k in (1, 2))])
     return np.lexsort(np.round([residuals, *keys, sizes], 5))
-
-
-def _patterns_and_priors(design: Floats, recipe: Recipe, cautious: bool) -> tuple[Floats, Floats]:
-    found = find_patterns(design, np.ones(len(design)), recipe)
-    patterns, priors = np.empty((len(found), len(design))), np.empty((len(found), 3))
-    n_alike = Counter(pattern.shape for pattern in found)
-    for values, prior, pattern in zip(patterns, priors, found, strict=True):
-        values[:] = pattern.at(design)
-        values -= values.mean()
-        values[:] = _signed(values) if pattern.shape == Shape.TREND else values
-        odds, odds_alone, *prior[1:] = PRIORS[pattern.shape]
-        odds /= np.sqrt(n_alike[pattern.shape])
-        if cautious:  # the data cannot show the spread of one or two rows, so the prior must allow for more
-            odds += odds_alone * (values.max() ** 2 / max(values @ values, 1e-300)) ** 2
-        prior[0] = np.log(odds)
-    order = np.lexsort([*np.round(priors.T, 6), np.round(patterns @ np.cos(np.arange(len(design))), 6)])
-    return patterns[order], priors[order]
 
 
 def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe, cautious: bool) -> Posterior | None:
@@ -102,16 +72,18 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe,
     rotation, upper = np.linalg.qr(orthonormal[order].T @ generator.standard_normal((n, p)))
     rotation *= np.sign(upper.diagonal())
     basis = np.linalg.solve(triangle, rotation) / units[:, None]
-    patterns, priors = _patterns_and_priors(rows.design[used[order]], recipe, cautious)
+    leverages = np.sum(orthonormal**2, axis=1)
+    patterns, priors = patterns_and_priors(rows.design[used[order]], leverages[order], recipe, cautious)
 
-    thinning, n_steps = 2 if n < MANY_ROWS else 1, N_LEVEL_STEPS + 2 * len(patterns)
-    n_kept = min(N_DRAWS * thinning // 2, max(MAX_ROOT_VALUES // p**2, 8))
-    n_sweeps = BURN_IN + n_kept * thinning
+    n_draws, thinning = (N_DRAWS // 2, 1) if n >= MANY_ROWS else (N_DRAWS, 4 if n < FEW_ROWS else 2)
+    n_kept = min(n_draws, max(MAX_ROOT_VALUES // p**2, 8))
+    n_sweeps, n_steps = BURN_IN + n_kept * thinning, N_LEVEL_STEPS + 2 * len(patterns)
     chain = Chain(
         np.ascontiguousarray((centred[order] @ basis).T),
         sign * residuals[order],
         RESOLUTION,
         patterns,
+        starting_effects(patterns, residuals[order]),
         priors,
         laws(),
         generator.standard_normal((n_sweeps, n_steps + p)),
@@ -120,7 +92,7 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe,
         n_kept,
         thinning,
     )
-    lone = orthonormal[np.sum(orthonormal**2, axis=1) > WHOLE_SHARE] @ rotation
+    lone = orthonormal[leverages > 1 - 0.1 / FAR**2] @ rotation  # even a far row beside one lowers its leverage more
     draws = sample(chain)
     about_centre = chain.residuals - draws.means.mean(axis=0) @ chain.design
     spreads = np.exp(draws.log_spreads)
@@ -128,4 +100,4 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe,
         # The shift is known only roughly, so the draws take from none of it to twice as much.
         shift = skewness * target_shift(chain.design, about_centre, spreads, rows.weight)
         draws.means[:] += np.outer(2 * (np.arange(n_kept) * GOLDEN % 1), shift)
-    return Posterior(draws, sign * basis, lone, n - p)
+    return Posterior(draws, sign * basis, lone, n - p, float(draws.log_spreads.std()))

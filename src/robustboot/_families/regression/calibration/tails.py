@@ -10,7 +10,7 @@ from .sampling import Posterior
 
 # A combination's draws are weighted by this power of its standard deviation, so that its interval is set under a
 # prior that leans toward the spreads which are worst for it. Where the data fix the spread, that changes nothing.
-TILT = 0.6
+TILT = 0.3
 NEAR, BEYOND = np.linspace(0, 1, 5)[:-1], np.sinh(np.linspace(0, 7, 22))
 CACHED_VALUES = 2**16
 

@@ -40,7 +40,7 @@ cdef class _Sampler:
         rows[0], rows[4] = columns[self.p], 1
         self.gram, self.factor = np.empty((2, self.p * self.p))
         self.mean, self.change = np.empty((2, self.p))
-        self.effects = np.zeros(len(chain.patterns))
+        self.effects, rows[1, :self.n] = chain.effects.copy(), chain.effects @ chain.patterns
 
     cdef double _log_likelihood(self, size law, const double* pattern, double step) noexcept nogil:
         """If the log spreads moved by `step` times the pattern."""

@@ -14,7 +14,7 @@ GRID = np.linspace(LEAST, GREATEST, (GREATEST - LEAST) * STEPS + 1)
 class _Sampler:
     def __init__(self, chain: Chain) -> None:
         self.chain, self.law = chain, len(chain.laws.log_priors) - 1
-        self.log_spreads, self.effects = np.zeros(len(chain.residuals)), np.zeros(len(chain.patterns))
+        self.log_spreads, self.effects = chain.effects @ chain.patterns, chain.effects.copy()
         self.log_sizes = np.log(np.hypot(chain.residuals, chain.resolution))
 
     def log_likelihood(self, law: int, log_spreads: Floats) -> float:
