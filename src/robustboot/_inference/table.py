@@ -1,5 +1,6 @@
 """A table of results that prints in a terminal, shows in a notebook, and converts to a data frame."""
 
+import decimal
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,14 @@ def _show(value: Any, digits: int = DIGITS) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
+def _show_above(floor: float | None, value: Any, digits: int) -> str:
+    """A value at its floor is only a bound. It may have been stored with two digits, and so a little above it."""
+    if floor is None or not value <= max(floor * (1 + 1e-9), float(f"{floor:.2g}")):
+        return _show(value, digits)
+    bound = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).create_decimal(f"{floor:.9g}")
+    return f"< {float(bound):.2g}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Table(Result):
     """Results by row, under a title and some facts. ``table["name"]`` is a column.
@@ -43,6 +52,8 @@ class Table(Result):
         What a reader must know before trusting the figures.
     label_name : str
         What the labels are, such as parameters or groups.
+    floors : mapping of str to float
+        The least value that a column can hold, such as a bootstrap's p-value. A value there prints as a bound.
     """
 
     title: str
@@ -51,6 +62,7 @@ class Table(Result):
     facts: Mapping[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
     label_name: str = "parameter"
+    floors: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Any of these may be an array that a fit keeps.
@@ -75,7 +87,8 @@ class Table(Result):
             if 0 < upper - lower < abs(upper) < math.inf:
                 digits = min(max(DIGITS, 3 + math.ceil(math.log10(abs(upper) / (upper - lower)))), 17)
         finer = dict.fromkeys(("estimate", "lower", "upper"), digits)
-        return [_show(self.labels[i], 15), *(_show(self[name][i], finer.get(name, DIGITS)) for name in self.columns)]
+        figures = (_show_above(self.floors.get(name), self[name][i], finer.get(name, DIGITS)) for name in self.columns)
+        return [_show(self.labels[i], 15), *figures]
 
     def _cells(self) -> list[list[str]]:
         n, half = len(self.labels), MAX_ROWS_SHOWN // 8
