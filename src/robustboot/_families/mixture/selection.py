@@ -112,4 +112,6 @@ def compare_mixtures(
         facts["lowest EIC"] = "undecided"
     if n_resamples and method == "fixed":
         notes.append('"fixed" understates the bias, so its EIC favours too many components.')
-    return ComponentSelection("Number of components", list(fits), columns, facts, notes, "components", fits, bounds)
+    return ComponentSelection(
+        "Number of components", list(fits), columns, facts, notes, "components", fits=fits, _lower_bounds=bounds
+    )
