@@ -62,7 +62,7 @@ class Table(Result):
     facts: Mapping[str, Any] = field(default_factory=dict)
     notes: Sequence[str] = ()
     label_name: str = "parameter"
-    floors: Mapping[str, float] = field(default_factory=dict)
+    floors: Mapping[str, float] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         # Any of these may be an array that a fit keeps.
