@@ -13,9 +13,9 @@ from .derived import Derivation
 from .gaps import Gaps
 from .influence import Moments
 from .intervals import Distribution, Links, Rule
-from .model import FittedModel, measure
+from .model import FittedModel
 from .plans import Plan
-from .replicates import each_with_its_columns
+from .solved import each_with_its_columns, measure
 
 
 class Part(NamedTuple):

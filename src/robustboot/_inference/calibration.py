@@ -3,7 +3,7 @@
 A family decides which parameters need them, and how to find them. They replace the formula's only there.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +22,14 @@ class Calibration(Protocol):
 
     def p_values(self, null: Floats) -> Floats:
         """Twice the tail at which `limits` first leaves out `null`."""
+
+
+class JointCalibration(NamedTuple):
+    """Of a test of several restrictions."""
+
+    statistic: float
+    p_value: float
+    needs_formula: bool  # whether it leaves out a source of error, so that the formula's p-value is a floor
 
 
 def overlay(formula: Floats, calibrated: Floats) -> Floats:

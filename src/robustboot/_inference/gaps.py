@@ -8,9 +8,8 @@ import numpy as np
 from robustboot._errors import Status
 from robustboot._types import Counts, Flags, Floats, Integers
 
-from .model import FittedModel
 from .plans import MovingBlocks, Plan, Units
-from .replicates import each_with_its_columns
+from .solved import Solved, each_with_its_columns
 
 FOLDS = 32
 
@@ -34,7 +33,7 @@ def _partitions(plan: Plan) -> list[Iterator[Counts]]:
     return [_leaving_out(plan.unit_of_row, plan.multiplier)] if isinstance(plan, Units) and plan.clustered else []
 
 
-def _drift_without_clusters(fit: FittedModel, partition: Iterator[Counts]) -> list[Floats]:
+def _drift_without_clusters(fit: Solved, partition: Iterator[Counts]) -> list[Floats]:
     """For each set of folds, the drift of those that are singular. Empty if no one cluster decides anything."""
     if "fixed" not in fit.methods:
         return []
@@ -47,23 +46,23 @@ def _drift_without_clusters(fit: FittedModel, partition: Iterator[Counts]) -> li
     return sets
 
 
-def _moves(fit: FittedModel, contrasts: Floats | None, drift: Floats) -> Flags:
+def _moves(fit: Solved, contrasts: Floats | None, drift: Floats) -> Flags:
     return drift != 0 if contrasts is None else fit.moves(contrasts, drift)
 
 
 class Gaps(NamedTuple):
     """`contrasts` has a row for each combination of the fits' parameters, or is None for the parameters."""
 
-    fits: Sequence[FittedModel]
+    fits: Sequence[Solved]
     drift: Floats | None  # of the replicates
     cluster_drift: Sequence[list[list[Floats]]]  # of each fit, for each partition
 
     @staticmethod
-    def of(fits: Sequence[FittedModel], plan: Plan, drift: Floats | None) -> "Gaps":
+    def of(fits: Sequence[Solved], plan: Plan, drift: Floats | None) -> "Gaps":
         without = [[_drift_without_clusters(fit, partition) for partition in _partitions(plan)] for fit in fits]
         return Gaps(fits, drift, without)
 
-    def _parts(self, contrasts: Floats | None) -> Iterator[tuple[FittedModel, slice, Floats | None, slice]]:
+    def _parts(self, contrasts: Floats | None) -> Iterator[tuple[Solved, slice, Floats | None, slice]]:
         """Each fit, its columns, its part of the contrasts, and the results that it bears on."""
         for fit, columns in each_with_its_columns(self.fits):
             yield (

@@ -15,22 +15,22 @@ import numpy as np
 from robustboot._types import Counts, Floats, Integers
 
 from .block_length import choose_block_length
-from .model import FittedModel, influence_chunks
 from .plans import InfluenceChunk, MovingBlocks, Plan, Units
-from .replicates import LANES, MAX_BYTES, each_with_its_columns
+from .solved import Solved, each_with_its_columns, influence_chunks
 
 MIN_SHARE = 0.01  # of the rows or of a variance; a piece with less has too little leverage to matter
+MAX_PIECES, MAX_COUNTS = 32, 10**7  # left out in one call, and their rows' weights
 SEGMENTS = 4  # in a window of a series; neighbouring windows differ by one
 OVERLAP_GAIN = 1.5  # in degrees of freedom, of overlapping windows over separate ones
 
 
-def series_influence(fits: Sequence[FittedModel], adjusted: bool = False) -> Floats:
+def series_influence(fits: Sequence[Solved], adjusted: bool = False) -> Floats:
     """Of each row with all its copies, as (parameters, rows)."""
     return np.hstack([values * counts for values, counts in influence_chunks(fits, adjusted)])
 
 
 def _for_leverage(
-    fits: Sequence[FittedModel], linear: Floats, weights: Floats, shares: Floats, without: Callable[[Integers], Floats]
+    fits: Sequence[Solved], linear: Floats, weights: Floats, shares: Floats, without: Callable[[Integers], Floats]
 ) -> Floats:
     """Half of what the parameters lose with each piece, beyond the `linear` that its influence values predict.
 
@@ -41,7 +41,7 @@ def _for_leverage(
         squares = np.square(linear / np.abs(linear).max(axis=1, keepdims=True)) * weights
         shares = np.fmax(shares, np.fmax.reduce(squares / squares.sum(axis=1, keepdims=True)))
     pieces = np.flatnonzero((shares >= MIN_SHARE) & (weights > 0))
-    step = max(1, min(LANES, MAX_BYTES // (32 * fits[0].rows.n_kept)))
+    step = max(1, min(MAX_PIECES, MAX_COUNTS // fits[0].rows.n_kept))
     for start in range(0, len(pieces), step):
         chosen = pieces[start : start + step]
         counts = without(chosen) * fits[0].rows.counts_or_ones()
@@ -67,6 +67,10 @@ class Jackknifed:
         return self.plan.description
 
     @property
+    def dof(self) -> float:
+        return self.plan.dof
+
+    @property
     def bytes_each(self) -> int:
         return self.plan.bytes_each
 
@@ -77,16 +81,16 @@ class Jackknifed:
         yield self.values.copy(), self.weights
 
 
-def _of_clusters(fits: Sequence[FittedModel], plan: Units) -> Jackknifed:
+def _of_clusters(fits: Sequence[Solved], plan: Units) -> Jackknifed:
     (linear, copies), (adjusted, _) = (next(plan.pool(influence_chunks(fits, each))) for each in (False, True))
     # In the jackknife's terms: what the estimate loses with each cluster, n of which count as n - 1.
     root = np.sqrt(plan.dof_share)
     linear, adjusted, weights = linear / root, adjusted / root, copies * plan.dof_share
-    shares = np.bincount(plan.unit_of_row, fits[0].rows.counts, len(weights)) / fits[0].n_rows
+    shares = np.bincount(plan.unit_of_row, fits[0].rows.counts, len(weights)) / fits[0].rows.total
     return Jackknifed(plan, adjusted + _for_leverage(fits, linear, weights, shares, plan.without), weights)
 
 
-def _of_series(fits: Sequence[FittedModel], plan: MovingBlocks) -> Jackknifed:
+def _of_series(fits: Sequence[Solved], plan: MovingBlocks) -> Jackknifed:
     """The windows are as long as the data need, even if the user's blocks are shorter."""
     n, influence = plan.n_rows, series_influence(fits)
     length = max(plan.length, choose_block_length(influence))
@@ -109,7 +113,7 @@ def _of_series(fits: Sequence[FittedModel], plan: MovingBlocks) -> Jackknifed:
     return Jackknifed(plan, (pooled(series_influence(fits, True)) + excess) / np.sqrt(gain), weights * gain)
 
 
-def with_leverage(fits: Sequence[FittedModel], plan: Plan) -> Plan:
+def with_leverage(fits: Sequence[Solved], plan: Plan) -> Plan:
     """The plan from which these fits' adjusted intervals take their errors and degrees of freedom."""
     if isinstance(plan, MovingBlocks):
         return _of_series(fits, plan)

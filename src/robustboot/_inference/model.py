@@ -5,10 +5,11 @@ A family subclasses `FittedModel`, and its public `Fit` holds one. Intervals, te
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import wraps
 from itertools import compress
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -19,14 +20,44 @@ from robustboot._results import Result, lazy
 from robustboot._solve.protocol import Engine, Linearisation, Solution
 from robustboot._types import Flags, Floats
 
-from .calibration import Calibration, overlay
-from .influence import CACHED_VALUES, Moments, accumulate_moments, combine
+from .calibration import Calibration, JointCalibration, overlay
+from .gaps import Gaps
+from .influence import Moments
 from .intervals import Links, Rule, student
-from .plans import InfluenceChunk, PlainRows, Plan
+from .jackknife import Jackknifed, with_leverage
+from .plans import InfluenceChunk, MovingBlocks, PlainRows, Plan
+from .rescaled import Rescaled
+from .solved import influence_chunks as influence_chunks
+from .solved import measure as measure
 
 METHODS = ("frb", "warm", "full", "fixed")
 COVARIANCES = ("calibrated", "adjusted", "sandwich")
 REJECTED = 4.685061  # in scales: where Tukey's weight, at 95% efficiency, reaches zero
+
+Value = TypeVar("Value")
+
+
+class SingularHypothesisError(ValueError):
+    """Some combination of the restrictions has a variance of zero."""
+
+    def __init__(
+        self,
+        cause: str = "some combination of them rests on tied rows, or on too few rows or clusters to show its error",
+    ) -> None:
+        super().__init__(cause)
+
+    def __str__(self) -> str:
+        return f"the covariance of these restrictions is singular: {self.args[0]}; test fewer"
+
+
+def shared(compute: Callable[[Any], Value]) -> lazy[Value]:
+    """A lazy value that no plan changes. A model computes it once, for itself and all that `under` makes of it."""
+
+    @wraps(compute)
+    def from_origin(fit: "FittedModel") -> Any:
+        return compute(fit) if fit.origin is None else getattr(fit.origin, compute.__name__)
+
+    return lazy(from_origin)
 
 
 @dataclass(eq=False, repr=False)
@@ -41,6 +72,9 @@ class FittedModel(Result, ABC):
     engine: Engine
     solution: Solution
     rows: UsedRows
+    # Only `under` sets these: another plan than the model's own, and the model that was solved.
+    given_plan: Plan | None = field(default=None, kw_only=True)
+    origin: Self | None = field(default=None, kw_only=True)
 
     # What a family says of itself.
 
@@ -111,8 +145,13 @@ class FittedModel(Result, ABC):
     def notes(self) -> list[str]:
         """For the foot of the summary, and of the bootstrap's."""
         notes = [] if self.converged else ["The iteration stopped at its cap, before it converged."]
-        if self.refusal() is None and (lost := self.without_interval & ~np.isnan(self.params)).any():
-            notes.append(f"No interval for {', '.join(compress(self.param_names, lost))}: {self.why_undetermined}.")
+        if self.refusal() is not None:
+            return notes
+        lost, lone = self.without_interval & ~np.isnan(self.params), self.decided_by_one_unit(None)
+        piece = "block" if isinstance(self.plan, MovingBlocks) else "cluster"
+        for which, why in ((lost & ~lone, self.why_undetermined), (lost & lone, f"one {piece} alone decides it")):
+            if which.any():
+                notes.append(f"No interval for {', '.join(compress(self.param_names, which))}: {why}.")
         return notes
 
     def kept(self) -> Flags:
@@ -126,9 +165,28 @@ class FittedModel(Result, ABC):
     def align(self, replicates: Floats) -> None:
         """Give refitted replicates, in place, the labels of this fit."""
 
-    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
-        """Of these combinations or, for None, of the parameters. None if the formula serves them all."""
+    def calibrate_rows(self, contrasts: Floats | None) -> Calibration | None:
+        """Of these combinations or, for None, of the parameters. None if the formula serves them all.
+
+        It may take the rows as independent: `calibrate` carries it over to clusters and blocks.
+        """
         return None
+
+    def calibrate_jointly(self, matrix: Floats, null: Floats) -> JointCalibration | None:
+        """The test of `matrix @ params = null`. None if the formula serves. By default, Bonferroni's."""
+        if (calibration := self.calibrate(matrix)) is None or np.isnan(calibration.errors).all():
+            return None
+        if self.lacks_error(matrix).any():
+            return None
+        roots = matrix @ self.root("adjusted")
+        correlated = roots / np.hypot.reduce(roots, axis=1, keepdims=True).clip(1e-300)
+        distances = (self.values_of(matrix) - null) / self.errors("calibrated", matrix)
+        statistic = float(np.sum(np.linalg.lstsq(correlated, distances, rcond=None)[0] ** 2))
+        from scipy.special import stdtr
+
+        formula = 2 * stdtr(measure([self], matrix, self.adjusted_plan, adjusted=True).dof, -np.abs(distances))
+        least = float(overlay(formula, calibration.p_values(null)).min())
+        return JointCalibration(statistic, min(1.0, len(matrix) * least), True)
 
     def linearised_for(self, method: str, correct_scale: bool) -> Linearisation:
         """For the one-step method "frb" or "fixed"."""
@@ -138,7 +196,7 @@ class FittedModel(Result, ABC):
 
     # What the data cannot show. `contrasts` has a row for each linear combination of the parameters.
 
-    @lazy
+    @shared
     def undetermined(self) -> Flags:
         """The parameters to which the formula gives no error."""
         unbounded = np.isinf(self.params)
@@ -146,10 +204,11 @@ class FittedModel(Result, ABC):
 
     @lazy
     def without_interval(self) -> Flags:
-        """Those of them to which the calibration gives none either."""
-        if not self.undetermined.any() or self.why_no_errors or self.calibration is None:
-            return self.undetermined
-        return self.undetermined & np.isnan(self.calibration.errors)
+        """Those of them to which the calibration gives none either, and those that one cluster or block decides."""
+        lost = self.undetermined
+        if lost.any() and not self.why_no_errors and self.calibration is not None:
+            lost = lost & np.isnan(self.calibration.errors)
+        return lost | self.decided_by_one_unit(None)
 
     def lacks_estimate(self, contrasts: Floats) -> Flags:
         return np.zeros(len(contrasts), bool)
@@ -161,6 +220,55 @@ class FittedModel(Result, ABC):
         """Whether each combination changes along each drift, as (drifts, combinations)."""
         return np.asarray((drift != 0) @ (contrasts != 0).T)
 
+    def evening(self, matrix: Floats) -> Floats | None:
+        """What recombines these restrictions to have errors of like size; None if any one's error is unknown."""
+        if self.lacks_error(matrix).any():
+            return None
+        return np.diag(1 / np.hypot.reduce(matrix @ self.by_rows.root("adjusted"), axis=1).clip(1e-300))
+
+    # The independent units: rows, or else clusters, rows within strata, or blocks.
+
+    @lazy
+    def plan(self) -> Plan:
+        """The independent units of the model's errors."""
+        return self.given_plan or PlainRows(self.engine, 0, self.rows.n_kept)
+
+    def under(self, plan: Plan) -> Self:
+        """The same solved model, with errors, intervals and tests that allow for this plan's units."""
+        if isinstance(plan, Jackknifed):  # whose values may be those of several models
+            plan = plan.plan
+        if plan is self.plan or (isinstance(plan, PlainRows) and isinstance(self.plan, PlainRows)):
+            return self
+        return replace(self, given_plan=plan, origin=self.origin or self)
+
+    @shared
+    def _under_rows(self) -> Self:
+        return self.under(PlainRows(self.engine, 0, self.rows.n_kept))
+
+    @property
+    def by_rows(self) -> Self:
+        """With its rows taken as independent."""
+        solved = self.origin or self
+        return solved if isinstance(solved.plan, PlainRows) else solved._under_rows
+
+    @lazy
+    def adjusted_plan(self) -> Plan:
+        """The plan, allowing for the leverage of whole clusters and blocks. It pools only adjusted influence."""
+        return with_leverage([self], self.plan)
+
+    def unit_influence(self, adjusted: bool) -> Iterator[InfluenceChunk]:
+        return (self.adjusted_plan if adjusted else self.plan).pool(influence_chunks([self], adjusted))
+
+    @lazy
+    def _gaps(self) -> Gaps:
+        return Gaps.of([self], self.plan, None)
+
+    def decided_by_one_unit(self, contrasts: Floats | None) -> Flags:
+        """What is lost when a single cluster or block is left out, and so has no error."""
+        if self.plan.draws_independent_rows or self.why_no_errors:
+            return np.zeros(len(self.params if contrasts is None else contrasts), bool)
+        return self._gaps.decided_by_one_cluster(contrasts)
+
     # What follows.
 
     @lazy
@@ -171,6 +279,10 @@ class FittedModel(Result, ABC):
     @lazy
     def params(self) -> Floats:
         return self.estimate[: len(self.param_names)]
+
+    def values_of(self, contrasts: Floats) -> Floats:
+        """`contrasts @ params`, in which an aliased or an infinite parameter counts as zero."""
+        return np.asarray(contrasts @ np.nan_to_num(self.params, posinf=0))
 
     @property
     def converged(self) -> bool:
@@ -195,23 +307,45 @@ class FittedModel(Result, ABC):
             raise ValueError(f'the {self.title} does not support the "{method}" bootstrap; use method={supported}')
         self.require_inference()
 
-    @lazy
+    @shared
     def linear(self) -> Linearisation:
         self.require_inference()
         return self.solution.linearise(True)
 
+    def _root(self, adjusted: bool) -> Floats:
+        if isinstance(self.plan, PlainRows):
+            return self.linear.root(adjusted)[: len(self.params)]
+        triangle = np.zeros((0, len(self.params)))
+        for values, counts in self.unit_influence(adjusted):
+            stacked = np.vstack([triangle, np.nan_to_num(values * np.sqrt(counts)).T])
+            triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
+        return np.asarray(triangle.T)
+
     @lazy
     def _adjusted_root(self) -> Floats:
-        return self.linear.root(True)[: len(self.params)]
+        return self._root(True)
 
     @lazy
     def _sandwich_root(self) -> Floats:
-        return self.linear.root(False)[: len(self.params)]
+        return self._root(False)
 
     def root(self, kind: str) -> Floats:
         """R, with R R' the formula's covariance of this kind. That of "calibrated" is the adjusted one."""
         self.require_errors()
         return self._sandwich_root if one_of("covariance", kind, COVARIANCES) == "sandwich" else self._adjusted_root
+
+    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
+        """As `calibrate_rows`, but for the plan's units. A family that knows a better way overrides it."""
+        by_rows = self.by_rows.calibrate_rows(contrasts)
+        if by_rows is None or self.plan.draws_independent_rows:
+            return by_rows
+        of_rows, of_units = (
+            measure([self], contrasts, fit.adjusted_plan, adjusted=True) for fit in (self.by_rows, self)
+        )
+        of_units = of_units._replace(error=self.errors("adjusted", contrasts))
+        if contrasts is None:
+            return Rescaled(by_rows, self.params, self.links, of_units, of_rows)
+        return Rescaled(by_rows, self.values_of(contrasts), Links.of("-" * len(contrasts)), of_units, of_rows)
 
     @lazy
     def calibration(self) -> Calibration | None:
@@ -220,7 +354,7 @@ class FittedModel(Result, ABC):
 
     def covariance(self, kind: str) -> Floats:
         root = self.root(kind)
-        root = np.where(self.undetermined[:, None], np.nan, root)
+        root = np.where((self.undetermined | self.decided_by_one_unit(None))[:, None], np.nan, root)
         return root @ root.T
 
     def errors(self, kind: str, contrasts: Floats | None = None) -> Floats:
@@ -228,7 +362,7 @@ class FittedModel(Result, ABC):
         root, lost = self.root(kind), self.undetermined
         if contrasts is not None:
             root, lost = contrasts @ root, self.lacks_error(contrasts)
-        errors: Floats = np.where(lost, np.nan, np.hypot.reduce(root, axis=1))
+        errors: Floats = np.where(lost | self.decided_by_one_unit(contrasts), np.nan, np.hypot.reduce(root, axis=1))
         if kind != "calibrated":
             return errors
         calibration = self.calibration if contrasts is None else self.calibrate(contrasts)
@@ -259,37 +393,15 @@ class FittedModel(Result, ABC):
         self.require_errors()
         return self.linear.influence(start, stop, adjusted)[: len(self.params)]
 
-    @property
-    def plan(self) -> Plan:
-        """The independent units of the fit's own errors."""
-        return PlainRows(self.engine, 0, self.rows.n_kept)
-
     @lazy
     def adjusted_moments(self) -> Moments:
-        return measure([self], None, self.plan, adjusted=True)
+        return measure([self], None, self.adjusted_plan, adjusted=True)
 
     def dof(self, kind: str) -> Floats | float:
         """Of the t distribution that goes with `errors`."""
-        return float(self.n_rows - self.model_dof) if kind == "sandwich" else self.adjusted_moments.dof
-
-
-def influence_chunks(fits: Sequence[FittedModel], adjusted: bool) -> Iterator[InfluenceChunk]:
-    """For the fits' parameters end to end."""
-    rows = fits[0].rows
-    step = max(256, CACHED_VALUES // sum(len(fit.params) for fit in fits) // 8 * 8)
-    for start in range(0, rows.n_kept, step):
-        stop = min(start + step, rows.n_kept)
-        parts = [fit.influence(start, stop, adjusted) for fit in fits]
-        counts = np.ones(stop - start) if rows.counts is None else rows.counts[start:stop]
-        yield parts[0] if len(parts) == 1 else np.vstack(parts), counts
-
-
-def measure(fits: Sequence[FittedModel], contrasts: Floats | None, plan: Plan, *, adjusted: bool) -> Moments:
-    """The moments of the influence of the plan's units on the parameters, or on `contrasts` of them."""
-    chunks = plan.pool(influence_chunks(fits, adjusted))
-    if contrasts is None:
-        return accumulate_moments(chunks, sum(len(fit.params) for fit in fits))
-    return accumulate_moments(combine(contrasts, chunks), len(contrasts))
+        if kind == "sandwich":
+            return min(float(self.n_rows - self.model_dof), self.plan.dof)
+        return self.adjusted_moments.dof
 
 
 def describe_df(df: float) -> str:

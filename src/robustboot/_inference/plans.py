@@ -34,6 +34,10 @@ class Plan(Protocol):
         """Whether it takes the rows to be as the fit itself does: independent, and of one population."""
 
     @property
+    def dof(self) -> float:
+        """The most that a variance from its units can have; infinite if their influence alone decides."""
+
+    @property
     def bytes_each(self) -> int:
         """Roughly, the memory that drawing one resample takes."""
 
@@ -56,6 +60,7 @@ class PlainRows:
     n_rows: int
     description: str = "rows"
     draws_independent_rows: ClassVar[bool] = True
+    dof: ClassVar[float] = np.inf
 
     @property
     def bytes_each(self) -> int:
@@ -118,8 +123,7 @@ class Units:
 
     @property
     def dof(self) -> float:
-        """The most that a variance from these units can have."""
-        return float(self.copies @ self.dof_share)
+        return np.inf if self.draws_independent_rows else float(self.copies @ self.dof_share)
 
     @property
     def _expands(self) -> bool:
@@ -223,6 +227,7 @@ class MovingBlocks:
     multiplier: Floats | None
     chosen: bool  # whether the length comes from the data
     draws_independent_rows: ClassVar[bool] = False
+    dof: ClassVar[float] = np.inf
 
     @property
     def description(self) -> str:

@@ -13,8 +13,9 @@ from . import intervals
 from .calibration import overlay
 from .gaps import Gaps
 from .influence import CACHED_VALUES, Moments, satterthwaite
-from .model import FittedModel, influence_chunks
+from .model import FittedModel
 from .plans import Plan
+from .solved import influence_chunks
 
 N_INFLUENTIAL = 256
 
@@ -39,6 +40,7 @@ class PooledInfluence(NamedTuple):
     influential: Floats  # (coefficients, units)
     counts: Floats
     n_others: float
+    max_dof: float
 
     def dof(self, design: Floats, errors: Floats) -> Floats:
         fourths, step = np.empty(len(design)), CACHED_VALUES // 4 // N_INFLUENTIAL
@@ -48,7 +50,7 @@ class PooledInfluence(NamedTuple):
             squares *= squares
             others = (1 - squares @ self.counts).clip(0)
             fourths[span] = np.square(squares, out=squares) @ self.counts + 9 * others**2 / self.n_others
-        return satterthwaite(1.0, fourths)
+        return np.minimum(satterthwaite(1.0, fourths), self.max_dof)
 
 
 class PredictingModel(FittedModel):
@@ -68,7 +70,7 @@ class PredictingModel(FittedModel):
 
     @lazy
     def pooled_influence(self) -> PooledInfluence:
-        return pool_influence(self, self.plan)
+        return pool_influence(self, self.adjusted_plan)
 
     def half_widths(self, design: Floats, tail: float, kind: str) -> Floats:
         """Of the confidence intervals of the fit at these rows."""
@@ -84,7 +86,7 @@ class PredictingModel(FittedModel):
 
 def pool_influence(fit: PredictingModel, plan: Plan) -> PooledInfluence:
     p, (whiten, root) = len(fit.params), fit.whitening()
-    standardiser = np.linalg.pinv(whiten(fit.root("adjusted")), 1e-7)
+    standardiser = np.linalg.pinv(whiten(fit.by_rows.root("adjusted")), 1e-7)
     meat, top, counts, sizes, total = np.zeros((p, p)), np.zeros((p, 0)), np.zeros(0), np.zeros(0), 0.0
     for influence, more in plan.pool(influence_chunks([fit], True)):
         values = whiten(influence)
@@ -97,7 +99,8 @@ def pool_influence(fit: PredictingModel, plan: Plan) -> PooledInfluence:
     clear = sizes > (sizes.min() * (1 + 1e-6) if len(sizes) > N_INFLUENTIAL else 0)
     variances, axes = np.linalg.eigh(meat)
     n_others = max(total - counts[clear].sum(), 1)
-    return PooledInfluence(root @ axes * np.sqrt(variances.clip(0)), root @ top[:, clear], counts[clear], n_others)
+    pooled_root = root @ axes * np.sqrt(variances.clip(0))
+    return PooledInfluence(pooled_root, root @ top[:, clear], counts[clear], n_others, plan.dof)
 
 
 def bootstrap_band(

@@ -3,85 +3,28 @@
 from contextlib import suppress
 from functools import partial
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from robustboot._data.design import numbered
 from robustboot._data.options import one_of
 from robustboot._data.rows import UsedRows
-from robustboot._data.scaling import centres_and_spreads, triangular_factor
+from robustboot._data.scaling import centres_and_spreads
 from robustboot._errors import FitError
-from robustboot._inference.influence import combine, satterthwaite
-from robustboot._inference.model import COVARIANCES, influence_chunks
+from robustboot._inference.joint import Test as Test
+from robustboot._inference.joint import calibrated_test, joint_test
+from robustboot._inference.model import COVARIANCES, SingularHypothesisError
 from robustboot._inference.table import Table
 from robustboot._types import Floats
 
-from .estimability import SOME_SHARE, WHOLE_SHARE, unit_rows
+from .estimability import unit_rows
 from .fitted import FittedRegression
 from .losses import FAMILIES, WeightFunction, choose_weight_function
 from .models import at_scale
 from .restrictions import TermTests, restrictions, testable_terms
 
 KINDS = ("wald", "deviance")
-
-
-class Test(NamedTuple):
-    """The outcome of a test.
-
-    Attributes
-    ----------
-    statistic : float
-        On the chi-square scale. NaN if the data cannot estimate a part of the hypothesis, or show its error.
-    df : int
-        The number of restrictions.
-    p_value : float
-        The chance of so large a statistic if the hypothesis holds.
-    """
-
-    statistic: float
-    df: int
-    p_value: float
-
-
-class SingularHypothesisError(ValueError):
-    """Some combination of the restrictions has a variance of zero."""
-
-
-def _whitened(fit: FittedRegression, matrix: Floats, covariance: str) -> Floats | None:
-    """The same restrictions, with independent errors of one; None if the error of any combination is unknown."""
-    identified = fit.estimability
-    lone, silent = identified.shares(matrix)
-    if lone > SOME_SHARE or fit.lacks_estimate(matrix).any() or identified.is_open(matrix).any():
-        return None
-    if silent > WHOLE_SHARE and len(matrix) == 1:
-        return None
-    # First independent under equal variances, so that what is then singular is so in any coding.
-    even = np.linalg.solve(triangular_factor((matrix @ identified.identification.root).T).T, matrix)
-    vectors, errors, _ = np.linalg.svd(even @ fit.root(covariance), full_matrices=False)
-    if silent > WHOLE_SHARE or errors[-1] <= 1e-7 * errors[0]:
-        raise SingularHypothesisError(
-            "the covariance of these restrictions is singular: some combination of them rests on tied rows, or on too "
-            'few rows to show its error; test fewer, or use kind="deviance"'
-        )
-    return np.asarray((vectors / errors).T @ even)
-
-
-def _wald(fit: FittedRegression, matrix: Floats, covariance: str) -> Test:
-    from scipy.special import chdtrc, fdtrc
-
-    q, whitened = len(matrix), _whitened(fit, matrix, covariance)
-    if whitened is None:
-        return Test(np.nan, q, np.nan)
-    statistic = float(np.sum((whitened @ fit.coefficients) ** 2))
-    if covariance == "sandwich":
-        return Test(statistic, q, float(chdtrc(q, statistic)))
-    # Hotelling's distribution, for a covariance with this many degrees of freedom.
-    fourths = sum(
-        np.sum(values**2, axis=0) ** 2 @ counts for values, counts in combine(whitened, influence_chunks([fit], True))
-    )
-    dof = float(satterthwaite(1.0, fourths, q))
-    return Test(statistic, q, float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q))))
 
 
 def _restricted(columns: Floats, matrix: Floats) -> Floats:
@@ -130,33 +73,13 @@ def _deviance(fit: FittedRegression, matrix: Floats) -> Test:
     return Test(statistic, len(matrix), float(chdtrc(len(matrix), statistic)))
 
 
-def _calibrated(fit: FittedRegression, matrix: Floats) -> Test | None:
-    """None if the formula is good enough, or if the calibration can do no better."""
-    if fit.formula_serves_all or fit.lacks_estimate(matrix).any():
-        return None
-    if len(matrix) > 1:
-        identified = fit.estimability
-        lacks_error = max(identified.shares(matrix)) > SOME_SHARE or bool(identified.is_open(matrix).any())
-        outcome = fit.calibrator.joint_test(matrix, lacks_error)
-        if outcome is None:
-            return None
-        statistic, p_value = outcome
-        if fit.spread_model is not None and fit.spread_model.model.chosen and not lacks_error:
-            # Only the formula allows for the spread's own error.
-            with suppress(SingularHypothesisError):
-                p_value = max(p_value, _wald(fit, matrix, "adjusted").p_value)
-        return Test(statistic, len(matrix), p_value)
-    if (calibration := fit.calibrate(matrix)) is None or np.isnan(error := calibration.errors[0]):
-        return None
-    return Test(float((matrix[0] @ fit.coefficients / error) ** 2), 1, float(calibration.p_values(np.zeros(1))[0]))
-
-
 def _test(fit: FittedRegression, matrix: Floats, kind: str, covariance: str) -> Test:
     """Where the curvature rests on few rows, neither statistic has its large-sample distribution."""
-    calibrated = _calibrated(fit, matrix) if one_of("covariance", covariance, COVARIANCES) == "calibrated" else None
     if kind == "wald":
-        return calibrated or _wald(fit, matrix, covariance)
+        return joint_test(fit, matrix, 0.0, covariance)
+    one_of("covariance", covariance, COVARIANCES)
     deviance = _deviance(fit, matrix)
+    calibrated = calibrated_test(fit, matrix, np.zeros(len(matrix))) if covariance == "calibrated" else None
     return deviance if calibrated is None else deviance._replace(p_value=calibrated.p_value)
 
 

@@ -3,15 +3,16 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
 from robustboot._data.design import Recipe
+from robustboot._data.scaling import triangular_factor
 from robustboot._errors import ExactFitError, Status
-from robustboot._inference.calibration import Calibration
+from robustboot._inference.calibration import Calibration, JointCalibration
 from robustboot._inference.fit import Fit
-from robustboot._inference.model import FittedModel, describe_df
+from robustboot._inference.model import FittedModel, SingularHypothesisError, describe_df, shared
 from robustboot._results import lazy
 from robustboot._solve.protocol import Linearisation
 from robustboot._solve.student import NORMAL_DF
@@ -20,10 +21,12 @@ from robustboot._types import Flags, Floats
 from .aliasing import AliasedSolution, Aliases
 from .calibration.calibrator import Calibrator
 from .calibration.curvature import MIN_ROWS
+from .calibration.restricted import restricted_test
 from .engines import routines
+from .estimability import SOME_SHARE, WHOLE_SHARE, Estimability
 from .losses import WeightFunction, normal_mean, rejection_point
 from .models import Model, multiplications, proposal_2_share
-from .spec import RegressionSolution, Shape, df_at_floor
+from .spec import RegressionLinearisation, RegressionSolution, Shape, df_at_floor
 
 
 @dataclass(eq=False, repr=False)
@@ -122,7 +125,7 @@ class FittedLinear(FittedModel):
             table = (table + mixing * evaluate(*self.model.spec.criterion.scale_loss, flat)) / (1 + mixing)
         return table.reshape(3, *u.shape)
 
-    @lazy
+    @shared
     def calibrator(self) -> Calibrator:
         self.require_errors()
         return Calibrator(
@@ -136,14 +139,14 @@ class FittedLinear(FittedModel):
             self.whole_loss,
         )
 
-    @lazy
+    @shared
     def formula_serves_all(self) -> bool:
         """A quick test, which a large and even design passes."""
         self.require_errors()
         is_large = self.n_rows > 5 * MIN_ROWS * self.model_dof
-        return is_large and not self.undetermined.any() and self.solution.min_curved_rows() > MIN_ROWS
+        return bool(is_large and not self.undetermined.any() and self.solution.min_curved_rows() > MIN_ROWS)
 
-    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
+    def calibrate_rows(self, contrasts: Floats | None) -> Calibration | None:
         """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""
         if self.formula_serves_all:
             return None
@@ -153,6 +156,42 @@ class FittedLinear(FittedModel):
         else:
             lacks_error, left_out = self.lacks_error(contrasts), self.lacks_estimate(contrasts)
         return self.calibrator.tails(contrasts[:, :p], lacks_error, left_out | contrasts[:, p:].any(axis=1), formula)
+
+    @shared
+    def estimability(self) -> Estimability:
+        return Estimability(cast(RegressionLinearisation, self.linear).identification())
+
+    def _has_nuisance(self, matrix: Floats) -> bool:
+        """Whether it has columns for a location's scale or degrees of freedom."""
+        return matrix.shape[1] > len(self.coefficients)
+
+    def evening(self, matrix: Floats) -> Floats | None:
+        if self._has_nuisance(matrix):
+            return super().evening(matrix)
+        identified = self.estimability
+        lone, silent = identified.shares(matrix)
+        if lone > SOME_SHARE or self.lacks_estimate(matrix).any() or identified.is_open(matrix).any():
+            return None
+        if silent > WHOLE_SHARE:
+            if len(matrix) == 1:
+                return None
+            raise SingularHypothesisError
+        # Independent under equal variances, so that what is then singular is so in any coding.
+        return np.asarray(np.linalg.inv(triangular_factor((matrix @ identified.identification.root).T).T))
+
+    def calibrate_jointly(self, matrix: Floats, null: Floats) -> JointCalibration | None:
+        if self._has_nuisance(matrix):
+            return super().calibrate_jointly(matrix, null)
+        if self.formula_serves_all:
+            return None
+        identified = self.estimability
+        lacks_error = max(identified.shares(matrix)) > SOME_SHARE or bool(identified.is_open(matrix).any())
+        if (outcome := restricted_test(self.calibrator, matrix, null, lacks_error)) is None:
+            return None
+        # Only the formula allows for the error of a fitted spread.
+        spread = getattr(self.solution, "spread", None)
+        fitted_spread = spread is not None and bool(spread.model.chosen) and not lacks_error
+        return JointCalibration(*outcome, fitted_spread or not self.plan.draws_independent_rows)
 
     @lazy
     def weights(self) -> Floats:
