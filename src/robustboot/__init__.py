@@ -16,6 +16,7 @@ from ._inference.check import Check
 from ._inference.fit import Fit, bootstrap
 from ._inference.group_fits import GroupFits
 from ._inference.groups import fit_groups
+from ._inference.side_by_side import table
 from ._inference.table import Table
 from ._kernels.isa import chosen as instruction_set
 from ._validate import validate
@@ -70,6 +71,7 @@ __all__ = [
     "t_location",
     "t_mixture",
     "t_regression",
+    "table",
     "tau_regression",
     "validate",
     "weight_function",

@@ -12,6 +12,7 @@ from robustboot._families.regression import losses as _losses
 from robustboot._families.regression import models as _models
 from robustboot._inference import fit as _fit
 from robustboot._inference import groups as _groups
+from robustboot._inference import side_by_side as _side_by_side
 from robustboot._inference.entry_points import twin as _twin
 
 mm_regression = _twin(_regression.mm_regression)
@@ -30,4 +31,5 @@ weight_function = _twin(_losses.weight_function)
 # These take their engine from the fit or the estimator that they are given, or need none.
 bootstrap = _fit.bootstrap
 fit_groups = _groups.fit_groups
+table = _side_by_side.table
 candidates_needed = _models.candidates_needed
