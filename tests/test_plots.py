@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
+from scipy import stats
 from support import contaminated, published
 
 import robustboot as rb
@@ -37,6 +38,7 @@ def test_every_plot_renders_names_as_text(frame):
         (plots.replicate_cloud, boots, x, 2),
         (plots.replicate_histogram, boots, x),
         (plots.coefficients, boots),
+        (plots.intervals, {x: fit.summary(), y: boots[x].summary()}),
         (plots.mixture_density, rb.t_mixture(data[x], 1)),
         (plots.mixture_density, rb.t_mixture(data[[x, y]], 2)),
     ]
@@ -108,6 +110,71 @@ def test_coefficients_are_matched_by_name(frame, ax):
     assert_allclose(ax.lines[0].get_xdata(), both.conf_int()[1])
 
 
+def names_on(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+def table_of(labels, estimate, lower, upper):
+    return rb.Table("made up", labels, {"estimate": estimate, "lower": lower, "upper": upper})
+
+
+def test_coefficients_are_chosen_by_name_term_or_position(frame):
+    fit = rb.mm_regression("y ~ x + g + C(k)", frame)
+    for options, names in [
+        ({"parameters": ["g", "x", 0]}, ["g[T.b]", "g[T.c]", "x", "Intercept"]),
+        ({"hide": ["C(k)", "g[T.b]"]}, ["x", "g[T.c]"]),
+    ]:
+        assert names_on(plots.coefficients(fit, ax=Figure().subplots(), **options)) == names
+
+
+def test_what_has_no_interval_or_no_estimate_is_marked(ax):
+    nan, inf = np.nan, np.inf
+    plots.intervals(table_of(list("abcd"), [1, 2, nan, 3], [0, nan, nan, 2], [2, nan, nan, inf]), ax=ax)
+    assert_allclose(drawn(ax, "made up").get_xydata(), [[1, 0], [3, 3]])
+    hollow = next(line for line in ax.lines if line.get_markerfacecolor() == "white")
+    assert_allclose(hollow.get_xydata(), [[2, 1]])
+    assert [(text.get_text(), text.get_position()[1]) for text in ax.texts] == [("no estimate", 2)]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["no interval", "off the axis"]
+
+
+def test_zero_is_drawn_only_where_it_leaves_room():
+    for centre, reference, shown in [(100, None, False), (1.5, None, True), (100, 0, True)]:
+        table = table_of(["a"], [centre], [centre - 1], [centre + 1])
+        assert (plots.intervals(table, reference=reference, ax=Figure().subplots()).get_xlim()[0] < 0) == shown
+
+
+@pytest.mark.parametrize("own_axes", [False, True])
+def test_sixty_long_names_stay_apart_and_one_huge_interval_flattens_no_other(own_axes):
+    plt.switch_backend("agg")
+    names = [f"site[T.Regional distribution centre in the north, number {j}]" for j in range(60)]
+    estimate, half = np.linspace(-1, 1, 60), np.r_[1e4, np.ones(59)]
+    given = Figure(layout="constrained").subplots() if own_axes else None
+    ax = plots.intervals(table_of(names, estimate, estimate - half, estimate + half), ax=given)
+    ax.figure.draw_without_rendering()
+    size = ax.get_yticklabels()[0].get_fontsize()
+    assert (4 if own_axes else 9) < size < ax.bbox.height / ax.figure.dpi * 72 / 60
+    assert ax.bbox.width > 3 * ax.figure.dpi
+    assert len(set(names_on(ax))) == 60
+    assert np.ptp(ax.get_xlim()) < 10
+    plt.close("all")
+
+
+def test_a_legend_keeps_a_name_that_starts_with_an_underscore(frame, ax):
+    fit = rb.mm_regression("y ~ x", frame)
+    legend = plots.coefficients({"_a": fit, "b": fit}, ax=ax).get_legend()
+    assert [text.get_text() for text in legend.get_texts()] == ["_a", "b"]
+
+
+def test_any_columns_of_a_mixture_show_its_margin(frame, ax):
+    frame.loc[0, "y"] = 1e6
+    fit = rb.t_mixture(frame[["x", "z", "y"]], 2, n_starts=4)
+    grid, density = drawn(plots.mixture_density(fit, "y", ax=ax), "mixture").get_data()
+    assert_allclose(density, stats.t.pdf(grid[:, None], 4, fit.means[:, 2], fit.scale[:, 2]) @ fit.proportions)
+    ax = plots.mixture_density(fit, ["y", 0], ax=Figure().subplots())
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("y (1 off the axis)", "x")
+    assert_allclose(drawn(ax, "component 1").get_xydata(), frame[["y", "x"]][(fit.predict() == 1) & (frame.y < 99)])
+
+
 def test_the_components_add_up_to_the_density(ax):
     plots.mixture_density(rb.normal_mixture(rb.datasets.galaxies().X, 3), ax=ax)
     x, density = drawn(ax, "mixture").get_data()
@@ -126,13 +193,19 @@ def test_many_rows_are_thinned_but_no_stray_one_is_lost(ax):
 
 def test_wrong_arguments_say_what_is_needed(frame, ax):
     fit = rb.mm_regression("y ~ x + z", frame)
+    mixture = rb.t_mixture(frame[["x", "y", "z"]], 1)
     for call, message in [
         (lambda: plots.fit_with_band(fit, ax=ax), "x must be one of 'x', 'z'"),
         (lambda: plots.fit_with_band(fit, "x", at={"w": 1}, ax=ax), "a name in at"),
         (lambda: plots.fit_with_band(fit, "x", band="simultaneous", ax=ax), "for a fit"),
         (lambda: plots.replicate_cloud(fit, ax=ax), "needs bootstraps"),
         (lambda: plots.outlier_map(rb.m_location(frame.x), ax=ax), "needs a regression"),
-        (lambda: plots.mixture_density(rb.t_mixture(frame[["x", "y", "z"]], 1), ax=ax), "has 3"),
+        (lambda: plots.mixture_density(mixture, ["x", "y", "z"], ax=ax), "one column or two"),
+        (lambda: plots.mixture_density(mixture, ["z", -1], ax=ax), "two different"),
+        (lambda: plots.mixture_density(mixture, "w", ax=ax), "'w', which is not there"),
+        (lambda: plots.coefficients(fit, hide=["x", "z"], ax=ax), "no rows"),
+        (lambda: plots.intervals(fit, ax=ax), "needs tables"),
+        (lambda: plots.intervals(fit.anova(), ax=ax), "needs the columns"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()
