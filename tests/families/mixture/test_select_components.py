@@ -73,8 +73,38 @@ def test_t_components_with_an_outlier():
     assert np.isfinite(table["EIC"][:2]).all()
 
 
+def test_structures_have_the_bic_of_mclust(api):
+    # -mclustBIC(faithful, 1:2, c("VVV", "EEE", "VVI", "VII"), control = emControl(tol = 1e-10))
+    mclust = [[2607.623, 2607.623, 3055.835, 4024.721], [2322.192, 2325.220, 2346.065, 3458.299]]
+    table = api.select_components(rb.datasets.faithful().X, [1, 2], covariance="all", n_resamples=0, n_starts=2)
+    by_structure = table.to_frame()["BIC"].unstack("covariance")[["full", "tied", "diag", "spherical"]]
+    assert_allclose(by_structure, mclust, atol=2e-3, rtol=0)
+    assert table.to_frame("polars").row(1)[0] == "1, tied"
+
+
+def test_structures_are_scored_as_they_would_be_alone():
+    x = rb.datasets.faithful().X
+    table = rb.select_components(x, [2, 3], covariance=["full", "tied"], n_resamples=10)
+    assert table.facts["lowest BIC"] == (3, "tied")  # as mclust chooses
+    assert table.best() is table.fits[3, "tied"]
+    assert table.row((3, "tied")) == rb.select_components(x, [3], covariance="tied", n_resamples=10).row(3)
+
+
+def test_a_structure_that_the_data_cannot_bear_leaves_the_others():
+    x = two_groups()[:, [0, 0]]
+    table = rb.select_components(x, [1, 2], covariance=["full", "diag"], n_resamples=0)
+    assert list(table.fits) == [(1, "diag"), (2, "diag")]
+    assert np.isnan(table.row((2, "full"))["BIC"])
+    assert table.notes[0].startswith("No fit with 1 full, 2 full components: columns 'x1', 'x2' are collinear")
+    with pytest.raises(rb.FitError, match="collinear"):
+        rb.select_components(x, [1, 2])
+
+
 def test_bad_counts():
     with pytest.raises(TypeError, match="range"):
         rb.select_components(two_groups(), 3)
     with pytest.raises(ValueError, match="empty"):
         rb.select_components(two_groups(), [])
+    for covariance, message in [([], "covariance is empty"), (["full", "VVV"], "not 'VVV'"), (None, "'all', not None")]:
+        with pytest.raises(ValueError, match=message):
+            rb.select_components(two_groups(), covariance=covariance)
