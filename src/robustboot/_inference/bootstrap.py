@@ -21,6 +21,7 @@ from .influence import Moments
 from .intervals import KINDS, Distribution, Links, Rule
 from .jackknife import with_leverage
 from .model import FittedModel, measure
+from .notebook import summary_html
 from .plans import MovingBlocks, Plan, Units
 from .prediction import PredictingModel, bootstrap_band
 from .replicates import ONE_STEP, check_execution, replicate
@@ -366,6 +367,10 @@ class Bootstrap(Result):
 
     def __repr__(self) -> str:
         return f"<Bootstrap: {self.n_resamples} {self.method!r} replicates of {len(self.estimate)} parameters>"
+
+    def _repr_html_(self) -> str:
+        title, n_rows = f'"{self.method}" bootstrap', self._fits[0].n_rows
+        return summary_html(self.summary, title, self.param_names, self.estimate, n_rows, self.n_resamples)
 
 
 def _two_digits(values: Floats) -> Floats:

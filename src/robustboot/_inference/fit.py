@@ -25,6 +25,7 @@ from .bootstrap import Bootstrap, check_same_rows, resample
 from .intervals import read_null
 from .jackknife import series_influence
 from .model import METHODS, FittedModel
+from .notebook import summary_html
 from .plans import make_plan
 from .replicates import check_execution
 from .table import Table
@@ -295,6 +296,9 @@ class Fit(Result):
 
     def __repr__(self) -> str:
         return f"<{self._fitted.title}: {self.n_rows} rows, params {np.array2string(self.params, precision=5)}>"
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.summary, self._fitted.title, self.param_names, self.params, self.n_rows)
 
 
 def fitted_model(fit: Fit) -> FittedModel:

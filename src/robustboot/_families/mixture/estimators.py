@@ -1,6 +1,7 @@
 """The mixture estimators."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from robustboot._inference.model import warn_of_trouble
 
 from .fit import MixtureFit
 from .fitted import FittedMixture
-from .selection import ComponentSelection, compare_mixtures
+from .selection import ComponentSelection, compare_mixtures, list_candidates
 from .solve import MAX_ITER, mixture_spec, solve_mixture
 
 DEFAULT_DF = 4
@@ -147,7 +148,7 @@ def select_components(
     *,
     family: str = "normal",
     df: float | None = DEFAULT_DF,
-    covariance: str = "full",
+    covariance: str | Iterable[str] = "full",
     n_starts: int | None = None,
     n_resamples: int = 200,
     method: str = "warm",
@@ -156,7 +157,7 @@ def select_components(
     rng: Seed = None,
     workers: int = 1,
 ) -> ComponentSelection:
-    """Compare numbers of components by BIC, ICL and the bootstrap information criterion, EIC.
+    """Compare numbers of components and covariance structures by BIC, ICL and the bootstrap's criterion, EIC.
 
     EIC is ``-2 log_likelihood + 2 bias``, where the bootstrap estimates the likelihood's optimism. Like AIC it aims
     at prediction, and tends to more components than BIC. Resamples in which a component collapses overfit the most,
@@ -172,8 +173,9 @@ def select_components(
         The distribution of the components.
     df : float or None
         As for `t_mixture`. It is an error to set it for the family ``"normal"``.
-    covariance : {"full", "tied", "diag", "spherical"}
-        Each component's own matrix, one matrix for all, each its own diagonal, or each one variance.
+    covariance : {"full", "tied", "diag", "spherical", "all"}, or a list
+        As for `normal_mixture`. ``"all"`` or a list compares each structure with each number, and the rows' labels are
+        then pairs such as ``(3, "tied")``.
     n_starts : int, optional
         By default 8 for each component, up to 96. Half are k-means, and the rest build on the best so far. The
         highest likelihood wins, but a collapsed solution only if all collapse.
@@ -213,9 +215,8 @@ def select_components(
         raise ValueError(f'df applies to the family "t", not to "normal"; give family="t" with df={df!r}')
     if not isinstance(n_components, Iterable):
         raise TypeError(f"n_components must list the numbers to compare, such as range(1, 7), not {n_components!r}")
-    specs = [mixture_spec(k, covariance, df, n_starts, MAX_ITER, normal=normal) for k in n_components]
-    if not specs:
-        raise ValueError("n_components is empty")
+    specify = partial(mixture_spec, df=df, n_starts=n_starts, max_iter=MAX_ITER, normal=normal)
+    specs = list_candidates(n_components, covariance, specify)
     points = read_points(x, freq_weights, missing)
-    fits = (solve_mixture(FittedMixture, ENGINE, points, spec, seed, workers) for spec in specs)
-    return compare_mixtures(fits, n_resamples, method, seed, workers)
+    solve = partial(solve_mixture, FittedMixture, ENGINE, points, seed=seed, workers=workers)
+    return compare_mixtures(specs, solve, n_resamples, method, seed, workers)
