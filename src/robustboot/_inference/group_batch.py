@@ -2,20 +2,21 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from robustboot._data.design import DesignData, outline
+from robustboot._data.grouping import CodedRows, Grouping, GroupOptions
 from robustboot._data.options import FIT_SEED
 from robustboot._data.rows import UsedRows
 from robustboot._errors import ExactFitError, FitError, Status
+from robustboot._kernels.parallel import check_stop
 from robustboot._solve.protocol import Engine
-from robustboot._types import Floats, Integers, Seeds, Statuses
+from robustboot._types import Flags, Floats, Integers, Seeds, Statuses
 
 from .bootstrap import resample
-from .calibration import Calibration
+from .fit import Fit
 from .intervals import Links
 from .model import FittedModel
 from .plans import make_plan
@@ -33,43 +34,48 @@ def take_rows(design: DesignData, chosen: slice | Integers) -> DesignData:
 
 
 class GroupBatch(NamedTuple):
-    """Groups with the same parameters. The rows of the g-th are bounds[g] to bounds[g + 1]."""
+    """Groups with the same parameters. The rows of the g-th are spans[g, 0] to spans[g, 1]."""
 
     design: DesignData
-    bounds: Integers
+    spans: Integers  # neither column decreases, but they may overlap
     seeds: Seeds  # of each group's resamples
     n_params: int
 
     def take(self, start: int, stop: int) -> "GroupBatch":
-        bounds = self.bounds[start : stop + 1]
-        design = take_rows(self.design, slice(bounds[0], bounds[-1]))
-        return GroupBatch(design, bounds - bounds[0], self.seeds[start:stop], self.n_params)
+        spans = self.spans[start:stop]
+        design = take_rows(self.design, slice(spans[0, 0], spans[-1, 1]))
+        return GroupBatch(design, spans - spans[0, 0], self.seeds[start:stop], self.n_params)
+
+    def design_of(self, g: int) -> DesignData:
+        return take_rows(self.design, slice(*self.spans[g]))
 
 
-class Part(NamedTuple):
-    """A batch, and the places of its groups and its parameters among all."""
+class RowFigures(NamedTuple):
+    """Each has a value for each row; the first two, one for each of a group's scales."""
 
-    batch: GroupBatch
-    groups: Integers
-    columns: Integers
+    fitted: Floats
+    residuals: Floats
+    standardised: Floats  # in scales; for several columns, the distance
+    weights: Floats
 
 
 class Figures(NamedTuple):
-    """Each has a row for each group."""
+    """Each array has a row for each group."""
 
     params: Floats
     scale: Floats
+    shape: Floats  # a further parameter of the weights, where a compiled loop gives one
     errors: Floats
     dof: Floats
     status: Statuses
     replicates: Floats
+    rows: dict[int, RowFigures]  # of the groups fitted one by one, less any rows that an earlier window holds
 
 
 class GroupedData(NamedTuple):
     analysis: "GroupAnalysis"
-    designs: list[DesignData]  # of the complete rows; each group's are all in one
-    labels: NDArray[Any]  # of the groups
-    codes: Integers  # each given row's place among the labels
+    coded: list[CodedRows]  # each group's complete rows are all in one
+    grouping: Grouping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +87,10 @@ class GroupAnalysis(ABC):
     n_resamples: int = 0
     method: str = "frb"
 
-    def read(self, X: Any, y: Any, groups: Any, options: dict[str, Any]) -> GroupedData:
+    fit_class: ClassVar[type[Fit]] = Fit  # what the estimator returns
+    predicts: ClassVar[bool] = False  # whether that has a regression's `predict`
+
+    def read(self, X: Any, y: Any, groups: GroupOptions, options: dict[str, Any]) -> GroupedData:
         """What the estimator, with all these options, would make of the data. Incomplete rows are dropped.
 
         The analysis that an entry point declares must give this. It may hand the work to another that suits the data.
@@ -106,6 +115,27 @@ class GroupAnalysis(ABC):
     def scale_shape(self, design: DesignData) -> tuple[int, ...]:
         return ()
 
+    def for_tasks(self) -> Self:
+        """Without whatever fitting does not need, since an executor pickles it with every task."""
+        return self
+
+    def row_figures(self, fit: Any) -> RowFigures | None:
+        """Of the rows used by a fit that `solve` gave; None if the family has none."""
+        return None
+
+    def row_figures_at_once(
+        self, design: DesignData, sizes: Integers, params: Floats, scale: Floats, shape: Floats
+    ) -> tuple[RowFigures, Flags]:
+        """The same from the estimates alone, for groups of these sizes end to end. A compiled loop needs it.
+
+        The flags mark any rows whose figures may be wrong. Their groups are then fitted again.
+        """
+        raise TypeError("this estimator gives its rows no residuals or weights")
+
+    def predict(self, design: Floats, params: Floats) -> Floats:
+        """Each row of the design has its own row of `params`. Where this gives NaN, the group's own fit is asked."""
+        return np.asarray(np.einsum("ij,ij->i", design, params))
+
     def fit_batch(self, batch: GroupBatch) -> Figures:
         """A family may override this with a compiled loop."""
         figures = self.blank(batch.design, len(batch.seeds), batch.n_params)
@@ -114,7 +144,8 @@ class GroupAnalysis(ABC):
 
     def fit_one_by_one(self, batch: GroupBatch, groups: Integers, figures: Figures) -> None:
         for g in groups:
-            design, seed = batch.take(g, g + 1).design, int(batch.seeds[g])
+            check_stop()
+            design, seed = batch.design_of(g), int(batch.seeds[g])
             try:
                 fit = self.solve(design)
             except FitError as error:
@@ -122,6 +153,9 @@ class GroupAnalysis(ABC):
                 continue
             figures.params[g], figures.scale[g], refusal = fit.params, fit.scale, fit.refusal()
             figures.status[g] = Status.EXACT_FIT if isinstance(refusal, ExactFitError) else fit.solution.status
+            if (own := self.row_figures(fit)) is not None:
+                first = max(batch.spans[g - 1, 1] - batch.spans[g, 0], 0) if g else 0
+                figures.rows[int(g)] = RowFigures(*(values[first:].copy() for values in own))
             if refusal or (fit.smooth and fit.why_no_errors):
                 continue
             if fit.smooth:
@@ -129,17 +163,6 @@ class GroupAnalysis(ABC):
             if self.n_resamples:
                 plan = make_plan(self.engine, seed, design.rows)
                 figures.replicates[g] = resample([fit], plan, self.method, seed, self.n_resamples).replicates
-
-    def calibrate(self, batch: GroupBatch) -> list[Calibration | None]:
-        """Each group's, from a new fit of its own."""
-        found = list[Calibration | None]()
-        for g in range(len(batch.seeds)):
-            try:
-                fit = self.solve(batch.take(g, g + 1).design)
-            except FitError:
-                fit = None
-            found.append(None if fit is None or fit.refusal() or fit.why_no_errors else fit.calibration)
-        return found
 
     def fit_batches(self, batches: list[GroupBatch]) -> list[Figures]:
         return [self.fit_batch(batch) for batch in batches]
@@ -151,7 +174,7 @@ class GroupAnalysis(ABC):
         replicates = np.empty((n_groups, self.n_resamples, n_params))
         for start in range(0, replicates.size, FILLED_AT_ONCE):
             replicates.reshape(-1)[start : start + FILLED_AT_ONCE] = np.nan
-        return Figures(params, scale, errors, dof, status, replicates)
+        return Figures(params, scale, np.full(n_groups, np.nan), errors, dof, status, replicates, {})
 
     def seconds(self, n: int, p: int) -> float:
         """Roughly, for one group."""

@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robustboot._data.design import DesignData
+from robustboot._data.arrays import collect_together
+from robustboot._data.grouping import GroupOptions
 from robustboot._data.options import MAX_RESAMPLES, check_replicates, draw_seed, fit_seed, one_of, whole_number
+from robustboot._data.windows import check_windows
 from robustboot._errors import Status
 from robustboot._kernels.parallel import run_in_pieces
 from robustboot._results import frozen
-from robustboot._types import Flags, Integers, Seeds
+from robustboot._types import Seeds
 
 from .entry_points import group_analysis
-from .group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, Part, take_rows
+from .group_batch import Figures, GroupAnalysis, GroupedData
 from .group_fits import GroupFits
+from .group_parts import FittedGroups, Part, seconds_each, sort_into_parts
 from .model import METHODS
 from .replicates import Execution, check_execution
 
@@ -34,20 +37,6 @@ def _seeds(seed: int, labels: NDArray[Any]) -> Seeds:
     return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)
 
 
-def _sort_into_groups(design: DesignData, columns: Integers, codes: Integers, spoiled: Flags, seeds: Seeds) -> Part:
-    codes = design.rows.keep(codes)
-    if spoiled[codes].any() or (codes[1:] < codes[:-1]).any():
-        order = np.argsort(codes, kind="stable")
-        order = order[~spoiled[codes[order]]]
-        design, codes = take_rows(design, order), codes[order]
-    else:  # the result keeps the rows, and they may be the caller's own
-        design = take_rows(design, np.s_[:])._replace(x=design.x.copy(), y=design.y.copy())
-    starts = np.flatnonzero(np.r_[len(codes) > 0, codes[1:] != codes[:-1]])
-    return Part(
-        GroupBatch(design, np.append(starts, len(codes)), seeds[codes[starts]], len(columns)), codes[starts], columns
-    )
-
-
 def _fit_parts(analysis: GroupAnalysis, parts: list[Part], whole: Figures, execution: Execution) -> None:
     firsts = np.cumsum([0, *(len(part.groups) for part in parts)])
 
@@ -61,37 +50,33 @@ def _fit_parts(analysis: GroupAnalysis, parts: list[Part], whole: Figures, execu
 
     if not (n_fitted := int(firsts[-1])):
         return
-    n_rows = sum(len(part.batch.design.y) for part in parts)
-    widest = max(len(part.batch.design.recipe.names) for part in parts)
-    seconds = analysis.seconds(n_rows // n_fitted + 1, widest)
+    seconds = seconds_each(analysis, parts)
     for start, stop, results in run_in_pieces(piece, n_fitted, seconds_each=seconds, **execution):
         for (part, first, last), own in zip(spans(start, stop), results, strict=True):
             groups, cells = part.groups[first:last], np.ix_(part.groups[first:last], part.columns)
             whole.params[cells], whole.errors[cells], whole.dof[cells] = own.params, own.errors, own.dof
-            whole.scale[groups], whole.status[groups] = own.scale, own.status
+            whole.scale[groups], whole.shape[groups], whole.status[groups] = own.scale, own.shape, own.status
             whole.replicates.transpose(0, 2, 1)[cells] = own.replicates.transpose(0, 2, 1)
+            whole.rows.update({int(groups[g]): rows for g, rows in own.rows.items()})
 
 
 def fit_grouped(data: GroupedData, missing: str | None, execution: Execution, seed: int = 0) -> GroupFits:
-    analysis, designs, labels, codes = data
-    own_names, n_groups = [analysis.param_names(design) for design in designs], labels.size
+    analysis, coded, grouping = data
+    labels, n_groups = grouping.labels, grouping.labels.size
+    own_names = [analysis.param_names(own.design) for own in coded]
     names = tuple(dict.fromkeys(name for own in sorted(own_names, key=len, reverse=True) for name in own))
     check_replicates(n_groups * max(analysis.n_resamples, 1), len(names))
-    complete = np.concatenate([design.rows.keep(codes) for design in designs])
-    n_rows = np.bincount(complete, np.concatenate([d.rows.counts_or_ones() for d in designs]), n_groups)
-    spoiled = np.zeros(n_groups, bool)
-    if (missing is None or one_of("missing", missing, ("raise", "drop")) == "raise") and len(complete) < len(codes):
-        spoiled = np.bincount(complete, minlength=n_groups) < np.bincount(codes)
+    drops = missing is not None and one_of("missing", missing, ("raise", "drop")) == "drop"
     rngs = _seeds(seed, labels) if analysis.n_resamples else np.zeros(n_groups, np.uint64)
     seeds = np.array([draw_seed(rng) for rng in rngs.tolist()], np.uint64) if analysis.n_resamples else rngs
     places = {name: j for j, name in enumerate(names)}
-    parts = [
-        _sort_into_groups(design, np.array([places[name] for name in own]), codes, spoiled, seeds)
-        for design, own in zip(designs, own_names, strict=True)
-    ]
-    figures = analysis.blank(designs[0], n_groups, len(names))
-    _fit_parts(analysis, parts, figures, execution)
+    columns = [np.array([places[name] for name in own]) for own in own_names]
+    parts, n_rows, spoiled = sort_into_parts(coded, columns, grouping, seeds, drops)
+    figures = analysis.blank(coded[0].design, n_groups, len(names))
+    _fit_parts(analysis.for_tasks(), parts, figures, execution)
     figures.status[spoiled] = Status.NOT_FINITE
+    # An executor may be closed by the time that more is asked of the result, and its tasks are no count of threads.
+    later = execution | {"executor": None, "workers": 1 if execution["executor"] else execution["workers"]}
 
     def shaped(values: NDArray[Any]) -> NDArray[Any]:
         return frozen(values.reshape(labels.shape + values.shape[1:]))
@@ -102,14 +87,11 @@ def fit_grouped(data: GroupedData, missing: str | None, execution: Execution, se
         params=shaped(figures.params),
         scale=shaped(figures.scale),
         status=shaped(figures.status),
-        n_rows=shaped(n_rows.astype(np.int64)),
+        n_rows=shaped(n_rows),
         replicates=shaped(figures.replicates),
         seeds=shaped(rngs),
-        _errors=shaped(figures.errors),
-        _dof=figures.dof,
-        _links=analysis.links(designs[0], names),
-        _analysis=analysis,
-        _parts=parts,
+        _links=analysis.links(coded[0].design, names),
+        _fitted=FittedGroups(analysis, grouping, parts, figures._replace(replicates=np.zeros(0)), later),
     )
 
 
@@ -118,7 +100,11 @@ def fit_groups(
     X: Any,
     y: Any = None,
     *,
-    groups: Any,
+    groups: Any = None,
+    window: int | None = None,
+    span: Any = None,
+    step: int = 1,
+    time: Any = None,
     n_resamples: int = 0,
     method: str = "frb",
     workers: int = 1,
@@ -126,7 +112,7 @@ def fit_groups(
     progress: bool | None = None,
     **options: Any,
 ) -> GroupFits:
-    """Fit each group of rows by itself. Each result is that of the single call on the group's rows.
+    """Fit each group of rows, or each rolling window, by itself. Each result is that of the single call on its rows.
 
     Parameters
     ----------
@@ -138,14 +124,26 @@ def fit_groups(
         mean, and a coefficient for a level that the group lacks is NaN.
     y : array, series or data frame, optional
         As for the estimator. A location takes only `X`.
-    groups : array of shape (n,)
-        Labels, in any order; after a formula, it may be a column's name.
+    groups : array of shape (n,), data frame or list, optional
+        Labels, in any order; or several keys, as a frame or a list of arrays. After a formula, a column's name or a
+        list of names. With `window` or `span`, the windows roll within each group.
+    window : int, optional
+        Fit each run of this many rows, counting any incomplete ones.
+    span : float, timedelta or str, optional
+        In place of `window`: at each distinct `time`, fit the rows up to it that are less than this much older. Text
+        such as ``"30D"`` needs pandas.
+    step : int
+        Fit the first window, and then every this many.
+    time : array of shape (n,), optional
+        Sorts the rows into windows, and labels each by its last; after a formula, it may be a column's name. Without
+        it the rows keep their order, and a window has its last row's pandas label or else its position.
     n_resamples : int
         Bootstrap each group, on resamples that depend on `rng` and on its own label: see `GroupFits.seeds`.
     method : {"frb", "warm", "full", "fixed"}
         The bootstrap, as for `bootstrap`.
     workers : int
-        Threads or, with an `executor`, the number of tasks to give it (by default 8).
+        Threads or, with an `executor`, the number of tasks to give it (by default 8). Without one, the result's
+        own methods use these threads too.
     executor : concurrent.futures.Executor, optional
         Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
     progress : bool, optional
@@ -157,7 +155,7 @@ def fit_groups(
     Returns
     -------
     GroupFits
-        The estimates, errors and statuses, with a row for each group.
+        The estimates, errors and statuses, with a row for each group or window.
 
     Examples
     --------
@@ -165,14 +163,20 @@ def fit_groups(
     >>> fits = rb.fit_groups(rb.m_location, [1, 2, 3, 4, 90, 7], groups=list("aaaaab"))
     >>> fits.summary()["status"].tolist()
     ['ok', 'too_few_rows']
+    >>> fits.outliers().tolist()
+    [False, False, False, False, True, False]
+    >>> rb.fit_groups(rb.m_location, [1, 2, 3, 4, 90, 7], window=5).groups.tolist()
+    [4, 5]
     """
     n_resamples = whole_number("n_resamples", n_resamples, 0, MAX_RESAMPLES)
     if one_of("method", method, METHODS) != "frb" and not n_resamples:
         raise ValueError(f"method={method!r} chooses a bootstrap, so it needs n_resamples")
+    if (windows := check_windows(window, span, step, time)) is None and groups is None:
+        raise TypeError("fit_groups needs groups, window or span")
     analysis, options = group_analysis(estimator, options)
-    data = analysis.read(X, y, groups, options)
-    if not len(data.codes):
-        raise ValueError("there are no rows")
+    X, y, groups, *values = collect_together(X, y, groups, *options.values())
+    options = dict(zip(options, values, strict=True))
+    data = analysis.read(X, y, GroupOptions(groups, windows), options)
     rng, missing = options.get("rng"), options.get("missing") or ("drop" if isinstance(X, str) else None)
     analysis = replace(data.analysis, seed=fit_seed(rng), n_resamples=n_resamples, method=method)
     seed = draw_seed(rng) if n_resamples else 0

@@ -2,34 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from robustboot._data.arrays import Numbers
-from robustboot._data.design import DesignData
-from robustboot._types import Integers
+from robustboot._data.design import DesignData, Recipe
+from robustboot._data.frames import require_frame
+from robustboot._data.grouping import CodedRows, Grouping, rows_in, without_overlap
+from robustboot._data.rows import UsedRows
+from robustboot._types import Flags, Integers
 
 from .coding import Factors
-from .factors import Evaluator
+from .factors import Evaluator, factors_of
 from .reading import BoundFormula
+from .recipe import FormulaRecipe
+from .variables import like, read_variables
 
 
-def _split(codes: Integers) -> list[Integers]:
-    """The rows of each group that has any."""
-    order = np.argsort(codes, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
-
-
-def _with_the_same_levels(factors: Factors, kept: Integers, codes: Integers) -> list[Integers]:
-    """The kept rows, in batches of groups that have the same levels of every factor."""
+def _with_the_same_levels(factors: Factors, kept: Integers, grouping: Grouping) -> list[tuple[Integers, Integers]]:
+    """Batches of groups that have the same levels of every factor, each with its rows among the kept ones."""
     levels = np.array([factor.values.codes[kept] for factor in factors.values() if factor.is_categorical])
     if not levels.size:
-        return [np.arange(len(kept))]
-    batches = defaultdict(list)
-    for rows in _split(codes[kept]):
-        batches[tuple(map(frozenset, levels[:, rows].tolist()))].append(rows)
-    return [np.concatenate(groups) for groups in batches.values()]
+        return [(np.arange(len(grouping.spans)), np.arange(len(kept)))]
+    order = np.argsort(ranks := grouping.ranks()[kept])
+    levels, spans, batches = levels[:, order], ranks[order].searchsorted(grouping.spans), defaultdict(list)
+    for g, (start, stop) in enumerate(spans.tolist()):
+        if start < stop:
+            batches[tuple(map(frozenset, levels[:, start:stop].tolist()))].append(g)
+    return [(np.array(groups), order[rows_in(without_overlap(spans[groups]))]) for groups in batches.values()]
 
 
 def _one_group(formula: BoundFormula, whole: Evaluator, rows: Integers) -> DesignData:
@@ -40,23 +43,51 @@ def _one_group(formula: BoundFormula, whole: Evaluator, rows: Integers) -> Desig
     return design._replace(rows=design.rows._replace(n_given=len(whole.index), kept=design.rows.keep(rows)))
 
 
-def designs_by_group(formula: BoundFormula, codes: Integers) -> Iterator[DesignData]:
+def designs_by_group(formula: BoundFormula, grouping: Grouping) -> Iterator[CodedRows]:
     """Each holds the complete rows of one group, or of several that are coded alike."""
     if (plain := formula.plain_design("drop")) is not None:
-        yield plain
+        yield CodedRows(plain)
         return
     factors = formula.evaluate(evaluator := formula.evaluator())
     rows = formula.settle(evaluator, factors, "drop")
-    if not any(evaluator.state.values()) and all(map(evaluator.is_row_wise, formula.factors)):
-        batches = _with_the_same_levels(factors, rows.positions(), codes)
-        readers = [partial(formula.design, evaluator, factors, rows.take(batch)) for batch in batches]
+    if shared := not any(evaluator.state.values()) and all(map(evaluator.is_row_wise, formula.factors)):
+        batches = _with_the_same_levels(factors, rows.positions(), grouping)
+        readers = [(groups, partial(formula.design, evaluator, factors, rows.take(own))) for groups, own in batches]
     else:
-        readers = [partial(_one_group, formula, evaluator, own) for own in _split(codes)]
+        readers = [
+            (np.array([g]), partial(_one_group, formula, evaluator, grouping.given(g)))
+            for g in range(len(grouping.spans))
+        ]
     errors = []
-    for read in readers:
+    for groups, read in readers:
         try:
-            yield read()
+            yield CodedRows(read(), groups, shared)
         except ValueError as error:  # a group that lacks the chosen reference level, say, must not stop the others
             errors.append(error)
     if len(errors) == len(readers):
-        raise errors[0]
+        raise errors[0] if errors else ValueError("no window has a complete row")
+
+
+def recipe_alone(recipe: Recipe, given: Integers, rows: UsedRows) -> Recipe:
+    """From one that several groups share, that of the group with these given rows, of which it uses `rows`."""
+    assert isinstance(recipe, FormulaRecipe)
+    return replace(recipe, evaluator=recipe.evaluator.take(given), rows=rows)
+
+
+def has_unseen_level(recipe: Recipe, new: Any) -> Flags:
+    """The new rows that the recipe would refuse for a level that its own rows lacked."""
+    assert isinstance(recipe, FormulaRecipe)
+    frame, own = require_frame("new", new).select("new", recipe.keys), recipe.evaluator
+    unseen = np.zeros(frame.n_rows, bool)
+    if not recipe.categorical:
+        return unseen
+    given, index = read_variables(frame, recipe.keys)
+    variables = {name: like(own.variables[name], values) for name, values in given.items()}
+    for factor in factors_of(recipe.coding.terms):
+        known = recipe.coding.spec.encoder_state.get(factor.expr, (None, {}))[1].get("categories")
+        if known is None:
+            continue
+        if (evaluated := own._replace(variables=variables, index=index).evaluate(factor)).is_categorical:
+            seen = np.array([level in known for level in evaluated.values.categories.tolist()] + [True])
+            unseen |= ~seen[evaluated.values.codes]  # a missing value has the code -1
+    return unseen

@@ -2,29 +2,30 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from robustboot._data.arrays import collect_together
-from robustboot._data.design import Columns, DesignData, Recipe, outline
+from robustboot._data.design import DesignData, outline
+from robustboot._data.grouping import CodedRows, Grouping, GroupOptions
 from robustboot._data.inputs import read_with_spread
-from robustboot._data.labels import read_labels
 from robustboot._data.options import flag
 from robustboot._data.rows import UsedRows
 from robustboot._data.spread import SpreadDesign, is_formula
 from robustboot._errors import Status
 from robustboot._inference.entry_points import AnalysisMaker
-from robustboot._inference.group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, take_rows
+from robustboot._inference.fit import Fit
+from robustboot._inference.group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, RowFigures
 from robustboot._inference.influence import satterthwaite
 from robustboot._solve.protocol import Engine
-from robustboot._types import Integers
+from robustboot._types import Flags, Floats, Integers
 
 from .engines import routines
+from .fit import RegressionFit
 from .fitted import FittedRegression
+from .group_rows import from_estimates, from_fit
 from .linear import FittedLinear
 from .models import Model, multiplications
 from .solve import solve
@@ -35,6 +36,8 @@ from .spread.solution import solve_with_spread, spread_multiplications
 class RegressionAnalysis(GroupAnalysis):
     model_for: Callable[[int], Model]  # the estimator, for a number of coefficients
     kind: ClassVar[type[FittedLinear]] = FittedRegression
+    fit_class: ClassVar[type[Fit]] = RegressionFit
+    predicts: ClassVar[bool] = True
 
     @classmethod
     def of(cls, build: Callable[..., Model], **fixed: Any) -> AnalysisMaker:
@@ -46,42 +49,36 @@ class RegressionAnalysis(GroupAnalysis):
 
         return make
 
-    def read(self, X: Any, y: Any, groups: Any, options: dict[str, Any]) -> GroupedData:
-        X, y, counts, precisions = collect_together(X, y, options["freq_weights"], options["var_weights"])
-        spread = options["spread"]
+    def read(self, X: Any, y: Any, groups: GroupOptions, options: dict[str, Any]) -> GroupedData:
+        counts, precisions, spread = options["freq_weights"], options["var_weights"], options["spread"]
         if not isinstance(X, str):
             design, spread = read_with_spread(X, y, options["intercept"], counts, precisions, spread, "drop")
-            labels, codes = read_labels("groups", groups, design.rows._replace(kept=None))
             if isinstance(spread, SpreadDesign):
                 spread = spread._replace(x=design.rows.expand(spread.x))
-            return self._grouped([design], spread, labels, codes)
+            return self._grouped([CodedRows(design)], spread, groups.read(design.rows))
         from robustboot._data.formula.groups import designs_by_group
         from robustboot._data.formula.reading import bind_formula
         from robustboot._data.formula.spread import bind_spread
+        from robustboot._data.frames import require_frame
 
-        formula = bind_formula(X, y, flag("intercept", options["intercept"]), counts, precisions, groups)
+        frame, intercept = require_frame("the data", y), flag("intercept", options["intercept"])
+        formula = bind_formula(X, frame.table, intercept, counts, precisions, *groups.names(frame))
         if is_formula(spread):
             formula, spread = bind_spread(spread, formula, "drop")
-        groups, frame = formula.frame.column(groups) if isinstance(groups, str) else groups, formula.frame
-        labels, codes = read_labels("groups", groups, UsedRows(frame.n_rows, None, frame.index, None, None))
-        return self._grouped(designs_by_group(formula, codes), spread, labels, codes)
+        grouping = groups.read(UsedRows(frame.n_rows, None, frame.index, None, None), frame)
+        return self._grouped(designs_by_group(formula, grouping), spread, grouping)
 
-    def _grouped(
-        self, designs: Iterable[DesignData], spread: SpreadDesign | str, labels: NDArray[Any], codes: Integers
-    ) -> GroupedData:
+    def _grouped(self, coded: Iterable[CodedRows], spread: SpreadDesign | str, grouping: Grouping) -> GroupedData:
         """A spread's formula has its columns in all the rows given."""
-        bare = []
-        for design in designs:
-            if isinstance(spread, SpreadDesign):
-                design = design._replace(x=np.hstack([design.x, design.rows.keep(spread.x)]))
-            if not isinstance(design.recipe, Columns):  # it holds the formula's data, and each group may have one
-                design = take_rows(design, np.s_[:])._replace(rows=design.rows)
-            bare.append(design)
-        if spread == "equal":
-            return GroupedData(self, bare, labels, codes)
-        formula = (spread.text, outline(spread.recipe)) if isinstance(spread, SpreadDesign) else None
-        analysis = SpreadAnalysis(engine=self.engine, model_for=self.model_for, formula=formula)
-        return GroupedData(analysis, bare, labels, codes)
+        if isinstance(spread, str):
+            auto = SpreadAnalysis(engine=self.engine, model_for=self.model_for, spread=spread)
+            return GroupedData(self if spread == "equal" else auto, list(coded), grouping)
+        widened = [
+            own._replace(design=own.design._replace(x=np.hstack([own.design.x, own.design.rows.keep(spread.x)])))
+            for own in coded
+        ]
+        analysis = SpreadAnalysis(engine=self.engine, model_for=self.model_for, spread=spread._replace(x=np.zeros(0)))
+        return GroupedData(analysis, widened, grouping)
 
     def solve(self, design: DesignData) -> FittedLinear:
         return solve(self.kind, self.engine, design, self.model_for, self.seed)
@@ -89,18 +86,27 @@ class RegressionAnalysis(GroupAnalysis):
     def multiplications(self, n: int, p: int, method: str) -> float:
         return multiplications(self.model_for(p).spec, n, p, method)
 
+    def row_figures(self, fit: FittedLinear) -> RowFigures:
+        return from_fit(fit)
+
+    def row_figures_at_once(
+        self, design: DesignData, sizes: Integers, params: Floats, scale: Floats, shape: Floats
+    ) -> tuple[RowFigures, Flags]:
+        p = len(design.recipe.names)
+        return from_estimates(self.engine, self.model_for(p), design, sizes, params[:, :p], scale, shape)
+
     def fit_batch(self, batch: GroupBatch) -> Figures:
         loop, design, rows = routines(self.engine).fit_groups, batch.design, batch.design.rows
         # The compiled loop knows only regressions of full rank, and only plain resamples.
         if loop is None or not rows.n_kept or (self.n_resamples and rows.counts is not None):
             return super().fit_batch(batch)
-        params, scale, errors, fourths, status, replicates = loop(
+        params, nuisances, errors, fourths, status, replicates = loop(
             design.x,
             design.y,
             design.intercept,
             rows.counts,
             rows.precisions,
-            batch.bounds,
+            batch.spans,
             self.model_for(len(design.recipe.names)).spec,
             n_values=batch.n_params,
             fit_seed=self.seed,
@@ -108,7 +114,8 @@ class RegressionAnalysis(GroupAnalysis):
             method=self.method,
             seeds=batch.seeds,
         )
-        figures = Figures(params, scale, errors, satterthwaite(1.0, fourths), status, replicates)
+        scale, shape = nuisances.T
+        figures = Figures(params, scale, shape, errors, satterthwaite(1.0, fourths), status, replicates, {})
         if design.may_alias:
             refused = (status == Status.COLLINEAR) | (status == Status.TOO_FEW_ROWS)
             self.fit_one_by_one(batch, np.flatnonzero(refused), figures)
@@ -120,15 +127,22 @@ class SpreadAnalysis(GroupAnalysis):
     """Each group gets its own model of the spread. A formula's columns follow the predictors in `x`."""
 
     model_for: Callable[[int], Model]
-    formula: tuple[str, Recipe] | None  # None for "auto"
+    spread: SpreadDesign | str  # a formula without its columns, or "auto"
+    fit_class: ClassVar[type[Fit]] = RegressionFit
+    predicts: ClassVar[bool] = True
+
+    def for_tasks(self) -> Self:
+        if isinstance(self.spread, str):
+            return self
+        return replace(self, spread=self.spread._replace(recipe=outline(self.spread.recipe)))
+
+    def row_figures(self, fit: FittedLinear) -> RowFigures:
+        return from_fit(fit)
 
     def solve(self, design: DesignData) -> FittedLinear:
-        names = design.recipe.names
-        x, columns = np.hsplit(design.x, [len(names) - design.intercept])
+        x, columns = np.hsplit(design.x, [len(design.recipe.names) - design.intercept])
         design = design._replace(x=x)
-        spread: SpreadDesign | str = "auto"
-        if self.formula is not None:
-            spread = SpreadDesign(self.formula[0], columns, self.formula[1], None)
+        spread = self.spread if isinstance(self.spread, str) else self.spread._replace(x=columns)
         return solve_with_spread(FittedRegression, self.engine, design, spread, self.model_for, self.seed)
 
     def multiplications(self, n: int, p: int, method: str) -> float:

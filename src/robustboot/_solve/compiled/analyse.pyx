@@ -124,10 +124,10 @@ cdef Data _some_rows(Data data, size first, size stop) noexcept nogil:
     return data
 
 
-def analyse_groups(Equations equations, Dataset dataset, const int64_t[::1] bounds, size n_wanted, uint64_t fit_seed,
-                   size n_resamples, str method, const uint64_t[::1] bootstrap_seeds):
-    """Group g is rows bounds[g] to bounds[g + 1]. Gives the values, errors, fourth moments, statuses and replicates."""
-    cdef size n_groups = bounds.shape[0] - 1, n_values = measure_problem(equations, &dataset.data).n_values, g
+def analyse_groups(Equations equations, Dataset dataset, const int64_t[:, ::1] spans, size n_wanted,
+                   uint64_t fit_seed, size n_resamples, str method, const uint64_t[::1] bootstrap_seeds):
+    """Group g is rows spans[g, 0] to spans[g, 1]. Gives the values, errors, fourth moments, statuses and replicates."""
+    cdef size n_groups = spans.shape[0], n_values = measure_problem(equations, &dataset.data).n_values, g
     cdef double[:, ::1] values = np.empty((n_groups, n_values))
     cdef double[:, ::1] errors = np.empty((n_groups, n_wanted)), fourths = np.empty((n_groups, n_wanted))
     cdef double[:, :, ::1] replicates = np.empty((n_groups, n_resamples, n_wanted))
@@ -140,7 +140,7 @@ def analyse_groups(Equations equations, Dataset dataset, const int64_t[::1] boun
     cdef int status = OK
     with nogil:
         for g in range(n_groups):
-            data = _some_rows(dataset.data, bounds[g], bounds[g + 1])
+            data = _some_rows(dataset.data, spans[g, 0], spans[g, 1])
             request.values, request.errors, request.fourths = &values[g, 0], &errors[g, 0], &fourths[g, 0]
             request.replicates = &replicates[g, 0, 0] if n_resamples else NULL
             request.bootstrap_seed = bootstrap_seeds[g]

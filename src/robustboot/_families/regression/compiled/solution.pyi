@@ -12,15 +12,15 @@ def Regression(
     workers: int,
 ) -> RegressionSolution: ...
 
-# Gives the values, the scales, the standard errors, the sums of the influence values' fourth powers (in
-# standard errors), the statuses, and the replicates.
+# Gives the values, each scale with its shape, the standard errors, the sums of the influence values' fourth powers
+# (in standard errors), the statuses, and the replicates.
 def fit_groups(
     x: Floats,
     y: Floats,
     intercept: bool,
     counts: Floats | None,
     precisions: Floats | None,
-    bounds: Integers,
+    spans: Integers,
     spec: Spec,
     n_values: int,
     fit_seed: int,

@@ -31,10 +31,10 @@ cdef class _Dataset(Dataset):
         self.data.options = &self.spec
 
 
-def fit_groups(x, y, intercept, counts, precisions, bounds, spec, n_values, fit_seed, n_resamples, method, seeds):
+def fit_groups(x, y, intercept, counts, precisions, spans, spec, n_values, fit_seed, n_resamples, method, seeds):
     dataset = _Dataset(x, y, intercept, counts, precisions, spec)
-    values, *rest = analyse_groups(REGRESSION, dataset, bounds, n_values, fit_seed, n_resamples, method, seeds)
-    return values[:, :n_values], values[:, x.shape[1] + intercept], *rest
+    values, *rest = analyse_groups(REGRESSION, dataset, spans, n_values, fit_seed, n_resamples, method, seeds)
+    return values[:, :n_values], values[:, x.shape[1] + intercept:], *rest
 
 
 cdef class Regression(Solution):
