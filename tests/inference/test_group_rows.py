@@ -108,7 +108,7 @@ def test_p_values_are_the_single_calls(method):
 
 def test_nothing_is_calibrated_until_it_is_asked_for(monkeypatch):
     data = sites()
-    monkeypatch.setattr(type(rb.mm_regression("y ~ x", data)._fitted), "calibrate", None)
+    monkeypatch.setattr(type(rb.mm_regression("y ~ x", data)._fitted), "calibrate_rows", None)
     fits = rb.fit_groups(rb.mm_regression, "y ~ x", data, groups="site")
     fits.outliers(), fits.predict(data), fits.p_values(covariance="adjusted"), fits.to_frame(covariance="adjusted")
     with pytest.raises(TypeError, match="not callable"):

@@ -91,10 +91,11 @@ def comparable(label: Any) -> Hashable:
     """The same for a date or a time in any library and unit, whose own hashes differ."""
     if isinstance(label, tuple):
         return tuple(map(comparable, label))
-    if hasattr(label, "to_numpy") and isinstance(label, date | timedelta) and not getattr(label, "tzinfo", None):
-        label = label.to_numpy()
-    elif isinstance(label, date | timedelta) and not getattr(label, "tzinfo", None):
-        label = np.datetime64(label) if isinstance(label, date) else np.timedelta64(label)
+    if isinstance(label, date | timedelta) and not getattr(label, "tzinfo", None):
+        if hasattr(label, "to_numpy"):  # pandas' own keeps its nanoseconds
+            label = label.to_numpy()
+        else:
+            label = np.datetime64(label) if isinstance(label, date) else np.timedelta64(label)
     if isinstance(label, np.datetime64 | np.timedelta64):
         seconds = label.astype(f"{label.dtype.kind}8[s]")
         return label.dtype.kind, int(seconds.astype(np.int64)), int((label - seconds).astype("m8[ns]").astype(np.int64))

@@ -92,7 +92,7 @@ def earliest_within(time: Any, codes: Integers, span: Any) -> Integers:
         limits = times - between("span", span, 0) + rounding
     else:
         raise TypeError("with span, time must hold finite numbers, dates or times")
-    return np.minimum(times.searchsorted(limits, "right"), np.arange(len(times)))
+    return np.asarray(np.minimum(times.searchsorted(limits, "right"), np.arange(len(times))))
 
 
 def by_time(groups: Integers, times: Integers, earliest: Integers, step: int) -> tuple[Integers, Integers]:

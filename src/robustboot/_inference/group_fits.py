@@ -176,14 +176,16 @@ class GroupFits(Result):
         ndarray of shape (groups, k)
             The p-value of each parameter.
         """
-        nulls, figures = np.tile(intervals.read_null(null, self.param_names), self.status.size), self._fitted.figures
-        if n_resamples := self.replicates.shape[-2]:
-            least = 1 / (n_resamples + 1)
-            with np.errstate(invalid="ignore"):
-                formula = intervals.invert(self._formula(), nulls, least)
-        else:
-            least, errors, dof = 0, figures.errors.ravel(), figures.dof.ravel()
-            formula = intervals.student_p_values(self.params.ravel(), errors, dof, self._flat_links, nulls)
+        nulls, least = np.tile(intervals.read_null(null, self.param_names), self.status.size), 0.0
+        with np.errstate(all="ignore"):
+            if n_resamples := self.replicates.shape[-2]:
+                formula = intervals.invert(self._formula(), nulls, least := 1 / (n_resamples + 1))
+            else:
+                from scipy.special import stdtr
+
+                links, estimate, figures = self._flat_links, self.params.ravel(), self._fitted.figures
+                distance = np.abs(links.forward(estimate) - links.forward(nulls)) / links.derivative(estimate)
+                formula = 2 * stdtr(figures.dof.ravel(), -distance / figures.errors.ravel())
         p_values = self._overlaid(formula, covariance, lambda own, places: own.p_values(nulls[places]))
         return np.maximum(p_values, least).reshape(self.params.shape)
 
