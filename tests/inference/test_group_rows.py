@@ -219,6 +219,8 @@ def test_unknown_groups_and_levels():
         fits.predict(new)
     with pytest.raises(ValueError, match="row 1 of new has a level that the group b lacked"):
         fits.predict(new[:3])
+    with pytest.raises(ValueError, match=r"new lacks the columns \['site'\]"):
+        fits.predict(new[["x", "g"]])
     assert np.isnan(fits.predict(new, unknown="nan")).tolist() == [False, True, True, True, False]
     assert np.isnan(fits.predict(new[1:4], unknown="nan", interval="confidence")).all()
 
@@ -253,7 +255,7 @@ def test_several_keys(form):
         "frame": keys,
         "polars": pl.DataFrame(keys.to_dict("list")).lazy(),
         "series": [data.site, data.late],
-        "arrays": (data.site.to_numpy(), data.late.to_numpy()),
+        "arrays": (data.site.tolist(), data.late.to_numpy()),
     }[form]
     fits = rb.fit_groups(rb.m_regression, "y ~ x", data, groups=groups)
     alone = {key: rb.m_regression("y ~ x", rows) for key, rows in data.groupby(["site", "late"])}
@@ -262,6 +264,7 @@ def test_several_keys(form):
     assert_array_equal(fits.fit(("b", 2021)).params, alone["b", 2021].params)
     used = data.y.notna()
     assert_allclose(fits.predict(data, groups=None if form == "names" else groups)[used], fits.fitted[used])
+    assert_allclose(fits.predict({"x": np.zeros(6)}, groups=fits.groups), fits.params[:, 0])
     names = ["group 1", "group 2"] if form == "arrays" else ["site", "late"]
     frame = fits.to_frame(covariance="adjusted")
     assert (frame.index.names, frame.index.tolist()) == (names, list(alone))

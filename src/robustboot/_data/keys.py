@@ -33,13 +33,18 @@ def column_names(groups: Any, frame: Any) -> tuple[str, ...]:
     return tuple(groups) if are_columns or len(groups) != frame.n_rows else ()
 
 
+def _is_column(entry: Any) -> bool:
+    """A tuple is one row's label."""
+    return isinstance(entry, list) or bool(getattr(entry, "shape", ()))
+
+
 def key_columns(groups: Any, frame: Any) -> list[tuple[str, Any]]:
     """Each with its name: from names in the frame, a table, a list of arrays or series, or one column of labels."""
     if names := column_names(groups, frame):
         if len(set(names)) < len(names):
             raise ValueError(f"groups names a column twice: {list(names)}")
         return [(name, frame.column(name)) for name in names]
-    if isinstance(groups, list | tuple) and len(groups) and all(getattr(own, "shape", ()) for own in groups):
+    if isinstance(groups, list | tuple) and len(groups) and all(map(_is_column, groups)):
         given = [getattr(own, "name", None) for own in groups]
         usable = all(isinstance(name, str) and name for name in given) and len(set(given)) == len(given)
         return [(str(given[j]) if usable else f"group {j + 1}", own) for j, own in enumerate(groups)]

@@ -31,17 +31,18 @@ def _find_groups(fitted: FittedGroups, new: NewRows, groups: Any, strict: bool) 
     if groups is None and not (grouping.columns and new.frame is not None):
         raise TypeError("new rows need their labels: pass groups=")
     if groups is None and new.frame is not None:
-        columns = [(name, new.frame.column(name)) for name in grouping.columns]
+        own = new.frame.select("new", {name: name for name in grouping.columns})
+        columns = [(name, own.column(name)) for name in grouping.columns]
     else:
         columns = key_columns(groups, new.frame)
-    if len(columns) != len(keys):
-        raise ValueError(f"groups must have the {len(keys)} keys that the fit had, not {len(columns)}")
     if dict(columns).keys() == {key.name for key in keys}:
         columns = [(key.name, dict(columns)[key.name]) for key in keys]
     rows = complete_rows(columns, new.n_rows, new.index)
     own_keys, codes = read_keys(columns, rows)
     numbers = {label: g for g, label in enumerate(comparables(labels_of(keys)))}
     labels = labels_of(own_keys)
+    if len(columns) != len(keys) and (len(columns) > 1 or not all(isinstance(label, tuple) for label in labels)):
+        raise ValueError(f"groups must have the {len(keys)} keys that the fit had, not {len(columns)}")
     found = np.array([numbers.get(label, -1) for label in comparables(labels)], np.int64)[codes]
     if strict and (found < 0).any():
         row = int(found.argmin())
