@@ -55,6 +55,6 @@ def rolling_cases(quick: bool) -> Iterator[Case]:
 
 
 JOBS = (
-    Job("group-outliers", "fitting groups and flagging their outliers", flagging_cases, target_each=1 / 1.3),
+    Job("group-outliers", "fitting groups and flagging their outliers", flagging_cases, target_each=0.77),
     Job("rolling", "an MM fit in each rolling window", rolling_cases, target_each=50),
 )
