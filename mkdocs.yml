@@ -8,6 +8,7 @@ nav:
   - Your data: data.md
   - Unequal spread: spread.md
   - Tables and plots: tables.md
+  - Groups and rolling windows: groups.md
   - From R and statsmodels: migrating.md
   - Your own model: equations.md
   - Embedding: embedding.md

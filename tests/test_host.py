@@ -158,9 +158,9 @@ def test_the_gil_is_released(job):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs usleep, and a fine clock of processor time")
 def test_a_compiled_loop_never_waits_for_the_gil():
     X, y = contaminated(40_000, 2)
-    bounds, spec = np.arange(0, len(y) + 1, 20), rb.mm_regression(X[:20], y[:20])._fitted.model.spec
-    seeds = np.zeros(len(bounds) - 1, np.uint64)
-    arguments = (X, y, True, None, None, bounds, spec, 2, 0, 32, "warm", seeds)
+    spans, spec = np.arange(0, len(y), 20)[:, None] + [0, 20], rb.mm_regression(X[:20], y[:20])._fitted.model.spec
+    seeds = np.zeros(len(spans), np.uint64)
+    arguments = (X, y, True, None, None, spans, spec, 2, 0, 32, "warm", seeds)
     loop = threading.Thread(target=fit_groups, args=arguments)
     loop.start()
     clock = time.pthread_getcpuclockid(loop.ident)

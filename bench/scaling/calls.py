@@ -159,7 +159,8 @@ def groups_and_tables() -> Iterator[Case]:
     yield Case("", ["rb.fit_groups(rb.m_regression, 'y ~ x1', frame, groups='level')"], (ROWS, LABEL_LENGTH))
     yield Case("", ["rb.fit_groups(rb.m_location, y, groups=labels)"], (LEVELS._replace(time=0), LABEL_LENGTH))
     setup = "fits = rb.fit_groups(rb.m_regression, X, y, groups=groups, n_resamples=B)"
-    yield every_member(setup, rb.GroupFits, (ROWS, RESAMPLES))
+    yield every_member(setup, rb.GroupFits, (ROWS, RESAMPLES), "fits.fit(0)", "fits.predict(X, groups=groups)")
+    yield Case("", ["rb.fit_groups(rb.m_regression, X, y, window=50, step=10).outliers()"])
     shown = "repr(table)", "table._repr_html_()", "table.to_frame('polars')"
     for setup, kind in (
         (f"{MM}; table = fit.diagnostics()", rb.Table),

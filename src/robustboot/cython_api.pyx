@@ -39,7 +39,7 @@ cdef int configure(Estimator* estimator, object function, Py_ssize_t n_columns, 
     analysis, bound = group_analysis(function, options or {})
     if not isinstance(analysis, RegressionAnalysis):
         raise TypeError(f"the Cython API fits regressions and locations, not {function!r}")
-    for name in ("freq_weights", "var_weights", "missing"):
+    for name in ("freq_weights", "var_weights", "clusters", "missing"):
         if bound.get(name) is not None:
             raise TypeError(f"the Cython API has no option {name!r}")
     if bound.get("spread", "equal") != "equal":

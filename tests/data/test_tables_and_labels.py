@@ -175,7 +175,7 @@ def test_one_long_label_costs_no_memory(convert):
     rb.fit_groups(rb.m_location, y[:9], groups=labels[:9]).to_frame("polars")  # so that no import is counted
     tracemalloc.start()
     try:
-        rb.fit_groups(rb.m_location, y, groups=labels).to_frame("polars")
+        rb.fit_groups(rb.m_location, y, groups=labels).to_frame("polars", covariance="adjusted")
         assert tracemalloc.get_traced_memory()[1] < 1e7
     finally:
         tracemalloc.stop()

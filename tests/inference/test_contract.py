@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import robustboot as rb
-from robustboot._data.labels import read_labels
+from robustboot._data.grouping import CodedRows
 from robustboot._data.points import on_a_constant, read_points
 from robustboot._inference.entry_points import ENGINE, entry_point
 from robustboot._inference.group_batch import GroupAnalysis, GroupedData
@@ -42,7 +42,7 @@ class FittedMedian(FittedModel):
 class MedianAnalysis(GroupAnalysis):
     def read(self, X, y, groups, options):
         design = on_a_constant(read_points(X, None, "drop"))
-        return GroupedData(self, [design], *read_labels("groups", groups, design.rows))
+        return GroupedData(self, [CodedRows(design)], groups.read(design.rows))
 
     def solve(self, design):
         return FittedMedian(design.recipe.names, self.engine, MedianSolution(design.y), design.rows)

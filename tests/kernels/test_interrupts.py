@@ -65,6 +65,10 @@ def test_a_fit_stops(name, workers):
     assert_stops(lambda: CALLS[name](workers=workers))
 
 
+def test_calibrating_groups_stops():
+    assert_stops(rb.fit_groups(rb.m_location, Y, window=10, workers=2).conf_int)
+
+
 def test_linearising_stops():
     fit = rb.m_regression(WIDE, Y, loss="squared")
     assert_stops(lambda: fit.standard_error)

@@ -57,6 +57,18 @@ calls <- list(
     ))
   },
 
+  lmrob_rolling = function(design, y, window) {
+    control <- lmrob.control()
+    fit_window <- function(last) {
+      rows <- (last - window + 1):last
+      fit <- lmrob.fit(design[rows, ], y[rows], control)
+      c(fit$scale, fit$coefficients)
+    }
+    with(best_time(function() vapply(window:length(y), fit_window, numeric(1 + ncol(design)))), list(
+      seconds = seconds, scale = result[1, ], coefficients = result[-1, ]
+    ))
+  },
+
   # Through the formula interface, as users call it. `step` numbers what is timed.
   lmrob_analysis = function(x, y, step) {
     data <- data.frame(x, y = y)
