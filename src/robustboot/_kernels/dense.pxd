@@ -1,6 +1,7 @@
 from .isa cimport size
 
 
+cdef void set_identity(double* matrix, size p) noexcept nogil
 cdef size factorise(const double* matrix, size p, const double* negligible, double* factor) noexcept nogil
 cdef void solve(const double* factor, size p, double* x) noexcept nogil
 cdef void null_vector(const double* factor, size p, size dropped, double* x) noexcept nogil

@@ -16,6 +16,13 @@ cdef inline void _subtract(double* x, double multiple, const double* row, size n
         x[i] -= multiple * row[i]
 
 
+cdef void set_identity(double* matrix, size p) noexcept nogil:
+    cdef size j
+    fill(matrix, p * p, 0)
+    for j in range(p):
+        matrix[j * p + j] = 1
+
+
 cdef size factorise(const double* matrix, size p, const double* negligible, double* factor) noexcept nogil:
     """Factorise from the lower triangle, and return how many columns were dropped.
 
@@ -69,9 +76,8 @@ cdef void whitener(const double* factor, size p, double* lower) noexcept nogil:
     """D^-1/2 L^-1, so that |lower x|^2 = x' matrix^-1 x."""
     cdef size j, k
     cdef double root
-    fill(lower, p * p, 0)
+    set_identity(lower, p)
     for j in range(p):
-        lower[j * p + j] = 1
         for k in range(j):
             if factor[k * p + j] != 0:
                 _subtract(lower + j * p, factor[k * p + j], lower + k * p, k + 1)
@@ -97,9 +103,7 @@ cdef void invert(double* matrix, size p, double* inverse) noexcept nogil:
     """Of any square matrix, which is lost: Gauss-Jordan elimination with partial pivoting."""
     cdef size i, j, pivot
     cdef double multiple
-    fill(inverse, p * p, 0)
-    for j in range(p):
-        inverse[j * p + j] = 1
+    set_identity(inverse, p)
     for j in range(p):
         pivot = j
         for i in range(j + 1, p):

@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs, sqrt
 
-from robustboot._kernels.dense cimport factorise, invert, multiply, square_root, whitener
+from robustboot._kernels.dense cimport factorise, invert, multiply, set_identity, square_root, whitener
 from robustboot._kernels.isa cimport kernel, size
 from robustboot._kernels.slabs cimport Slabs
 from robustboot._kernels.threads cimport Threads, interrupted, next_block
@@ -61,36 +61,28 @@ cdef void _whiten_statistics(Equations equations, Work* work, double* scratch, d
     That matrix holds only half the statistics' digits, so a second pass whitens what the first has left.
     """
     cdef const Problem* problem = work.problem
-    cdef size q = problem.n_sums, length = problem.block_rows, first = 0, n = 0, j
+    cdef size q = problem.n_sums, length = problem.block_rows, first = 0, n = 0, turn, j
     cdef double* whitened = scratch
     cdef double* gram = whitened + q * length
     cdef double* factor = gram + q * q
     cdef double* product = factor + q * q
-    fill(gram, q * q, 0)
-    while next_block(&first, &n, work.rows.padded, length, work.threads):
-        equations.statistics(work, problem.theta, first, n)
-        kernel.gram(work.table, length, q, work.rows.counts + first, n, gram)
-    for j in range(q):
-        gram[j * q + j] *= 1 + 1e-10
-    factorise(gram, q, NULL, factor)
-    square_root(factor, q, root)
-    whitener(factor, q, inverse)
-
-    fill(gram, q * q, 0)
-    first = n = 0
-    while next_block(&first, &n, work.rows.padded, length, work.threads):
-        equations.statistics(work, problem.theta, first, n)
-        kernel.product(inverse, q, 1, q, q, work.table, length, n, whitened, length)
-        kernel.gram(whitened, length, q, work.rows.counts + first, n, gram)
-    for j in range(q):
-        gram[j * q + j] += 1e-6
-    factorise(gram, q, NULL, factor)
-    square_root(factor, q, gram)
-    multiply(root, gram, q, q, q, product)
-    copy(root, product, q * q)
-    whitener(factor, q, gram)
-    multiply(gram, inverse, q, q, q, product)
-    copy(inverse, product, q * q)
+    set_identity(root, q)
+    set_identity(inverse, q)
+    for turn in range(2):
+        fill(gram, q * q, 0)
+        while next_block(&first, &n, work.rows.padded, length, work.threads):
+            equations.statistics(work, problem.theta, first, n)
+            kernel.product(inverse, q, 1, q, q, work.table, length, n, whitened, length)
+            kernel.gram(whitened, length, q, work.rows.counts + first, n, gram)
+        for j in range(q):  # a ridge, which is relative until the statistics have unit size
+            gram[j * q + j] += 1e-6 if turn else 1e-10 * gram[j * q + j]
+        factorise(gram, q, NULL, factor)
+        square_root(factor, q, gram)
+        multiply(root, gram, q, q, q, product)
+        copy(root, product, q * q)
+        whitener(factor, q, gram)
+        multiply(gram, inverse, q, q, q, product)
+        copy(inverse, product, q * q)
 
 
 cdef void _differentiate_by_sums(Equations equations, Work* work, double step, const double* directions,
@@ -139,10 +131,7 @@ cdef class FixedPoint(Equations):
 
         By default each moves one parameter. That will not do for parameters that are nearly collinear.
         """
-        cdef size k = work.problem.n_params, j
-        fill(axes, k * k, 0)
-        for j in range(k):
-            axes[j * k + j] = 1
+        set_identity(axes, work.problem.n_params)
         return 1
 
     cdef int linearise(self, Work* work, bint correct_scale, Linear* linear, Arena* arena) noexcept nogil:

@@ -6,9 +6,9 @@ from robustboot._families.mixture.spec import Covariance, MixtureSpec, at_a_boun
 from robustboot._results import lazy
 from robustboot._solve.reference.derivatives import Derivatives
 from robustboot._solve.reference.equations import UNACCELERATED, Run
+from robustboot._solve.reference.fixed_point import FixedPoint
 from robustboot._solve.reference.linearise import Linearised
 from robustboot._solve.reference.quantiles import FARTHEST, locate
-from robustboot._solve.reference.solution import Solved
 from robustboot._types import Flags, Floats
 
 from .components import Components, axes, floored_factors, rounding
@@ -45,7 +45,7 @@ class MixtureDerivatives(Derivatives[Components]):
         return np.asarray(1 / (1 - np.minimum(np.sum(probabilities * parts, axis=1), 0.5)))
 
 
-class Mixture(Solved[Components]):
+class Mixture(FixedPoint[Components]):
     """A `MixtureSolution`."""
 
     def __init__(self, x: Floats, counts: Floats | None, spec: MixtureSpec, seed: int, workers: int) -> None:
@@ -56,8 +56,7 @@ class Mixture(Solved[Components]):
         with np.errstate(over="ignore"):
             standard = ((x - centre) / self.unit).clip(-FARTHEST, FARTHEST)
         standard[counts == 0] = 0  # a row that is never drawn may be far enough to overflow
-        super().__init__([EM(counts, standard, centre, self.unit, spec, max_iter=UNACCELERATED * spec.max_iter)], seed)
-        self.log_likelihood = -self.stage.objective(self.theta)
+        super().__init__(EM(counts, standard, centre, self.unit, spec, max_iter=UNACCELERATED * spec.max_iter), seed)
 
     @property
     def out_of_range(self) -> int:

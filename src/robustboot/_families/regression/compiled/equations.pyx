@@ -13,8 +13,8 @@ from robustboot._kernels.isa cimport (
 from robustboot._kernels.slabs cimport Slabs, cut_slabs
 from robustboot._kernels.threads cimport Threads
 from robustboot._kernels.types cimport (
-    EXACT_FIT, NO_MEMORY, NOT_CONVERGED, OK, TOO_FEW_ROWS, UNUSABLE_SCALE, Arena, copy, fill, new_arena, pieces,
-    release, take, triangle,
+    EXACT_FIT, NO_MEMORY, NOT_CONVERGED, OK, UNUSABLE_SCALE, Arena, copy, fill, new_arena, pieces, release, take,
+    triangle,
 )
 from robustboot._solve.compiled.estimate cimport estimate_problem
 from robustboot._solve.compiled.protocol cimport (
@@ -106,16 +106,6 @@ cdef bint _scale_is_rounding(Fit* fit, Solver* solver) noexcept nogil:
     return True
 
 
-cdef double _count_rows(const Data* data) noexcept nogil:
-    cdef double total = 0
-    cdef size i
-    if data.counts == NULL:
-        return data.n
-    for i in range(data.n):
-        total += data.counts[i]
-    return total
-
-
 cdef int _fit_once(Equations equations, Problem* problem, const Data* data, uint64_t seed, Threads threads,
                    bint plain) noexcept nogil:
     cdef Fit* fit = <Fit*>problem.own
@@ -125,7 +115,7 @@ cdef int _fit_once(Equations equations, Problem* problem, const Data* data, uint
     cdef Slabs slabs = cut_slabs(&problem.rows, threads, &arena)
     if arena.failed:
         return NO_MEMORY
-    cdef int status = precondition(&fit.design, data, &slabs, resistant, plain, fit.dependent)
+    cdef int status = precondition(&fit.design, data, &slabs, problem.min_rows, resistant, plain, fit.dependent)
     if status != OK or not open_work(&work, problem, &problem.rows, NULL, threads, &arena):
         return release(&arena, status or NO_MEMORY)
     cdef Solver* solver = <Solver*>work.own
@@ -211,8 +201,6 @@ cdef class RegressionEquations(OneStep):
         fit.spec = (<const Spec*>data.options)[0]
         fit.n_starts = count_deterministic_starts(p) if problem.searches else 0
         memset(fit.dependent, 0, p)
-        if _count_rows(data) < problem.min_rows:
-            return TOO_FEW_ROWS
         cdef int status = _fit_once(self, problem, data, seed, threads, last_criterion(&fit.spec).loss.kind == SQUARED)
         if status <= NOT_CONVERGED and fit.design.clipped and fit.theta[p + SCALE] > BROKEN_SCALE:
             status = _fit_once(self, problem, data, seed, threads, True)

@@ -6,5 +6,5 @@ from robustboot._solve.compiled.protocol cimport Data
 from .design cimport Design
 
 
-cdef int precondition(Design* design, const Data* data, const Slabs* slabs, bint resistant, bint plain,
-                      uint8_t* dependent) noexcept nogil
+cdef int precondition(Design* design, const Data* data, const Slabs* slabs, double min_rows, bint resistant,
+                      bint plain, uint8_t* dependent) noexcept nogil

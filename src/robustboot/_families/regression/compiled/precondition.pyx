@@ -9,13 +9,13 @@ from libc.float cimport DBL_EPSILON, DBL_MAX_EXP
 from libc.math cimport INFINITY, fabs, ilogb, ldexp, sqrt
 
 from robustboot._kernels.columns cimport farthest, locate, lower_median
-from robustboot._kernels.dense cimport factorise, symmetrise, whitener
+from robustboot._kernels.dense cimport factorise, set_identity, symmetrise, whitener
 from robustboot._kernels.isa cimport BLOCK, PAD, kernel, size
 from robustboot._kernels.slabs cimport LARGEST, SUM, sweep
 from robustboot._kernels.threads cimport Threads, interrupted, next_block
 from robustboot._kernels.types cimport (
-    COLLINEAR, INTERRUPTED, NO_MEMORY, NOT_FINITE, OK, Arena, Rows, align, clear_padding, dot, fill, new_arena, release,
-    take,
+    COLLINEAR, INTERRUPTED, NO_MEMORY, NOT_FINITE, OK, TOO_FEW_ROWS, Arena, Rows, align, clear_padding, dot, fill,
+    new_arena, release, take,
 )
 from robustboot._solve.compiled.protocol cimport read_rows
 
@@ -266,7 +266,7 @@ cdef int _whiten(Design* design, const Slabs* slabs, bint resistant, uint8_t* de
     """
     cdef Rows* rows = design.rows
     cdef Arena arena = new_arena()
-    cdef size p = rows.p, j
+    cdef size p = rows.p
     cdef int status
     cdef double* weight
     cdef double* factor = take(&arena, 2 * p * p)
@@ -274,9 +274,8 @@ cdef int _whiten(Design* design, const Slabs* slabs, bint resistant, uint8_t* de
         return NO_MEMORY
     cdef Job job = Job(rows, resistant, NULL, factor + p * p, slabs.threads)
     design.whitened = False
-    fill(design.to_standard, 2 * p * p, 0)
-    for j in range(p):
-        design.to_standard[j * p + j] = design.from_standard[j * p + j] = 1
+    set_identity(design.to_standard, p)
+    set_identity(design.from_standard, p)
     if not _measure(design, slabs, &job, factor):
         job.weight = weight = take(&arena, rows.padded)
         if arena.failed or interrupted(slabs.threads):
@@ -292,15 +291,18 @@ cdef int _whiten(Design* design, const Slabs* slabs, bint resistant, uint8_t* de
     return release(&arena, INTERRUPTED if interrupted(slabs.threads) else OK)
 
 
-cdef int precondition(Design* design, const Data* data, const Slabs* slabs, bint resistant, bint plain,
-                      uint8_t* dependent) noexcept nogil:
+cdef int precondition(Design* design, const Data* data, const Slabs* slabs, double min_rows, bint resistant,
+                      bint plain, uint8_t* dependent) noexcept nogil:
     """Fill the rows of a design whose memory is placed.
 
     A `resistant` estimator can reject far rows. For a `plain` one even a far response matters in full, so nothing
     may be clipped.
     """
     design.intercept, design.spread_noise, design.dominant_row = data.intercept, 0, -1
-    if not read_rows(design.rows, data, slabs):
+    cdef bint finite = read_rows(design.rows, data, slabs)
+    if design.rows.total < min_rows:
+        return TOO_FEW_ROWS
+    if not finite:
         return NOT_FINITE
     cdef int status = _locate_columns(design, data.counts == NULL, plain, slabs.threads)
     if status == OK:
