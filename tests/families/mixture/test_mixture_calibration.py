@@ -83,6 +83,16 @@ def test_large_separate_samples_keep_the_formula(monkeypatch):
         assert_array_equal(fit.conf_int(), fit.conf_int(covariance="adjusted"))
 
 
+@pytest.mark.parametrize("covariance", ["diag", "spherical"])
+@pytest.mark.parametrize(("size", "gap", "suffices"), [(300, 60, True), (300, 6, False), (150, 60, False)])
+def test_t_weights_alone_do_not_call_for_draws(covariance, size, gap, suffices):
+    x = stats.multivariate_t(np.zeros(30), df=4, seed=0).rvs(2 * size)
+    x[size:, 0] += gap
+    fit = rb.t_mixture(x, 2, covariance=covariance)
+    assert fitted_model(fit).missing_information > 0.8
+    assert fitted_model(fit).formula_suffices == suffices
+
+
 @pytest.mark.parametrize("covariance", ["full", "tied", "diag", "spherical"])
 @pytest.mark.parametrize("df", [np.inf, 4])
 def test_the_layout_of_the_data_changes_nothing(covariance, df):

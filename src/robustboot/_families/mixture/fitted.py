@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 BARELY_IDENTIFIED = 0.95
 # The formula needs this many rows' worth of information on each component, and so many more for each dimension.
 ENOUGH_ROWS, ROWS_PER_DIMENSION = 25, 5
+MAX_IN_DOUBT = 1e-3  # components lie apart if so few rows, beside the smallest one's, could belong to another
 N_DIRECTIONS = 3  # of a doubtful component; more would put a 95% limit far beyond the last draws
 # The errors come from a linear system. These keep it under 4 GB, and to minutes.
 MAX_EQUATIONS = 10_000
@@ -147,9 +148,19 @@ class FittedDensity(FittedModel):
 
     @lazy
     def formula_suffices(self) -> bool:
-        """Whether the smallest component has enough rows, after discounting them for the missing information."""
-        rows = self.components.proportions.min() * self.n_rows * (1 - self.lost_to_overlap)
-        return bool(rows >= ENOUGH_ROWS + ROWS_PER_DIMENSION * self.x.shape[1])
+        """Whether the smallest component has enough rows, after discounting them for the missing information.
+
+        In many dimensions the t weights alone hide most of the information on a scale. The formula serves a lone t
+        all the same, and so t components that lie apart get no discount.
+        """
+        rows = self.components.proportions.min() * self.n_rows
+        needed = ENOUGH_ROWS + ROWS_PER_DIMENSION * self.x.shape[1]
+        if rows * (1 - self.lost_to_overlap) >= needed:
+            return True
+        if rows < needed or not self.spec.df:
+            return False
+        in_doubt = self.rows.counts_or_ones() @ (1 - (self.own_memberships[1] ** 2).sum(axis=1))
+        return bool(in_doubt < MAX_IN_DOUBT * rows)
 
     @lazy
     def draws(self) -> "Draws":
