@@ -42,9 +42,7 @@ def _solve_full_rank(
             f"but has {rows.total}{dropped}",
             Status.TOO_FEW_ROWS,
         )
-    solution: RegressionSolution = routines(engine).solve(
-        design.x, design.y, design.intercept, rows.counts, rows.precisions, model.spec, seed, check_workers(workers)
-    )
+    solution: RegressionSolution = routines(engine).solve(design, model.spec, seed, check_workers(workers))
     if solution.status == Status.COLLINEAR and solution.dominant_row >= 0:
         row = int(rows.positions()[solution.dominant_row])
         raise FitError(

@@ -1,16 +1,8 @@
+from robustboot._data.design import DesignData
 from robustboot._families.regression.spec import RegressionSolution, Spec
 from robustboot._types import Floats, Integers, Seeds, Statuses
 
-def Regression(
-    x: Floats,
-    y: Floats,
-    intercept: bool,
-    counts: Floats | None,
-    precisions: Floats | None,
-    spec: Spec,
-    seed: int,
-    workers: int,
-) -> RegressionSolution: ...
+def Regression(data: DesignData, spec: Spec, seed: int, workers: int) -> RegressionSolution: ...
 
 # Gives the values, the scales, the standard errors, the sums of the influence values' fourth powers (in
 # standard errors), the statuses, and the replicates.

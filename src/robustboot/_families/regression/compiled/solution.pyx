@@ -38,8 +38,9 @@ def fit_groups(x, y, intercept, counts, precisions, bounds, spec, n_values, fit_
 
 
 cdef class Regression(Solution):
-    def __init__(self, x, y, intercept, counts, precisions, spec, seed, workers):
-        Solution.__init__(self, REGRESSION, _Dataset(x, y, intercept, counts, precisions, spec), seed, workers)
+    def __init__(self, data, spec, seed, workers):
+        dataset = _Dataset(data.x, data.y, data.intercept, data.rows.counts, data.rows.precisions, spec)
+        Solution.__init__(self, REGRESSION, dataset, seed, workers)
 
     cdef inline const Fit* _fit(self) noexcept nogil:
         return <Fit*>self.problem.own

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robustboot._data.design import DesignData
 from robustboot._solve.reference.quantiles import FARTHEST, locate, lower_median
 from robustboot._solve.reference.random import uniforms
 from robustboot._types import Flags, Floats
@@ -26,18 +27,9 @@ def _standardise(centred: Floats, unit: Floats, factor: Floats) -> tuple[Floats,
 class Design:
     """Columns centred and scaled by medians and, if they are nearly collinear, orthogonalised by QR."""
 
-    def __init__(
-        self,
-        x: Floats,
-        y: Floats,
-        intercept: bool,
-        counts: Floats,
-        precisions: Floats | None,
-        *,
-        resistant: bool,
-        plain: bool,
-    ) -> None:
-        table = np.column_stack([np.ones((len(y), int(intercept))), x, y])
+    def __init__(self, data: DesignData, *, resistant: bool, plain: bool) -> None:
+        intercept, counts, precisions = data.intercept, data.rows.counts_or_ones(), data.rows.precisions
+        table = np.column_stack([np.ones((len(counts), int(intercept))), data.x, data.y])
         self.p: int = table.shape[1] - 1
         p = self.p
         self.intercept = intercept
@@ -51,7 +43,7 @@ class Design:
                 huge[j] *= self.unit[j] / farthest
                 self.unit[j] = farthest
                 self.far_predictor |= j < p
-        roots = np.ones(len(y)) if precisions is None else np.sqrt(precisions)
+        roots = np.ones(len(counts)) if precisions is None else np.sqrt(precisions)
         typical = lower_median(roots, counts)
         self.scale_unit = float(self.unit[p] * typical)
         table, self.clipped = _standardise(table - self.centre, self.unit, roots / typical)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from robustboot._data.design import DesignData
 from robustboot._errors import Status
 from robustboot._families.regression.spec import LossKind, ScaleRule, Spec, Stage, Start
 from robustboot._solve.reference.iterate import defining
@@ -32,22 +33,11 @@ class Regression(Solved[State]):
 
     stage: Reweighting
 
-    def __init__(
-        self,
-        x: Floats,
-        y: Floats,
-        intercept: bool,
-        counts: Floats | None,
-        precisions: Floats | None,
-        spec: Spec,
-        seed: int,
-        workers: int,
-        plain: bool = False,
-    ) -> None:
-        self.spec, self.counts = spec, np.ones(len(y)) if counts is None else counts
+    def __init__(self, data: DesignData, spec: Spec, seed: int, workers: int, plain: bool = False) -> None:
+        self.spec, self.counts = spec, data.rows.counts_or_ones()
         plain |= spec.criterion.loss.kind == LossKind.SQUARED
         resistant = spec.stages[0].start in (Start.SEARCH, Start.MEDIAN)
-        self.design = design = Design(x, y, intercept, self.counts, precisions, resistant=resistant, plain=plain)
+        self.design = design = Design(data, resistant=resistant, plain=plain)
         self.dependent, self.clipped = design.dependent.tobytes(), design.clipped
         self.dominant_row, self.continuous = design.dominant_row, design.continuous[:-1].tobytes()
         self._solve(seed)
@@ -55,11 +45,11 @@ class Regression(Solved[State]):
             return
         if self.clipped and self.theta.scale > 1e50 and not plain:
             # So many rows are far that they set the scale, and must not be clipped.
-            vars(self).update(vars(Regression(x, y, intercept, counts, precisions, spec, seed, workers, plain=True)))
+            vars(self).update(vars(Regression(data, spec, seed, workers, plain=True)))
         elif is_student(spec.criterion) and spec.searches and design.far_predictor and self.theta.scale:
             # The maximum that follows a far row needs a design that gives that row full weight.
             unsearched = spec._replace(stages=(Stage(Start.LEAST_SQUARES, spec.criterion),))
-            other = Regression(x, y, intercept, counts, precisions, unsearched, seed, workers)
+            other = Regression(data, unsearched, seed, workers)
             own = self.stage.objective(self.theta)
             if other.status == Status.OK and other.stage.objective(other.theta) < own + LIKELIHOOD_MARGIN:
                 vars(self).update(vars(other), evidence=self.evidence, n_iter=self.n_iter)
