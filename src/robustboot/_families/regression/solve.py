@@ -59,9 +59,9 @@ def _solve_full_rank(
             'a typical residual, or use scale="mad"',
             Status.UNUSABLE_SCALE,
         )
-    if solution.status == Status.EXACT_FIT and model.fallback is not None:
-        if solution.weights() @ rows.counts_or_ones() <= len(names):
-            return _solve_full_rank(engine, design, names, model.fallback, seed, workers)
+    by_chance = solution.status == Status.EXACT_FIT and solution.weights() @ rows.counts_or_ones() <= len(names)
+    if by_chance and model.fallback is not None:
+        return _solve_full_rank(engine, design, names, model.fallback, seed, workers)
     return model, solution
 
 

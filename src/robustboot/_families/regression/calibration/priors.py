@@ -68,7 +68,7 @@ def patterns_and_priors(design: Floats, leverages: Floats, recipe: Recipe, cauti
     n_alike = Counter(prior for prior, _ in found)
     for j, (prior, values) in enumerate(found):
         odds, size, greatest = prior.odds / n_alike[prior] ** 0.5, 1.0, values.max()
-        if cautious and prior.odds_alone:
+        if cautious or prior is not PRIORS[Shape.LEVEL]:
             odds += prior.odds_alone * (greatest**2 / max(values @ values, 1e-300)) ** prior.fading
         if prior is PRIORS[Shape.DISTANCE]:
             size -= TRUST * UNCHECKED / (UNCHECKED + 1 - leverages[values > greatest - 1e-9].max())

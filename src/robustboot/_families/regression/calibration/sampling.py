@@ -56,7 +56,7 @@ def _canonical_order(orthonormal: Floats, residuals: Floats) -> Integers:
 def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe, cautious: bool) -> Posterior | None:
     """None if the rows that say anything are too few.
 
-    An interval must be `cautious`, since it may rest on one small level or one far row. A joint test rests on many.
+    An interval must be `cautious`, since it may rest on one small level. A joint test rests on many.
     """
     used = np.repeat(np.arange(len(rows.counts)), rows.counts.astype(np.intp) * (np.abs(rows.residuals) < FAR))
     centred, residuals, (n, p) = rows.centred[used], rows.residuals[used], (len(used), rows.centred.shape[1])
