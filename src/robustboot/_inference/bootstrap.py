@@ -1,37 +1,44 @@
 """A bootstrap's result. It holds the replicates; the rest comes on demand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from robustboot._data.options import MAX_RESAMPLES, between, flag, one_of, whole_number
+from robustboot._data.names import Names
+from robustboot._data.options import MAX_RESAMPLES, between, check_replicates, flag, one_of, whole_number
 from robustboot._errors import Status
 from robustboot._results import Result, frozen, lazy
 from robustboot._types import Floats, Statuses
 
-from . import intervals
+from . import hypotheses, intervals, marginal
 from .calibrated_plan import PlanCalibration, calibrate_plan
 from .check import MIN_CHECKED, Check, compare_with_refits
+from .contrasts import Contrasts, Heading, read_contrasts, read_function, read_labels, require_independent
 from .derived import Derivation
+from .failures import count_by_cause, describe_failures
 from .gaps import Gaps
 from .influence import Moments
 from .intervals import KINDS, Distribution, Links, Rule
 from .jackknife import with_leverage
+from .joint import Test
 from .model import FittedModel, measure
 from .plans import MovingBlocks, Plan, Units
 from .prediction import PredictingModel, bootstrap_band
 from .replicates import ONE_STEP, check_execution, replicate
+from .simultaneous import Families
 from .table import Table
+from .terms import TermModel
 
 N_HALVES = 24
+STRETCHED = ("calibrated", "adjusted")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Result):
-    """Replicates of an estimate, and the intervals and tests that follow from them.
+    """Replicates of an estimate, and the intervals and tests that follow from them. ``boot["x"]`` is an estimate.
 
     Attributes
     ----------
@@ -59,6 +66,11 @@ class Bootstrap(Result):
     _unmasked: tuple[Floats, Floats]  # the estimate and the replicates, with numbers in their gaps
     _derivation: Derivation | None = None
 
+    __iter__ = None
+
+    def __getitem__(self, name: str) -> float:
+        return float(self.estimate[Names(self.param_names).place(name)])
+
     @property
     def n_resamples(self) -> int:
         """The number of replicates, failed ones included."""
@@ -72,8 +84,7 @@ class Bootstrap(Result):
     @property
     def failures(self) -> dict[str, int]:
         """How many replicates failed, by cause."""
-        counts = np.bincount(self.status)
-        return {Status(code).name.lower(): int(count) for code, count in enumerate(counts) if code and count}
+        return count_by_cause(self.status)
 
     @lazy
     def _spread(self) -> tuple[Floats, Floats]:
@@ -96,6 +107,17 @@ class Bootstrap(Result):
         least the adjusted interval's error, which allows for the leverage of whole clusters and blocks.
         """
         return frozen(np.maximum(self._spread[0], self._least_error))
+
+    def covariance(self) -> Floats:
+        """The covariance matrix of the replicates, with `standard_error` squared on its diagonal.
+
+        Returns
+        -------
+        ndarray of shape (k, k)
+            Each correlation is that of the replicates which have both values.
+        """
+        errors = self.standard_error
+        return np.outer(errors, errors) * intervals.correlations(self.replicates, self.estimate)
 
     @lazy
     def _distribution(self) -> Distribution:
@@ -150,9 +172,12 @@ class Bootstrap(Result):
 
     @property
     def _links(self) -> Links:
-        if self._derivation is not None:
-            return Links.of("-" * len(self.estimate))
-        return Links(*map(np.concatenate, zip(*(fit.links for fit in self._fits), strict=True)))
+        links = Links(*map(np.concatenate, zip(*(fit.links for fit in self._fits), strict=True)))
+        if self._derivation is None:
+            return links
+        gradient, params = self._derivation.gradient, np.concatenate([fit.params for fit in self._fits])
+        unchanged = (self.estimate == params[gradient.argmax(axis=1)]) & ~self._derivation.curved
+        return links.through(gradient * unchanged[:, None])
 
     @lazy
     def _calibrated(self) -> PlanCalibration | None:
@@ -176,12 +201,14 @@ class Bootstrap(Result):
         ndarray of shape (k, 2)
             The lower and the upper limits.
         """
-        return self._limits(level, kind, self._distribution)
+        return self._limits(self._tails(level), kind, self._distribution)
 
-    def _limits(self, level: float, kind: str | None, distribution: Distribution) -> Floats:
-        tail = (1 - between("level", level, 0, 1)) / 2
+    def _tails(self, level: float) -> Floats:
+        return np.full(len(self.estimate), (1 - between("level", level, 0, 1)) / 2)
+
+    def _limits(self, tails: Floats, kind: str | None, distribution: Distribution) -> Floats:
         with np.errstate(invalid="ignore"):
-            return self._rule(kind, distribution)(np.full(len(self.estimate), tail)).T
+            return self._rule(kind, distribution)(tails).T
 
     def p_values(self, null: Any = 0.0, kind: str | None = None) -> Floats:
         """Two-sided p-values: each is below ``1 - level`` just when `conf_int` excludes `null`.
@@ -191,8 +218,8 @@ class Bootstrap(Result):
 
         Parameters
         ----------
-        null : float or array of shape (k,)
-            The value under the null hypothesis, for all parameters or for each.
+        null : float, array of shape (k,) or mapping
+            The value under the null hypothesis: for all parameters, for each, or by name with zero for the rest.
         kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
             As for `conf_int`.
 
@@ -201,39 +228,193 @@ class Bootstrap(Result):
         ndarray of shape (k,)
             The p-value of each parameter.
         """
-        nulls = intervals.read_null(null, self.param_names)
-        with np.errstate(invalid="ignore"):
-            return intervals.invert(self._rule(kind, self._distribution), nulls, 1 / (self.n_resamples + 1))
+        return self._p_values(intervals.read_null(null, self.param_names), kind, Families())
 
-    def transform(
-        self, func: Callable[[Floats], Any], names: Sequence[str] | None = None, *, vectorized: bool = False
-    ) -> "Bootstrap":
-        """The bootstrap of ``func(params)``, with every kind of interval.
+    def _p_values(self, null: Floats, kind: str | None, families: Families) -> Floats:
+        with np.errstate(invalid="ignore"):
+            rule = self._rule(kind, self._distribution)
+            return intervals.invert(lambda tails: rule(families.tails(tails)), null, self._floor(kind, families))
+
+    def _floor(self, kind: str | None, families: Families) -> float:
+        """Of the p-values. Only the formula can carry a family's comparisons beyond the last replicate."""
+        least = 1 / (self.n_resamples + 1)
+        if self._kind(kind) in (*STRETCHED, "normal"):
+            return least
+        return float(families.adjust(np.full(len(self.estimate), least)).max())
+
+    def test(self, hypothesis: Any, *, null: Any = None, kind: str | None = None) -> Test:
+        """Test several restrictions at once, allowing for what was resampled.
 
         Parameters
         ----------
-        func : callable
-            From an array like `estimate` to a number or a flat array. An aliased coefficient is given as zero, and
-            a result that the data cannot estimate is NaN.
+        hypothesis : str, list of str, or array of shape (q, k)
+            Equations in the parameters' names, such as ``"a = b, c = 1"``; or a matrix to multiply `estimate`.
+            What has no equals sign is tested against `null`. A regression's also takes terms, or a nested fit.
+        null : float or array of shape (q,), optional
+            By default zero.
+        kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
+            As for `conf_int`, with which a test of one restriction agrees. For several, the last four all count the
+            replicates that lie as far from the estimate as the null value does.
+
+        Returns
+        -------
+        Test
+            The statistic, its degrees of freedom and the p-value.
+        """
+        func, nulls = hypotheses.read_hypothesis(self._own_model, self.param_names, hypothesis, null)
+        tested, kind = self.transform(func), self._kind(kind)
+        gradient, distances = tested._gradient, tested.estimate - nulls
+        if len(nulls) == 1:
+            return hypotheses.test_alone(distances, tested.standard_error, tested.p_values(nulls, kind))
+        deviations = tested.replicates - tested.estimate
+        if kind not in STRETCHED or gradient is None:
+            return hypotheses.test_by_replicates(deviations, distances)
+        require_independent(gradient)
+        plan, calibrated = self._adjusted_plan, kind == "calibrated"
+        return hypotheses.test_resampled(self._fits, plan, gradient, deviations, distances, calibrated)
+
+    def contrast(
+        self,
+        contrasts: Any,
+        level: float = 0.95,
+        *,
+        null: Any = None,
+        names: Sequence[str] | None = None,
+        kind: str | None = None,
+    ) -> Table:
+        """Combinations of the parameters, each with its own interval and p-value.
+
+        Parameters
+        ----------
+        contrasts : str, list of str, mapping, or array of shape (q, k)
+            Such as ``"a - b, 2 * c"``; weights by the parameters' names; or a matrix to multiply `estimate`.
+        level : float
+            The confidence level, between 0 and 1.
+        null : float, array of shape (q,) or mapping, optional
+            For the p-values; by default zero. Text may give it instead, as in ``"a - b = 1"``.
+        names : sequence of str, optional
+            The rows' labels.
+        kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
+            As for `conf_int`.
+
+        Returns
+        -------
+        Table
+            A row for each contrast, with the columns of `summary`.
+        """
+        return self._tabulate(read_contrasts(contrasts, self.param_names, null, names), level, kind)
+
+    def marginal_means(
+        self,
+        factors: Any,
+        level: float = 0.95,
+        *,
+        by: Any = None,
+        at: Any = None,
+        simultaneous: bool = False,
+        kind: str | None = None,
+    ) -> Table:
+        """A regression's `marginal_means`, with the bootstrap's intervals.
+
+        Parameters
+        ----------
+        factors : str or list of str
+            Columns of the data, or terms such as ``"C(dose)"``. Several give a mean for each combination.
+        level : float
+            The confidence level, between 0 and 1.
+        by : str or list of str, optional
+            Repeat it at each level of these.
+        at : mapping, optional
+            One or more values for any predictors, in place of a covariate's mean or of all a factor's levels.
+        simultaneous : bool
+            Whether the intervals hold together, within each group of `by`.
+        kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
+            As for `conf_int`.
+
+        Returns
+        -------
+        Table
+            A row for each level.
+        """
+        means = marginal.marginal_means(self._regression("marginal_means"), factors, by, at, simultaneous, np.inf)
+        return self._tabulate(means, level, kind)
+
+    def compare(
+        self,
+        factors: Any,
+        level: float = 0.95,
+        *,
+        by: Any = None,
+        at: Any = None,
+        control: Any = None,
+        simultaneous: bool = True,
+        kind: str | None = None,
+    ) -> Table:
+        """The differences between `marginal_means`, with simultaneous intervals and adjusted p-values.
+
+        Parameters
+        ----------
+        factors : str or list of str
+            Columns of the data, or terms such as ``"C(dose)"``. Several give differences between their combinations.
+        level : float
+            The confidence level, between 0 and 1.
+        by : str or list of str, optional
+            Repeat it at each level of these.
+        at : mapping, optional
+            One or more values for any predictors, in place of a covariate's mean or of all a factor's levels.
+        control : level, or one for each factor, optional
+            Compare the others with this, by Dunnett's method. By default, all pairs by Tukey's.
+        simultaneous : bool
+            Whether the intervals and p-values allow for the number of comparisons, within each group of `by`.
+        kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
+            As for `conf_int`.
+
+        Returns
+        -------
+        Table
+            A row for each difference.
+        """
+        model = self._regression("compare")
+        return self._tabulate(marginal.comparisons(model, factors, by, at, control, simultaneous, np.inf), level, kind)
+
+    @property
+    def _own_model(self) -> FittedModel | None:
+        """That whose parameters these are."""
+        return self._fits[0] if len(self._fits) == 1 and self._derivation is None else None
+
+    def _regression(self, method: str) -> TermModel:
+        if not isinstance(model := self._own_model, TermModel):
+            raise TypeError(f"{method} needs the untransformed bootstrap of one regression")
+        return model.under(self._plan)
+
+    def _tabulate(self, contrasts: Contrasts, level: float, kind: str | None) -> Table:
+        check_replicates(self.n_resamples, len(contrasts.heading.labels))
+        return self.transform(contrasts.func, contrasts.heading.labels)._table(contrasts.heading, level, kind)
+
+    def transform(self, func: Any, names: Sequence[str] | None = None, *, vectorized: bool = False) -> "Bootstrap":
+        """The bootstrap of a function of the parameters, with every kind of interval.
+
+        Parameters
+        ----------
+        func : str, list or mapping of str, or callable
+            Arithmetic on the parameters' names, such as ``"a * b"``; a mapping's keys name the results. A callable
+            takes an array like `estimate`, in which an aliased coefficient is zero, to a number or a flat array.
+            A result that the data cannot estimate is NaN.
         names : sequence of str, optional
             For the results.
         vectorized : bool
-            Whether `func` also takes all the replicates at once, with shape (k, n_resamples). That is faster.
+            Whether a callable also takes all the replicates at once, with shape (k, n_resamples). That is faster.
 
         Returns
         -------
         Bootstrap
             Of the function's values, on the same resamples.
         """
-        derivation, estimate = Derivation.extend(
-            self._derivation, *self._unmasked, func, flag("vectorized", vectorized)
-        )
-        if names is None:
-            names = [f"f{j + 1}" for j in range(len(estimate))]
-        labels = (names,) if isinstance(names, str) else tuple(map(str, names))
-        if len(labels) != len(estimate):
-            raise ValueError(f"func gives {len(estimate)} values, but there are {len(labels)} names")
-        unmasked = derivation.steps[-1](self._unmasked[1])
+        (func, labels), (centre, values) = read_function(func, self.param_names), self._unmasked
+        errors, vectorized = intervals.spread(values, centre)[0], flag("vectorized", vectorized)
+        derivation, estimate = Derivation.extend(self._derivation, centre, errors, func, vectorized)
+        labels = read_labels(names, labels or len(estimate))
+        unmasked = derivation.steps[-1](values)
         replicates = self._gaps.blank(unmasked, derivation.gradient)
         # A replicate fails here if func cannot use it, and no longer if func needs nothing that it lacks.
         cause, missing = np.where(self.status, self.status, np.uint8(Status.NOT_FINITE)), np.isnan(replicates)
@@ -266,8 +447,8 @@ class Bootstrap(Result):
             The fit, the lower and the upper limit.
         """
         level, simultaneous = between("level", level, 0, 1), flag("simultaneous", simultaneous)
-        fit, stretched = self._fits[0], self._kind(None) == "calibrated"
-        if len(self._fits) > 1 or self._derivation is not None or not isinstance(fit, PredictingModel):
+        fit, stretched = self._own_model, self._kind(None) == "calibrated"
+        if not isinstance(fit, PredictingModel):
             raise TypeError("predict needs the untransformed bootstrap of one regression")
         plan = self._adjusted_plan if stretched else self._plan
         return bootstrap_band(fit, plan, self._gaps, self._unmasked[1], new, level, stretched, simultaneous)
@@ -313,22 +494,33 @@ class Bootstrap(Result):
         Table
             A row for each parameter.
         """
-        kind = self._kind(kind)
-        lower, upper = self.conf_int(level, kind).T
+        tested = self._derivation is not None or all(fit.zero_is_a_hypothesis for fit in self._fits)
+        return self._table(Heading(self.param_names, np.zeros(len(self.estimate)) if tested else None), level, kind)
+
+    def _table(self, heading: Heading, level: float, kind: str | None) -> Table:
+        kind, tails = self._kind(kind), heading.families.tails(self._tails(level))
+        floor = self._floor(kind, heading.families)
+        if heading.families.maps and floor > max(1 - level, 1 / (self.n_resamples + 1)):
+            raise ValueError(
+                f'{self.n_resamples} resamples are too few for so many simultaneous "{kind}" intervals; '
+                f"they need at least {np.ceil(0.5 / tails.min()):.0f}"
+            )
+        lower, upper = self._limits(tails, kind, self._distribution).T
         columns = {"estimate": self.estimate, "standard error": self.standard_error, "lower": lower, "upper": upper}
-        if self._derivation is not None or all(fit.zero_is_a_hypothesis for fit in self._fits):
-            columns["p-value"] = _two_digits(self.p_values(kind=kind))
+        if heading.null is not None:
+            columns["p-value"] = _two_digits(self._p_values(heading.null, kind, heading.families))
         columns["MC error (s.e.)"] = _two_digits(self._spread[1])
-        columns["MC error (limits)"] = _two_digits(self._limit_error(level, kind))
+        columns["MC error (limits)"] = _two_digits(self._limit_error(tails, kind))
+        failed, on_failures = describe_failures(self.status, self.replicates, heading.labels)
         facts = {
             "resamples": f"{self.n_resamples}, of {self._plan.description}",
             "intervals": f"{100 * level:g}%, {kind}",
+            **heading.facts,
+            **failed,
         }
-        notes = self._notes()
-        if self.n_failed:
-            facts["failed"] = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in self.failures.items())
+        notes = [*heading.notes, *self._notes(), *on_failures]
+        if on_failures:
             columns["valid"] = self._distribution.n_valid.copy()
-            notes.append("Each parameter's figures rest on its valid replicates alone.")
         if self.method == "fixed" and self._smooth:
             with np.errstate(all="ignore"):
                 columns["share of true s.e."] = shares = _two_digits(self.standard_error / self._plain_moments.error)
@@ -340,7 +532,9 @@ class Bootstrap(Result):
         elif self.method == "fixed":
             notes.append('"fixed" holds the latent weights still, so it understates the error.')
         title = f'"{self.method}" bootstrap of ' + " and ".join(fit.title for fit in self._fits)
-        return Table(title, self.param_names, columns, facts, notes)
+        title = f"{heading.title} in the {title}" if heading.title else title
+        floors = {} if heading.null is None else {"p-value": floor}
+        return Table(title, heading.labels, columns, facts, notes, heading.label_name, floors=floors)
 
     def _notes(self) -> list[str]:
         notes = [note for fit in self._fits for note in fit.notes()]
@@ -354,14 +548,14 @@ class Bootstrap(Result):
             )
         return notes
 
-    def _limit_error(self, level: float, kind: str) -> Floats:
+    def _limit_error(self, tails: Floats, kind: str) -> Floats:
         """The Monte Carlo error of the two limits, as their root mean square.
 
         Random halves of the replicates vary about the whole as much as the whole varies between seeds.
         """
         generator, n = np.random.default_rng(0), self.n_resamples
         halves = (generator.choice(n, (n + 1) // 2, replace=False, shuffle=False) for _ in range(N_HALVES))
-        limits = np.array([self._limits(level, kind, Distribution(self.replicates[half])).ravel() for half in halves])
+        limits = np.array([self._limits(tails, kind, Distribution(self.replicates[half])).ravel() for half in halves])
         return np.asarray(np.hypot(*intervals.spread(limits, limits[0])[0].reshape(-1, 2).T) / np.sqrt(2))
 
     def __repr__(self) -> str:

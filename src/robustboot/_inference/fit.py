@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from robustboot._data.names import Names
 from robustboot._data.options import (
     MAX_RESAMPLES,
     Seed,
@@ -17,17 +18,22 @@ from robustboot._data.options import (
     one_of,
     whole_number,
 )
-from robustboot._results import Result, lazy
+from robustboot._results import Result, frozen, lazy
 from robustboot._types import Floats
 
 from .block_length import choose_block_length
 from .bootstrap import Bootstrap, check_same_rows, resample
+from .contrasts import read_contrasts, read_function, read_labels
+from .delta import derive
+from .hypotheses import test_fit
 from .intervals import read_null
 from .jackknife import series_influence
+from .joint import Test
 from .model import METHODS, FittedModel
 from .plans import make_plan
 from .replicates import check_execution
 from .table import Table
+from .transformed import Transformed, tabulate
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -151,9 +157,14 @@ def bootstrap(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result):
-    """The base of all fits. A fit never changes, and holds its own copy of the data."""
+    """The base of all fits. A fit never changes, and holds its own copy of the data. ``fit["x"]`` is an estimate."""
 
     _fitted: FittedModel  # a family's subclass narrows the type, and shows users what they need of it
+
+    __iter__ = None
+
+    def __getitem__(self, name: str) -> float:
+        return float(self.params[Names(self.param_names).place(name)])
 
     @property
     def param_names(self) -> tuple[str, ...]:
@@ -249,8 +260,8 @@ class Fit(Result):
 
         Parameters
         ----------
-        null : float or array of shape (k,)
-            The value under the null hypothesis, for all parameters or for each.
+        null : float, array of shape (k,) or mapping
+            The value under the null hypothesis: for all parameters, for each, or by name with zero for the rest.
         covariance : {"calibrated", "adjusted", "sandwich"}
             As for `conf_int`.
 
@@ -289,6 +300,80 @@ class Fit(Result):
                 columns["p-value"] = self.p_values(covariance=covariance)
             facts["intervals"] = f"{100 * level:g}%, {covariance} covariance"
         return Table(self._fitted.title, self.param_names, columns, facts | self._fitted.facts(), notes)
+
+    def test(self, hypothesis: Any, *, null: Any = None, covariance: str = "calibrated") -> Test:
+        """Wald's test of several restrictions at once.
+
+        Parameters
+        ----------
+        hypothesis : str, list of str, or array of shape (q, k)
+            Equations in the parameters' names, such as ``"a = b, c = 1"``; or a matrix to multiply `params`.
+            What has no equals sign is tested against `null`.
+        null : float or array of shape (q,), optional
+            By default zero.
+        covariance : {"calibrated", "adjusted", "sandwich"}
+            As for `conf_int`, with which a test of one restriction agrees. ``"sandwich"`` refers to chi-square.
+
+        Returns
+        -------
+        Test
+            The statistic, its degrees of freedom and the p-value.
+        """
+        return test_fit(self._fitted, hypothesis, null, covariance)
+
+    def contrast(
+        self,
+        contrasts: Any,
+        level: float = 0.95,
+        *,
+        null: Any = None,
+        names: Sequence[str] | None = None,
+        covariance: str = "calibrated",
+    ) -> Table:
+        """Combinations of the parameters, each with its own interval and p-value.
+
+        Parameters
+        ----------
+        contrasts : str, list of str, mapping, or array of shape (q, k)
+            Such as ``"a - b, 2 * c"``; weights by the parameters' names; or a matrix to multiply `params`.
+        level : float
+            The confidence level, between 0 and 1.
+        null : float, array of shape (q,) or mapping, optional
+            For the p-values; by default zero. Text may give it instead, as in ``"a - b = 1"``.
+        names : sequence of str, optional
+            The rows' labels.
+        covariance : {"calibrated", "adjusted", "sandwich"}
+            As for `conf_int`.
+
+        Returns
+        -------
+        Table
+            A row for each contrast, with the columns of `summary`.
+        """
+        return tabulate(self._fitted, read_contrasts(contrasts, self.param_names, null, names), level, covariance)
+
+    def transform(self, func: Any, names: Sequence[str] | None = None, *, vectorized: bool = False) -> Transformed:
+        """A function of the parameters, with its error and its interval by the delta method.
+
+        Parameters
+        ----------
+        func : str, list or mapping of str, or callable
+            Arithmetic on the parameters' names, such as ``"a * b"``; a mapping's keys name the results. A callable
+            takes an array like `params`, in which an aliased coefficient is zero, to a number or a flat array.
+            A result that the data cannot estimate is NaN.
+        names : sequence of str, optional
+            For the results.
+        vectorized : bool
+            Whether a callable also takes many sets of parameters at once, with shape (k, n).
+
+        Returns
+        -------
+        Transformed
+            With `estimate`, `standard_error`, `conf_int`, `p_values` and `summary`.
+        """
+        func, labels = read_function(func, self.param_names)
+        derivation, estimate = derive(self._fitted, func, flag("vectorized", vectorized))
+        return Transformed(frozen(estimate), read_labels(names, labels or len(estimate)), self._fitted, derivation)
 
     bootstrap = bootstrap
     """Bootstrap this fit: ``fit.bootstrap(...)`` is ``robustboot.bootstrap(fit, ...)``, with the same options."""

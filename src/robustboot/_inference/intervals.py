@@ -1,12 +1,13 @@
 """Confidence intervals from replicates, and the p-values that go with them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustboot._data.arrays import in_order_of, read_numbers
+from robustboot._data.arrays import read_numbers
+from robustboot._data.names import arrange, by_name
 from robustboot._types import Flags, Floats
 
 from .influence import Moments
@@ -26,6 +27,11 @@ class Links(NamedTuple):
     def of(code: str) -> "Links":
         """From a character for each parameter: "-" for free, "+" for positive, "%" for a proportion."""
         return Links(np.array([c != "-" for c in code], bool), np.array([c == "%" for c in code], bool))
+
+    def through(self, matrix: Floats) -> "Links":
+        """Of combinations of the parameters: a row that only picks one out keeps its link."""
+        picks, place = (np.count_nonzero(matrix, axis=1) == 1) & (matrix.max(axis=1) == 1), matrix.argmax(axis=1)
+        return Links(picks & self.bounded[place], picks & self.proportion[place])
 
     def forward(self, x: Floats) -> Floats:
         """A value on a bound, or beyond it, is infinitely far."""
@@ -86,6 +92,21 @@ def spread(replicates: Floats, estimate: Floats) -> tuple[Floats, Floats]:
         squares, fourths = deviations.sum(axis=1), np.einsum("ij,ij->i", deviations, deviations)
         error = np.where(n > 1, np.where(unit < np.inf, np.sqrt(squares / (n - 1)) * unit, np.inf), np.nan)
         return error, error * np.sqrt(np.nan_to_num(fourths / squares**2 - 1 / n).clip(0)) / 2
+
+
+def correlations(replicates: Floats, estimate: Floats) -> Floats:
+    """Of each two columns, in the replicates that have both. A constant has none with anything."""
+    with np.errstate(all="ignore"):
+        deviations = replicates - estimate
+        valid = np.isfinite(deviations).astype(np.float64)
+        deviations[valid == 0] = 0
+        deviations /= np.abs(deviations).max(axis=0).clip(1e-300)
+        n, sums = valid.T @ valid, deviations.T @ valid
+        squares = np.square(deviations).T @ valid - sums**2 / n
+        lengths = np.sqrt(squares * squares.T)
+        found = np.where(lengths == 0, 0, (deviations.T @ deviations - sums * sums.T / n) / lengths)
+    np.fill_diagonal(found, 1)
+    return found
 
 
 # From the chance left in each tail, for each parameter, to the lower and upper limits, as (2, parameters).
@@ -166,10 +187,13 @@ def within_replicates(rule: Rule, distribution: Distribution, bounded: Flags) ->
 
 
 def read_null(null: Any, names: tuple[str, ...]) -> Floats:
-    values, _, labels = read_numbers("null", null)
+    """Those that a mapping leaves out are zero."""
+    values, _, labels = read_numbers("null", list(null.values()) if isinstance(null, Mapping) else null)
+    if values.ndim == 1:
+        values = by_name(names, values, null) if isinstance(null, Mapping) else arrange(names, values, labels)
     if values.shape not in ((), (len(names),)) or np.isnan(values).any():
         raise ValueError(f"null must be a number, or one for each of the {len(names)} parameters, not {null!r}")
-    return np.broadcast_to(in_order_of(names, values, labels), len(names))
+    return np.broadcast_to(values, len(names))
 
 
 def invert(rule: Rule, null: Floats, min_p: float) -> Floats:
@@ -184,4 +208,4 @@ def invert(rule: Rule, null: Floats, min_p: float) -> Floats:
         lower, upper = rule(np.exp(middle))
         excluded = (null < lower) | (null > upper)
         low, high = np.where(excluded, low, middle), np.where(excluded, middle, high)
-    return np.where(np.isnan(lower), np.nan, 2 * np.exp(high))
+    return np.where(np.isnan(lower), np.nan, np.where(high < np.log(min_p / 2) + 1e-6, min_p, 2 * np.exp(high)))

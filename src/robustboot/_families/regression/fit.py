@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from robustboot._data.options import Seed, between, one_of
+from robustboot._inference.joint import Test
 from robustboot._inference.model import COVARIANCES
 from robustboot._inference.table import Table
+from robustboot._inference.term_fit import TermFit
 from robustboot._types import Floats
 
 from . import diagnostics, hypotheses, prediction, selection
 from .fitted import FittedRegression, SearchReport
 from .linear import LinearFit
+from .restrictions import NOT_ZERO
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RegressionFit(LinearFit):
+class RegressionFit(LinearFit, TermFit):
     """A linear regression. `params` holds the coefficients, the intercept first; an aliased one is NaN."""
 
     _fitted: FittedRegression
@@ -90,17 +93,19 @@ class RegressionFit(LinearFit):
             return np.array(self._fitted.rows.expand(self.fitted))
         return prediction.predict(self._fitted, new, interval, level, covariance, var_weights)
 
-    def test(self, hypothesis: Any, *, kind: str = "wald", covariance: str = "calibrated") -> hypotheses.Test:
+    def test(self, hypothesis: Any, *, null: Any = None, kind: str = "wald", covariance: str = "calibrated") -> Test:
         """Test a smaller model against this one.
 
         Parameters
         ----------
         hypothesis : RegressionFit, str, list of str, or array of shape (q, p)
-            A nested fit of the same rows; terms, tested as in `anova`; coefficients that are zero; or a matrix
-            whose product with `params` is zero.
+            Equations in the coefficients' names, such as ``"a = b, c = 1"``; terms, tested as in `anova`; a nested
+            fit of the same rows; or a matrix to multiply `params`.
+        null : float or array of shape (q,), optional
+            For a matrix, or for coefficients and expressions without an equals sign. By default zero.
         kind : {"wald", "deviance"}
             The robust deviance test refits the smaller model at this fit's scale. Unlike Wald's, it needs
-            errors of one variance.
+            errors of one variance, and its null values are zero.
         covariance : {"calibrated", "adjusted", "sandwich"}
             For Wald's test. The default refers it to an F distribution, so that for one coefficient it agrees
             with `conf_int`; ``"sandwich"`` refers it to chi-square, as R does.
@@ -110,8 +115,10 @@ class RegressionFit(LinearFit):
         Test
             The statistic, its degrees of freedom and the p-value.
         """
-        if isinstance(hypothesis, RegressionFit):
-            hypothesis = hypothesis._fitted
+        if one_of("kind", kind, hypotheses.KINDS) == "wald":
+            return super().test(hypothesis, null=null, covariance=covariance)
+        if np.any(null):
+            raise ValueError(NOT_ZERO)
         return hypotheses.test(self._fitted, hypothesis, kind, covariance)
 
     def anova(self, *, kind: str = "wald", covariance: str = "calibrated") -> Table:

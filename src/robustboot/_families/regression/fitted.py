@@ -10,10 +10,11 @@ import numpy as np
 
 from robustboot._data.design import Columns, DesignData
 from robustboot._data.options import FIT_SEED
+from robustboot._data.predictors import Predictors, of_columns
 from robustboot._data.rows import UsedRows
 from robustboot._inference.calibration import Calibration
 from robustboot._inference.model import warn_of_trouble
-from robustboot._inference.prediction import PredictingModel
+from robustboot._inference.terms import TermModel
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats
 
@@ -24,6 +25,7 @@ from .leverage import robust_leverage
 from .linear import FittedLinear
 from .losses import normal_mean
 from .models import Model, guarded_contamination
+from .restrictions import of_terms
 from .solve import solve
 from .spec import RegressionLinearisation
 from .spread.estimate import Spread, estimate_spread
@@ -59,7 +61,7 @@ class SearchReport(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class FittedRegression(FittedLinear, PredictingModel):
+class FittedRegression(FittedLinear, TermModel):
     zero_is_a_hypothesis: ClassVar[bool] = True
 
     @lazy
@@ -171,6 +173,17 @@ class FittedRegression(FittedLinear, PredictingModel):
         if new is None:
             return np.asarray(self.rows.expand(self.data()[:, :-1]))
         return self.recipe.read(new)
+
+    @lazy
+    def predictors(self) -> Predictors:
+        if isinstance(self.recipe, Columns):
+            return of_columns(self.param_names, self.intercept, self.data(), self.rows.counts_or_ones())
+        from robustboot._data.formula.predictors import of_formula
+
+        return of_formula(self.recipe)
+
+    def term_restrictions(self, hypothesis: Any) -> Floats | None:
+        return of_terms(self, hypothesis, needs_errors=True)
 
     def whitening(self) -> tuple[Callable[[Floats], Floats], Floats]:
         return self.estimability.whitener(self.scale), self.estimability.identification.root * self.scale

@@ -1,20 +1,26 @@
 """A hypothesis, in any of the forms that users give, as a matrix whose product with the coefficients is zero."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 
-from robustboot._data.arrays import in_order_of, read_numbers
-from robustboot._data.options import one_of
+from robustboot._data.names import Names
 from robustboot._data.scaling import centres_and_spreads, scale_design, triangular_factor
+from robustboot._inference.contrasts import texts_in
+from robustboot._inference.expressions import Linear
+from robustboot._inference.fit import Fit, fitted_model
+from robustboot._inference.hypotheses import of_parameters
+from robustboot._inference.parsing import parse
+from robustboot._inference.terms import TermModel
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats
 
-from .fitted import FittedRegression
+from .linear import FittedLinear
 
 ROUNDING = 1e-14
 NO_LENGTH = 1e-12  # of what is left of a unit vector that lies in a span
+NOT_ZERO = 'the deviance tests only whether sums of coefficients are zero; use kind="wald"'
 
 
 def _same(own: Floats, other: Floats) -> bool:
@@ -32,7 +38,7 @@ def _basis(columns: Floats, tolerance: float) -> Floats:
 class Spans:
     """Compares subspaces of a fit's design. Each is given by the coefficients of the scaled columns that span it."""
 
-    def __init__(self, fit: FittedRegression) -> None:
+    def __init__(self, fit: FittedLinear) -> None:
         self.fit, self.scaled = fit, scale_design(fit.data()[:, :-1], fit.intercept)
 
     def coding(self, other: Floats, intercept: bool) -> Floats | None:
@@ -68,7 +74,7 @@ class Spans:
     def beyond(self, inner: Floats, added: Floats, metric: Floats, recoded: bool = False) -> Floats:
         """The restrictions that the fit has no part in what `added` spans beyond `inner`."""
         # A relation that the user computed, unlike one among dummies, holds only to the digits that offsets leave.
-        tolerance = NO_LENGTH + ROUNDING * self.scaled.offsets.max() * bool(recoded or self.fit.aliased)
+        tolerance = NO_LENGTH + ROUNDING * self.scaled.offsets.max() * bool(recoded or self.fit.aliases)
         lengths = np.linalg.norm(metric, axis=0)
         inner, added = (metric @ part / (lengths @ np.abs(part)).clip(1e-300) for part in (inner, added))
         known = _basis(inner, tolerance)
@@ -89,7 +95,7 @@ class Spans:
         return dict(zip(spans, np.split(coding, ends[:-1], axis=1), strict=True))
 
 
-def _from_nested(fit: FittedRegression, nested: FittedRegression) -> Floats:
+def _from_nested(fit: FittedLinear, nested: FittedLinear) -> Floats:
     """The restrictions that leave just the smaller design's span, however that is coded."""
     own, other = fit.data(), nested.data()
     if len(own) != len(other):
@@ -97,7 +103,7 @@ def _from_nested(fit: FittedRegression, nested: FittedRegression) -> Floats:
     if not _same(own[:, -1:], other[:, -1:]):
         raise ValueError("the two fits have different responses")
     shared = [fit.param_names.index(name) for name in nested.param_names if name in fit.param_names]
-    if not fit.aliased and len(shared) == len(nested.params) and _same(own[:, shared], other[:, :-1]):
+    if fit.aliases is None and len(shared) == len(nested.params) and _same(own[:, shared], other[:, :-1]):
         return np.delete(np.eye(len(fit.params)), shared, axis=0)
     spans = Spans(fit)
     if (coding := spans.coding(other[:, :-1], nested.intercept)) is None:
@@ -108,10 +114,10 @@ def _from_nested(fit: FittedRegression, nested: FittedRegression) -> Floats:
 class TermTests:
     """Type II hypotheses: the terms add nothing to all the others that do not contain them."""
 
-    def __init__(self, fit: FittedRegression, needs_errors: bool) -> None:
+    def __init__(self, fit: FittedLinear, needs_errors: bool) -> None:
         self.fit, self.needs_errors = fit, needs_errors
         self.factors = {term: set(factors) for term, factors in fit.recipe.factors.items()}
-        self.coded_simply = not fit.aliased and fit.recipe.is_hierarchical
+        self.coded_simply = fit.aliases is None and fit.recipe.is_hierarchical
 
     @lazy
     def spans(self) -> Spans:
@@ -136,28 +142,48 @@ class TermTests:
         return matrix
 
 
-def testable_terms(fit: FittedRegression) -> list[str]:
+def testable_terms(fit: FittedLinear) -> list[str]:
     return list(fit.recipe.terms)[fit.intercept :]
 
 
-def restrictions(fit: FittedRegression, hypothesis: Any, needs_errors: bool) -> Floats:
-    p = len(fit.params)
-    if isinstance(hypothesis, str | Iterator):
-        hypothesis = [hypothesis] if isinstance(hypothesis, str) else list(hypothesis)
-    if isinstance(hypothesis, FittedRegression):
-        return _from_nested(fit, hypothesis)
-    if not isinstance(hypothesis, Iterable):
-        raise TypeError(f"the hypothesis must be a nested fit, names of terms or a matrix, not {hypothesis!r}")
-    if hasattr(hypothesis, "columns") or not all(isinstance(name, str) for name in hypothesis):
-        values, keys, labels = read_numbers("the hypothesis", hypothesis)
-        matrix = np.atleast_2d(values)
-        if matrix.shape[1:] != (p,) or not np.isfinite(matrix).all():
-            raise ValueError(f"the hypothesis must be finite, with {p} columns; its shape is {matrix.shape}")
-        if np.linalg.matrix_rank(matrix / np.abs(matrix).max(axis=0).clip(1e-300)) < len(matrix):
-            raise ValueError("the rows of the hypothesis are not independent")
-        return in_order_of(fit.param_names, matrix, labels if values.ndim == 1 else keys)
+def _bare_names(texts: list[str], known: list[str]) -> list[str] | None:
+    """None if there is anything but names and commas."""
+    names, found = Names(known), []
+    for sides in (sides for text in texts for sides in parse(text, names)):
+        if len(sides) > 1 or len(program := sides[0].program) > 1 or not isinstance(program[0], int):
+            return None
+        found.append(known[program[0]])
+    return found
+
+
+def _of_names(fit: FittedLinear, texts: list[str], needs_errors: bool) -> Floats | None:
     known = {name: [j] for j, name in enumerate(fit.param_names)} | fit.recipe.terms
-    names = [one_of("a term", name, known) for name in hypothesis]
-    if names and set(names) <= set(testable_terms(fit)):
+    names = _bare_names(texts, list(known))
+    if names is None:
+        return None
+    if set(names) <= set(testable_terms(fit)):
         return TermTests(fit, needs_errors).restrictions(names)
-    return np.eye(p)[sorted({j for name in names for j in known[name]})]
+    return np.eye(len(fit.params))[sorted({j for name in names for j in known[name]})]
+
+
+def of_terms(fit: FittedLinear, hypothesis: Any, needs_errors: bool) -> Floats | None:
+    """For a nested fit, or for names of terms and coefficients that are zero. None for anything else."""
+    if isinstance(hypothesis, Fit):
+        if not (isinstance(nested := fitted_model(hypothesis), FittedLinear) and isinstance(nested, TermModel)):
+            raise TypeError(f"the nested fit must be a regression, not the {nested.title}")
+        matrix: Floats | None = _from_nested(fit, nested)
+    else:
+        matrix = None if (texts := texts_in(hypothesis)) is None else _of_names(fit, texts, needs_errors)
+    if matrix is not None and not len(matrix):
+        raise ValueError("the hypothesis restricts nothing" + ", or only what other terms span too" * bool(fit.aliases))
+    return matrix
+
+
+def restrictions(fit: FittedLinear, hypothesis: Any, needs_errors: bool) -> Floats:
+    hypothesis = list(hypothesis) if isinstance(hypothesis, Iterator) else hypothesis
+    if (matrix := of_terms(fit, hypothesis, needs_errors)) is not None:
+        return matrix
+    func, null = of_parameters(fit.param_names, hypothesis, None)
+    if not isinstance(func, Linear) or (null != func.offsets).any():
+        raise ValueError(NOT_ZERO)
+    return func.matrix
