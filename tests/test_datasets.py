@@ -17,6 +17,7 @@ PUBLISHED = {
     "stars": ((47, 1), "log_light", 438.14),
     "hbk": ((75, 3), "Y", 1298.5),
     "education": ((50, 3), "Y", 297163),
+    "tooth_growth": ((60, 1), "length", 1198.8),
     "faithful": ((272, 2), None, 20232.677),
     "galaxies": ((82, 1), None, 1707.91),
 }

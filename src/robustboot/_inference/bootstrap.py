@@ -28,7 +28,7 @@ from .model import FittedModel, measure
 from .plans import MovingBlocks, Plan, Units
 from .prediction import PredictingModel, bootstrap_band
 from .replicates import ONE_STEP, check_execution, replicate
-from .simultaneous import Families
+from .simultaneous import Adjustment
 from .table import Table
 from .terms import TermModel
 
@@ -228,19 +228,19 @@ class Bootstrap(Result):
         ndarray of shape (k,)
             The p-value of each parameter.
         """
-        return self._p_values(intervals.read_null(null, self.param_names), kind, Families())
+        return self._p_values(intervals.read_null(null, self.param_names), kind, Adjustment())
 
-    def _p_values(self, null: Floats, kind: str | None, families: Families) -> Floats:
+    def _p_values(self, null: Floats, kind: str | None, adjustment: Adjustment) -> Floats:
         with np.errstate(invalid="ignore"):
             rule = self._rule(kind, self._distribution)
-            return intervals.invert(lambda tails: rule(families.tails(tails)), null, self._floor(kind, families))
+            return intervals.invert(lambda tails: rule(adjustment.tails(tails)), null, self._floor(kind, adjustment))
 
-    def _floor(self, kind: str | None, families: Families) -> float:
+    def _floor(self, kind: str | None, adjustment: Adjustment) -> float:
         """Of the p-values. Only the formula can carry a family's comparisons beyond the last replicate."""
         least = 1 / (self.n_resamples + 1)
         if self._kind(kind) in (*STRETCHED, "normal"):
             return least
-        return float(families.adjust(np.full(len(self.estimate), least)).max())
+        return float(adjustment.p_values(np.full(len(self.estimate), least)).max())
 
     def test(self, hypothesis: Any, *, null: Any = None, kind: str | None = None) -> Test:
         """Test several restrictions at once, allowing for what was resampled.
@@ -336,7 +336,7 @@ class Bootstrap(Result):
         Table
             A row for each level.
         """
-        means = marginal.marginal_means(self._regression("marginal_means"), factors, by, at, simultaneous, np.inf)
+        means = marginal.marginal_means(self._regression("marginal_means"), factors, by, at, simultaneous)
         return self._tabulate(means, level, kind)
 
     def compare(
@@ -375,7 +375,7 @@ class Bootstrap(Result):
             A row for each difference.
         """
         model = self._regression("compare")
-        return self._tabulate(marginal.comparisons(model, factors, by, at, control, simultaneous, np.inf), level, kind)
+        return self._tabulate(marginal.comparisons(model, factors, by, at, control, simultaneous), level, kind)
 
     @property
     def _own_model(self) -> FittedModel | None:
@@ -498,9 +498,10 @@ class Bootstrap(Result):
         return self._table(Heading(self.param_names, np.zeros(len(self.estimate)) if tested else None), level, kind)
 
     def _table(self, heading: Heading, level: float, kind: str | None) -> Table:
-        kind, tails = self._kind(kind), heading.families.tails(self._tails(level))
-        floor = self._floor(kind, heading.families)
-        if heading.families.maps and floor > max(1 - level, 1 / (self.n_resamples + 1)):
+        kind = self._kind(kind)
+        adjustment = Adjustment.of(heading.families, self._rule(kind, self._distribution), len(self.estimate))
+        tails, floor = adjustment.tails(self._tails(level)), self._floor(kind, adjustment)
+        if heading.families and floor > max(1 - level, 1 / (self.n_resamples + 1)):
             raise ValueError(
                 f'{self.n_resamples} resamples are too few for so many simultaneous "{kind}" intervals; '
                 f"they need at least {np.ceil(0.5 / tails.min()):.0f}"
@@ -508,7 +509,7 @@ class Bootstrap(Result):
         lower, upper = self._limits(tails, kind, self._distribution).T
         columns = {"estimate": self.estimate, "standard error": self.standard_error, "lower": lower, "upper": upper}
         if heading.null is not None:
-            columns["p-value"] = _two_digits(self._p_values(heading.null, kind, heading.families))
+            columns["p-value"] = _two_digits(self._p_values(heading.null, kind, adjustment))
         columns["MC error (s.e.)"] = _two_digits(self._spread[1])
         columns["MC error (limits)"] = _two_digits(self._limit_error(tails, kind))
         failed, on_failures = describe_failures(self.status, self.replicates, heading.labels)

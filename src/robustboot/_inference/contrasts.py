@@ -13,7 +13,7 @@ from robustboot._types import Floats
 from .expressions import Function, Linear, Program, function_of, is_constant, run
 from .intervals import read_null
 from .parsing import Side, parse
-from .simultaneous import Families
+from .simultaneous import Family
 
 
 class Heading(NamedTuple):
@@ -25,7 +25,7 @@ class Heading(NamedTuple):
     label_name: str = "parameter"
     facts: Mapping[str, str] = {}
     notes: Sequence[str] = ()
-    families: Families = Families()
+    families: Sequence[Family] = ()
 
 
 class Contrasts(NamedTuple):

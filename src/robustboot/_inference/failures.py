@@ -26,7 +26,7 @@ def describe_failures(status: Statuses, replicates: Floats, names: Sequence[Any]
     affected = missing[partial] & ~missing.all(axis=0)
     if lacking := list(compress(names, affected.any(axis=0))):
         notes.append(
-            f"In {np.count_nonzero(affected.any(axis=1))} of the resamples a rare level is absent, or the few rows that "
-            f"decide a coefficient are. That leaves fewer valid replicates only of {listed(lacking, show=str)}."
+            f"{np.count_nonzero(affected.any(axis=1))} of the resamples missed a rare level, or the few rows that "
+            f"decide a coefficient. That leaves fewer valid replicates only of {listed(lacking, show=str)}."
         )
     return facts, notes

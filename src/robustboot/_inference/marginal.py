@@ -1,7 +1,8 @@
 """Marginal means and their comparisons, as contrasts of the parameters (Searle, Speed and Milliken 1980)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -14,11 +15,13 @@ from robustboot._types import Flags, Floats, Integers
 from .contrasts import Contrasts, Heading
 from .expressions import Linear
 from .grid import Grid, as_list, find_level, read_variables, show
-from .simultaneous import Families, RateMap, dunnett, mean_correlation, tukey
+from .simultaneous import Family, RateMap, dunnett, mean_correlation, tukey
 from .terms import TermModel
 
 MAX_ROWS = 20_000
 ROUNDING = 1e-14
+
+MapFor = Callable[[float], RateMap]
 
 
 def _check_rows(count: int, what: str) -> None:
@@ -99,7 +102,7 @@ class _Layout(NamedTuple):
         return notes
 
     def contrasts(
-        self, matrix: Floats, labels: list[Any], method: str, maps: list[RateMap], *, tested: bool
+        self, matrix: Floats, labels: list[Any], method: str, maps: list[MapFor], *, tested: bool
     ) -> Contrasts:
         """`matrix` is as (groups, rows, parameters), and `maps` has one for each group if they are simultaneous."""
         flat, labels = matrix.reshape(-1, matrix.shape[2]), self.in_groups(labels)
@@ -108,36 +111,34 @@ class _Layout(NamedTuple):
             within = f", within each {', '.join(self.by)}" if self.by else ""
             facts["simultaneous"] = f"by {method}'s method{within}"
         notes = self.notes(list(compress(labels, self.grid.model.lacks_estimate(flat))))
-        families = Families(tuple(np.arange(len(flat)).reshape(len(matrix), -1)), tuple(maps)) if maps else Families()
+        families = list(map(Family, np.arange(len(flat)).reshape(len(matrix), -1), maps))
         title, null = (f"Comparisons of {name}", np.zeros(len(flat))) if tested else (f"Marginal means of {name}", None)
         return Contrasts(Linear(flat), Heading(labels, null, title, name, facts, notes, families))
 
 
-def marginal_means(model: TermModel, factors: Any, by: Any, at: Any, simultaneous: bool, dof: float) -> Contrasts:
+def marginal_means(model: TermModel, factors: Any, by: Any, at: Any, simultaneous: bool) -> Contrasts:
     layout = _Layout.of(model, factors, by, at)
     _check_rows(math.prod(layout.shape), "means")
     means = layout.means()
     labels = layout.grid.values[layout.factors[0]] if len(layout.factors) == 1 else layout.cell_labels()
     counts = [np.count_nonzero(~model.lacks_estimate(group)) for group in means]
-    maps = [dunnett(max(count, 1), 0.0, dof) for count in counts] if flag("simultaneous", simultaneous) else []
+    maps: list[MapFor] = (
+        [partial(dunnett, max(count, 1), 0.0) for count in counts] if flag("simultaneous", simultaneous) else []
+    )
     return layout.contrasts(means, labels, "Sidak", maps, tested=False)
 
 
-def _for_all_pairs(pairs: Integers, estimable: Flags, dof: float) -> RateMap:
-    return tukey(max(len(np.unique(pairs[:, estimable])), 2), dof)
+def _for_all_pairs(pairs: Integers, estimable: Flags) -> MapFor:
+    return partial(tukey, max(len(np.unique(pairs[:, estimable])), 2))
 
 
-def _for_control(model: TermModel, differences: Floats, dof: float) -> RateMap:
+def _for_control(model: TermModel, differences: Floats) -> MapFor:
     known = len(differences) > 1 and not (model.refusal() or model.why_no_errors)
-    return dunnett(
-        max(len(differences), 1), mean_correlation(differences @ model.root("adjusted")) if known else 0, dof
-    )
+    correlation = mean_correlation(differences @ model.root("adjusted")) if known else 0.0
+    return partial(dunnett, max(len(differences), 1), correlation)
 
 
-def comparisons(
-    model: TermModel, factors: Any, by: Any, at: Any, control: Any, simultaneous: bool, dof: float
-) -> Contrasts:
-    """`dof` is that of a scale which all the errors share, or infinite if each has its own."""
+def comparisons(model: TermModel, factors: Any, by: Any, at: Any, control: Any, simultaneous: bool) -> Contrasts:
     layout = _Layout.of(model, factors, by, at)
     n_groups, n_cells = layout.shape
     if n_cells < 2:
@@ -154,12 +155,10 @@ def comparisons(
     means, cells = layout.means(), layout.cell_labels()
     differences = means[:, pairs[0]] - means[:, pairs[1]]
     differences[np.abs(differences) < ROUNDING * np.abs(means[:, pairs[0]])] = 0
-    maps = []
+    maps: list[MapFor] = []
     for own in differences if flag("simultaneous", simultaneous) else ():
         estimable = ~model.lacks_estimate(own)
-        maps.append(
-            _for_all_pairs(pairs, estimable, dof) if control is None else _for_control(model, own[estimable], dof)
-        )
+        maps.append(_for_all_pairs(pairs, estimable) if control is None else _for_control(model, own[estimable]))
     cells = [f"({cell})" if "-" in cell or len(layout.factors) > 1 else cell for cell in cells]
     labels = [f"{cells[first]} - {cells[second]}" for first, second in pairs.T.tolist()]
     return layout.contrasts(differences, labels, "Tukey" if control is None else "Dunnett", maps, tested=True)

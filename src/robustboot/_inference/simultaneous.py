@@ -1,10 +1,10 @@
 """Single-step simultaneous inference, as a map between the error rate of one comparison and that of its family.
 
 The intervals are then each comparison's own, calibrated ones included, at a higher level. The map is that of the
-largest of the family's t statistics.
+largest of the family's t statistics, with the degrees of freedom that those intervals show.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,9 +12,13 @@ import numpy as np
 
 from robustboot._types import Floats, Integers
 
+from .intervals import Rule
+
 DEVIATES = np.linspace(0, 12, 241)  # of one comparison; beyond the last, the two rates keep their ratio
 NODES = np.linspace(-15, 15, 301)  # for the trapezoid rule over a normal variable
 MAX_CORRELATION = 0.95  # that the nodes resolve
+SHAPE_TAILS = np.array([0.16, 0.001])  # the ratio of a t interval's widths at these tells its degrees of freedom
+MAX_DOF = 1000
 
 
 class RateMap(NamedTuple):
@@ -84,21 +88,52 @@ def mean_correlation(root: Floats) -> float:
     return round(float(np.clip(np.nan_to_num(mean), 0, MAX_CORRELATION)), 2)
 
 
-class Families(NamedTuple):
-    """The rows of a table that hold together. Any others stand alone."""
+class Family(NamedTuple):
+    """Rows of a table that are to hold together."""
 
-    members: tuple[Integers, ...] = ()
-    maps: tuple[RateMap, ...] = ()
+    rows: Integers
+    rate_map: Callable[[float], RateMap]  # from the degrees of freedom
+
+
+def _apparent_dof(rule: Rule, size: int) -> Floats:
+    """Those of the t distribution whose tails are as heavy as each interval's.
+
+    A calibrated interval has none of its own, and the formula's are too few for it where it pools the groups' spreads.
+    """
+    from scipy.special import stdtrit
+
+    with np.errstate(all="ignore"):
+        narrow, wide = (np.diff(rule(np.full(size, tail)), axis=0)[0] for tail in SHAPE_TAILS)
+        inverses = np.linspace(1e-9, 1, 201)
+        quantiles = stdtrit(1 / inverses, SHAPE_TAILS[:, None])
+        return np.asarray(1 / np.interp(wide / narrow, quantiles[1] / quantiles[0], inverses))
+
+
+class Adjustment(NamedTuple):
+    """Of a table's rows for their families. Any others stand alone."""
+
+    maps: tuple[tuple[Integers, RateMap], ...] = ()
+
+    @staticmethod
+    def of(families: Sequence[Family], rule: Rule, size: int) -> "Adjustment":
+        if not families:
+            return Adjustment()
+        dofs, maps = _apparent_dof(rule, size), []
+        for rows, rate_map in families:
+            known = dofs[rows][~np.isnan(dofs[rows])]
+            dof = float(np.median(known)) if len(known) else np.inf
+            maps.append((rows, rate_map(round(dof, int(dof < 10)) if dof < MAX_DOF else np.inf)))
+        return Adjustment(tuple(maps))
 
     def _apply(self, convert: Callable[[RateMap, Floats], Floats], rates: Floats) -> Floats:
         converted = np.array(rates)
-        for rows, own in zip(self.members, self.maps, strict=True):
-            converted[rows] = convert(own, rates[rows])
+        for rows, rate_map in self.maps:
+            converted[rows] = convert(rate_map, rates[rows])
         return converted
 
     def tails(self, tails: Floats) -> Floats:
         """What each interval may leave in a tail, if its family is to miss with the chance `2 tails`."""
-        return self._apply(RateMap.to_each, 2 * tails) / 2 if self.maps else tails
+        return self._apply(RateMap.to_each, 2 * tails) / 2
 
-    def adjust(self, p_values: Floats) -> Floats:
+    def p_values(self, p_values: Floats) -> Floats:
         return self._apply(RateMap.to_family, p_values)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from . import marginal
 from .fit import Fit
 from .table import Table
@@ -17,10 +15,6 @@ class TermFit(Fit):
     """A fit with marginal means."""
 
     _fitted: TermModel
-
-    def _shared_dof(self, covariance: str) -> float:
-        """The sandwich's intervals take all the errors to have the same degrees of freedom, as R does."""
-        return float(self._fitted.dof(covariance)) if covariance == "sandwich" else np.inf
 
     def marginal_means(
         self,
@@ -54,7 +48,7 @@ class TermFit(Fit):
         Table
             A row for each level. One that an empty cell leaves unknown is NaN.
         """
-        means = marginal.marginal_means(self._fitted, factors, by, at, simultaneous, self._shared_dof(covariance))
+        means = marginal.marginal_means(self._fitted, factors, by, at, simultaneous)
         return tabulate(self._fitted, means, level, covariance)
 
     def compare(
@@ -92,6 +86,5 @@ class TermFit(Fit):
         Table
             A row for each difference.
         """
-        dof = self._shared_dof(covariance)
-        differences = marginal.comparisons(self._fitted, factors, by, at, control, simultaneous, dof)
+        differences = marginal.comparisons(self._fitted, factors, by, at, control, simultaneous)
         return tabulate(self._fitted, differences, level, covariance)

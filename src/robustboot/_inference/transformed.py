@@ -15,6 +15,7 @@ from .delta import Delta, derive
 from .derived import Derivation
 from .intervals import read_null
 from .model import COVARIANCES, FittedModel
+from .simultaneous import Adjustment
 from .table import Table
 
 
@@ -32,10 +33,11 @@ def _table(
         notes.append(f"No errors are given: {refusal}.")
     else:
         delta = Delta(model, derivation, estimate, kind)
-        lower, upper = delta.limits(heading.families.tails(tails))
+        adjustment = Adjustment.of(heading.families, delta.limits, len(estimate))
+        lower, upper = delta.limits(adjustment.tails(tails))
         columns |= {"standard error": delta.errors, "lower": lower, "upper": upper}
         if heading.null is not None:
-            columns["p-value"] = heading.families.adjust(delta.p_values(heading.null))
+            columns["p-value"] = adjustment.p_values(delta.p_values(heading.null))
             floors = {"p-value": delta.least_p_value} if delta.least_p_value else {}
         facts["intervals"] = f"{100 * level:g}%, {kind} covariance"
         if not model.plan.draws_independent_rows:

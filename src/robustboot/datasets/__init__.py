@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Dataset", "education", "faithful", "galaxies", "hbk", "phones", "stackloss", "stars"]
+__all__ = ["Dataset", "education", "faithful", "galaxies", "hbk", "phones", "stackloss", "stars", "tooth_growth"]
 
 _ROUSSEEUW_LEROY = "Rousseeuw and Leroy (1987), Robust Regression and Outlier Detection, Wiley"
 
@@ -152,6 +152,26 @@ def education() -> Dataset:
         label_types={"State": np.str_, "Region": np.int64},
         credit=f"Chatterjee and Price (1977), page 108, reprinted in {_ROUSSEEUW_LEROY}, page 110. "
         "Values as in R's robustbase::education.",
+    )
+
+
+def tooth_growth() -> Dataset:
+    """An experiment on vitamin C in 60 guinea pigs, ten to each of six treatments.
+
+    The response ``length`` is that of the odontoblasts, the cells that grow teeth. ``dose`` is 0.5, 1 or 2 mg a day.
+    ``supplement`` is a label, ``"OJ"`` for orange juice or ``"VC"`` for ascorbic acid: it is in ``columns`` only.
+
+    Returns
+    -------
+    Dataset
+        60 rows, with one predictor.
+    """
+    return _load(
+        "tooth_growth",
+        target="length",
+        label_types={"supplement": np.str_},
+        credit="Crampton (1947), Journal of Nutrition 33, pages 491-504, as given in Bliss (1952), The Statistics of "
+        "Bioassay, Academic Press. Values as in R's datasets::ToothGrowth.",
     )
 
 
