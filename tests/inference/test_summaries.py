@@ -43,13 +43,23 @@ def test_fixed_says_by_how_much_it_understates():
     assert "understates" in table.notes[-1]
 
 
-def test_the_scheme_and_the_failures_are_named():
+def test_the_scheme_is_named_and_a_lost_level_is_no_failure():
     fit = rb.m_regression(np.column_stack([X, np.arange(60) < 4]), Y)
     boot = fit.bootstrap(200, rng=0, clusters=np.arange(60) // 2, strata=np.arange(60) // 20)
     table = boot.summary()
     assert table.facts["resamples"] == "200, of 30 clusters within 3 strata"
-    assert table.facts["failed"] == f"{boot.n_failed} singular"
+    assert "failed" not in str(table)
+    assert table.notes[-1].startswith(f"{boot.n_failed} of the resamples missed a rare level")
+    assert table.notes[-1].endswith("only of x3.")
+    assert boot.contrast("x3").facts["failed"] == f"{boot.n_failed} singular"
+    assert "valid" not in boot.contrast("x1").columns
     assert_array_equal(table["valid"], [200, 200, 200, 200 - boot.n_failed])
+
+
+def test_a_p_value_at_the_floor_prints_as_a_bound():
+    table = rb.m_regression(X, Y + 100).bootstrap(499, rng=0).summary()
+    assert table["p-value"][0] == 0.002
+    assert " < 0.002 " in next(line for line in str(table).splitlines() if line.startswith("Intercept"))
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -24,6 +24,8 @@ def unknown(what: str, name: Any, known: Iterable[Any]) -> ValueError:
     texts, own = {str(each).lower(): each for each in known}, str(name).lower()
     word = re.compile(rf"(?<!\w){re.escape(own)}(?!\w)")
     near = [*filter(word.search, texts)][:N_SUGGESTED] or get_close_matches(own[:200], texts, N_SUGGESTED)
+    if not texts:
+        return ValueError(f"{name!r} is not {what}, which has none")
     if near:
         return ValueError(f"{name!r} is not {what}; did you mean {listed([texts[text] for text in near], ' or ')}?")
     return ValueError(f"{name!r} is not {what}; it must be one of {listed(list(texts.values()))}")
@@ -50,7 +52,7 @@ class Names:
     def find(self, name: str) -> int | None:
         places = self._exact.get(name) or self._loose.get(_squeezed(name), [])
         if len(places) > 1:
-            raise ValueError(f"{name!r} could be {listed([self.names[place] for place in places], ' or ')}")
+            raise ValueError(f"{name.strip()!r} could be {listed([self.names[place] for place in places], ' or ')}")
         return places[0] if places else None
 
     def place(self, name: Any) -> int:

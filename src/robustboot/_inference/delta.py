@@ -18,6 +18,7 @@ from .prediction import PredictingModel
 from .solved import measure
 
 MIN_P_VALUE = 1e-12  # of a function that is not linear
+FAR = 100.0
 PATH = np.linspace(0, 1, 33)
 
 
@@ -25,6 +26,12 @@ def derive(model: FittedModel, func: Callable[[Floats], Any], vectorized: bool =
     """With the function's estimate, which is NaN where it depends on an aliased parameter."""
     errors = np.zeros(len(model.params)) if model.refusal() or model.why_no_errors else model.errors("adjusted")
     derivation, estimate = Derivation.extend(None, _centre(model), errors, func, vectorized)
+    for place in np.flatnonzero(np.isinf(model.params)):
+        # No step from infinity shows a slope, but what depends on such a parameter must lack an error as it does.
+        finite = np.where(np.arange(len(errors)) == place, FAR, _centre(model))
+        with np.errstate(all="ignore"):
+            depends = np.isfinite(estimate) & ~np.isclose(derivation.apply(finite[None])[0], estimate, 1e-12, 0)
+        derivation.gradient[depends & (derivation.gradient[:, place] == 0), place] = 1
     return derivation, np.where(model.lacks_estimate(derivation.gradient), np.nan, estimate)
 
 

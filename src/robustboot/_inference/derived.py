@@ -55,7 +55,7 @@ class Step(NamedTuple):
 def _differentiate(step: Step, centre: Floats, estimate: Floats, errors: Floats) -> tuple[Floats, Flags]:
     """The gradient, and which results are not linear."""
     if isinstance(step.func, Linear):
-        return step.func.matrix, np.zeros(step.size, bool)
+        return step.func.matrix.copy(), np.zeros(step.size, bool)
     # A parameter that never moves, as an aliased one, still needs a step to show whether func uses it.
     widths = np.where(errors > 1e-9 * np.abs(centre), 1e-4 * errors, 1e-13 * np.abs(centre))
     widths = np.nan_to_num(np.where(widths > 0, widths, 1e-4), posinf=0)

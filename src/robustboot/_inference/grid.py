@@ -25,7 +25,7 @@ def as_list(given: Any) -> list[Any]:
 
 
 def show(value: Any) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return f"{value:.12g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
 
 
 def find_level(name: str, value: Any, levels: Sequence[Any]) -> int:

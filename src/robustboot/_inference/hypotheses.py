@@ -81,7 +81,7 @@ def test_by_replicates(deviations: Floats, distances: Floats) -> Test:
     whitening = _whitening((complete - complete.mean(axis=0)).T / np.sqrt(len(complete) - 1))
     statistic = float(np.sum((whitening @ distances) ** 2))
     beyond = np.count_nonzero(np.sum((complete @ whitening.T) ** 2, axis=1) >= statistic)
-    return Test(statistic, len(distances), (beyond + 1) / (len(complete) + 1))
+    return Test(statistic, len(distances), float(beyond + 1) / (len(complete) + 1))
 
 
 def _across_fits(fits: Sequence[FittedModel], plan: Plan, gradient: Floats, distances: Floats) -> Test:

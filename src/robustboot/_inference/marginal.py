@@ -144,7 +144,8 @@ def comparisons(model: TermModel, factors: Any, by: Any, at: Any, control: Any, 
     if n_cells < 2:
         name = layout.factors[0]
         raise ValueError(
-            f"{name} has one value on the grid, so there is nothing to compare; give at={{{name!r}: [...]}}"
+            f"{name} has one value on the grid, so there is nothing to compare; give at={{{name!r}: [...]}}, or make "
+            f"a number a factor with C({name}) in the formula"
         )
     _check_rows(n_groups * (math.comb(n_cells, 2) if control is None else n_cells - 1), "comparisons")
     if control is None:
