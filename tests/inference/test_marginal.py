@@ -1,6 +1,7 @@
 """Marginal means and their comparisons."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from support import DATA
 
 import robustboot as rb
 from robustboot._inference.fit import fitted_model
-from robustboot._inference.simultaneous import dunnett, tukey
+from robustboot._inference.simultaneous import Adjustment, Family, dunnett, tukey
 
 TWO_WAY = pd.read_csv(DATA / "two_way.csv")
 EMMEANS = json.loads((DATA / "marginal_values.json").read_text())
@@ -73,6 +74,16 @@ def test_dunnetts_rates_are_those_of_the_multivariate_t():
     for count, correlation, dof, expected in [(3, 0.5, 20, 0.054307), (9, 0.5, 40, 0.101324), (5, 0.2, 8, 0.145223)]:
         assert dunnett(count, correlation, dof).to_family(2 * stats.t.sf(2.5, dof)) == pytest.approx(expected, 1e-3)
     assert dunnett(7, 0.0, np.inf).to_family(np.array(0.01)) == pytest.approx(1 - 0.99**7, 1e-3)
+
+
+def test_small_groups_do_not_lower_the_bar_for_large_ones():
+    dof = np.where(np.triu_indices(10, 1)[0] < 3, 3, 60)
+
+    def rule(tails):
+        return np.outer([1, -1], stats.t.ppf(tails, dof))
+
+    tails = Adjustment.of([Family(np.arange(45), partial(tukey, 10))], rule, 45).tails(np.full(45, 0.025))
+    assert stats.studentized_range.sf(np.sqrt(2) * stats.t.isf(tails[-1], 60), 7, 60) < 0.05
 
 
 @pytest.mark.parametrize("control", [None, "p"])

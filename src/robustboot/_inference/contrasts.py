@@ -79,7 +79,7 @@ def texts_in(given: Any) -> list[str] | None:
 
 def _written_out(weights: Floats, names: Sequence[str]) -> str | None:
     """None if it would be too long for a label."""
-    if not 0 < len(used := np.flatnonzero(weights)) <= 4:
+    if not 0 < len(used := np.flatnonzero(weights).tolist()) <= 4:
         return None
     sizes = ["" if abs(weights[j]) == 1 else f"{abs(weights[j]):.4g} * " for j in used]
     text = " ".join(f"{'-' if weights[j] < 0 else '+'} {size}{names[j]}" for j, size in zip(used, sizes, strict=True))

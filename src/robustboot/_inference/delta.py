@@ -114,7 +114,7 @@ class Delta(Result):
         formula = student(self._centres, self._formula_errors, self._dof, self._links)(tails)
         offsets = self._calibrated(formula, lambda own: own.limits(tails)) - self._centres
         limits = np.sort(self.estimate + offsets * self._slopes, axis=0)
-        for row in np.flatnonzero(self.derivation.curved & np.isfinite(limits).all(axis=0)):
+        for row in np.flatnonzero(self.derivation.curved & np.isfinite(limits).all(axis=0)).tolist():
             limits[:, row] = self._bend(row, offsets[:, row], limits[:, row])
         return limits
 
@@ -129,7 +129,7 @@ class Delta(Result):
     def _has_one_index(self) -> Flags:
         """Whether each result depends on its combination alone, as exp(a - b) does and a * b does not."""
         changes, found = self.model.root(self.kind).T, np.ones(len(self.estimate), bool)
-        for row in np.flatnonzero(self.derivation.curved):
+        for row in np.flatnonzero(self.derivation.curved).tolist():
             sideways = changes - np.outer(changes @ self._matrix[row], self._directions[row])
             moves = self._at(row, sideways) - self.estimate[row]
             found[row] = (np.abs(moves) <= 1e-5 * self.errors[row]).all()
@@ -165,7 +165,7 @@ class Delta(Result):
         with np.errstate(all="ignore"):
             distances = np.abs(links.forward(self._centres) - links.forward(null_of_combination))
             formula = 2 * stdtr(self._dof, -distances / (self._formula_errors * links.derivative(self._centres)))
-        p_values = self._calibrated(formula, lambda own: own.p_values(null_of_combination))
+        p_values = self._calibrated(np.asarray(formula, np.float64), lambda own: own.p_values(null_of_combination))
         if not self.derivation.curved.any():
             return p_values
         return np.where(self.derivation.curved, invert(self.limits, null, MIN_P_VALUE), p_values).clip(MIN_P_VALUE)

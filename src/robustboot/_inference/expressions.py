@@ -1,7 +1,8 @@
 """Arithmetic on parameters, as programs that hold no code: they run on all the replicates at once, and they pickle."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -79,7 +80,8 @@ def _linear_form(program: Program, k: int) -> Floats | None:
     return stack.pop()
 
 
-class Linear(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Linear:
     """`matrix @ params + offsets`, for one set of parameters or for sets in columns."""
 
     matrix: Floats
@@ -95,7 +97,8 @@ class Linear(NamedTuple):
         return np.asarray(values.reshape(-1, *params.shape[1:]))
 
 
-class Nonlinear(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Nonlinear:
     """Called as a `Linear` is."""
 
     programs: tuple[Program, ...]

@@ -91,9 +91,9 @@ def _across_fits(fits: Sequence[FittedModel], plan: Plan, gradient: Floats, dist
     def units(matrix: Floats) -> Iterator[InfluenceChunk]:
         return combine(matrix, plan.pool(influence_chunks(fits, True)))
 
-    triangle = np.zeros((0, len(gradient)))
+    triangle: Floats = np.zeros((0, len(gradient)))
     for values, counts in units(gradient):
-        triangle = np.linalg.qr(np.vstack([triangle, (values * np.sqrt(counts)).T]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, (values * np.sqrt(counts)).T]), mode="r"))
     whitening, q = _whitening(triangle.T), len(gradient)
     statistic = float(np.sum((whitening @ distances) ** 2))
     fourths = sum(np.sum(values**2, axis=0) ** 2 @ counts for values, counts in units(whitening @ gradient))

@@ -121,7 +121,7 @@ def marginal_means(model: TermModel, factors: Any, by: Any, at: Any, simultaneou
     _check_rows(math.prod(layout.shape), "means")
     means = layout.means()
     labels = layout.grid.values[layout.factors[0]] if len(layout.factors) == 1 else layout.cell_labels()
-    counts = [np.count_nonzero(~model.lacks_estimate(group)) for group in means]
+    counts = [int(np.count_nonzero(~model.lacks_estimate(group))) for group in means]
     maps: list[MapFor] = (
         [partial(dunnett, max(count, 1), 0.0) for count in counts] if flag("simultaneous", simultaneous) else []
     )

@@ -109,6 +109,18 @@ def _apparent_dof(rule: Rule, size: int) -> Floats:
         return np.asarray(1 / np.interp(wide / narrow, quantiles[1] / quantiles[0], inverses))
 
 
+def _one_dof(dofs: Floats) -> float:
+    """For a whole family: the lower quartile, since calibrated tails are cautious; but never far below the highest.
+
+    Too few would be too lenient with the comparisons that have many. Simulation chose the constants.
+    """
+    if np.isnan(dofs).all():
+        return np.inf
+    low, high = np.nanquantile(dofs, [0.25, 0.9])
+    dof = float(max(low, high / 4))
+    return round(dof, int(dof < 10)) if dof < MAX_DOF else np.inf
+
+
 class Adjustment(NamedTuple):
     """Of a table's rows for their families. Any others stand alone."""
 
@@ -120,9 +132,7 @@ class Adjustment(NamedTuple):
             return Adjustment()
         dofs, maps = _apparent_dof(rule, size), []
         for rows, rate_map in families:
-            known = dofs[rows][~np.isnan(dofs[rows])]
-            dof = float(np.median(known)) if len(known) else np.inf
-            maps.append((rows, rate_map(round(dof, int(dof < 10)) if dof < MAX_DOF else np.inf)))
+            maps.append((rows, rate_map(_one_dof(dofs[rows]))))
         return Adjustment(tuple(maps))
 
     def _apply(self, convert: Callable[[RateMap, Floats], Floats], rates: Floats) -> Floats:

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from typing import Any
 
 from robustboot._data.predictors import Predictors
-from robustboot._results import lazy
 from robustboot._types import Floats
 
 from .prediction import PredictingModel
@@ -13,7 +12,7 @@ from .prediction import PredictingModel
 class TermModel(PredictingModel):
     """What a family adds so that its fits and bootstraps have marginal means, comparisons and tests of terms."""
 
-    @lazy
+    @property
     @abstractmethod
     def predictors(self) -> Predictors:
         """`design_at` must read a mapping from these variables to lists of values."""

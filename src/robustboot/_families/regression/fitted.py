@@ -13,7 +13,7 @@ from robustboot._data.options import FIT_SEED
 from robustboot._data.predictors import Predictors, of_columns
 from robustboot._data.rows import UsedRows
 from robustboot._inference.calibration import Calibration
-from robustboot._inference.model import warn_of_trouble
+from robustboot._inference.model import shared, warn_of_trouble
 from robustboot._inference.terms import TermModel
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats
@@ -174,7 +174,7 @@ class FittedRegression(FittedLinear, TermModel):
             return np.asarray(self.rows.expand(self.data()[:, :-1]))
         return self.recipe.read(new)
 
-    @lazy
+    @shared
     def predictors(self) -> Predictors:
         if isinstance(self.recipe, Columns):
             return of_columns(self.param_names, self.intercept, self.data(), self.rows.counts_or_ones())
