@@ -1,7 +1,7 @@
 """``python -m bench.coverage``"""
 
 from ..study.command import run_study
-from . import grid, hard, mixtures, models, plans, random_designs, spread
+from . import comparisons, grid, hard, mixtures, models, plans, random_designs, spread
 
 if __name__ == "__main__":
     run_study(
@@ -18,6 +18,7 @@ if __name__ == "__main__":
             plans.run_dependent,
             plans.run_few_units,
             plans.run_series,
+            comparisons.run,
             spread.run,
             spread.run_outliers,
             spread.run_prediction,

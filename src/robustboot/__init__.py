@@ -18,6 +18,7 @@ from ._inference.group_fits import GroupFits
 from ._inference.groups import fit_groups
 from ._inference.side_by_side import table
 from ._inference.table import Table
+from ._inference.transformed import Transformed
 from ._kernels.isa import chosen as instruction_set
 from ._validate import validate
 
@@ -54,6 +55,7 @@ __all__ = [
     "Table",
     "TermSelection",
     "Test",
+    "Transformed",
     "WeightFunction",
     "bootstrap",
     "candidates_needed",

@@ -1,6 +1,6 @@
 """One module per family of jobs. Each lists its own in ``JOBS``, with their targets."""
 
-from . import analysis, bootstraps, interfaces, limits, location, mixtures, pipelines, regression
+from . import analysis, bootstraps, comparisons, interfaces, limits, location, mixtures, pipelines, regression
 
-FAMILIES = (regression, bootstraps, location, mixtures, analysis, interfaces, pipelines, limits)
+FAMILIES = (regression, bootstraps, location, mixtures, analysis, comparisons, interfaces, pipelines, limits)
 JOBS = {job.name: job for family in FAMILIES for job in family.JOBS}

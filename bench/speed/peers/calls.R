@@ -76,6 +76,15 @@ calls <- list(
     list(seconds = timed$seconds, values = timed$result)
   },
 
+  # Of a least squares fit that is already made.
+  emmeans = function(a, b, x, y, compare) {
+    data <- data.frame(a = factor(a), b = factor(b), x, y)
+    fit <- lm(y ~ a * b + x, data)
+    means <- function() suppressMessages(emmeans(fit, "a", data = data))
+    timed <- best_time(function() if (compare) summary(pairs(means()), infer = TRUE)$estimate else summary(means())$emmean)
+    list(seconds = timed$seconds, values = timed$result)
+  },
+
   boot_ci = function(replicates, estimate, influence, kind) {
     type <- c("perc", "basic", "norm", "bca")[kind]
     made <- structure(

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from .. import timing
 from ..comparison import MissingPeerError, Run
 
-PACKAGES = ("robustbase", "MASS", "mclust", "boot")
+PACKAGES = ("robustbase", "MASS", "mclust", "boot", "emmeans")
 CALLS = Path(__file__).with_name("calls.R")
 
 
