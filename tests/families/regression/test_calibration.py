@@ -7,12 +7,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import robustboot as rb
-from robustboot._families.regression.calibration import laws, sampling, skewness
+from robustboot._families.regression.calibration import laws, priors, sampling, skewness
 
 pytestmark = pytest.mark.full_chains
 
 DOSES = np.repeat([1.0, 2, 5, 10, 20, 50, 100, 200], 5)
 NOISY = np.arange(120) < 20
+FAR_ROW = np.append(np.linspace(-1, 1, 19), 12)
 PAIRS = np.column_stack([np.arange(30) % 2, np.eye(15).repeat(2, axis=0)[:, 1:]])
 # The estimator, the predictors, and the errors' standard deviations. The first slope is judged.
 HARD = {
@@ -20,6 +21,7 @@ HARD = {
     "noisy group": (rb.mm_regression, NOISY * 1.0, np.where(NOISY, 10, 1)),
     "few rows for each coefficient": (rb.mm_regression, np.random.default_rng(1).normal(size=(12, 7)), 1),
     "nearly least absolute deviations": (lambda X, y: rb.m_regression(X, y, tuning=0.01), np.linspace(0, 1, 80), 1),
+    "one far and noisy row": (rb.mm_regression, FAR_ROW, np.where(FAR_ROW > 5, 8, 1)),
     "S": (rb.s_regression, np.linspace(0, 1, 80), 1),
 }
 
@@ -39,10 +41,9 @@ def test_the_default_covers_where_the_formula_does_not(name):
 
 def test_under_one_known_law_the_interval_is_students(monkeypatch):
     """For least squares, the conditional interval is then the classical one."""
-    monkeypatch.setattr("robustboot._families.regression.calibration.calibrator.MAX_STRETCH", 1)
     monkeypatch.setattr(laws, "LAWS", ((np.inf, 1e-12, 1.0),))
     monkeypatch.setattr(sampling, "laws", laws.laws.__wrapped__)
-    monkeypatch.setattr(sampling, "find_patterns", lambda *_: [])
+    monkeypatch.setattr(priors, "find_patterns", lambda *_: [])
     monkeypatch.setattr(sampling, "RESOLUTION", 1e-9)
     x, y = np.arange(9.0), np.random.default_rng(0).normal(size=9)
     line, fit = stats.linregress(x, y), rb.m_regression(x, y, loss="squared")
@@ -52,6 +53,38 @@ def test_under_one_known_law_the_interval_is_students(monkeypatch):
     groups = {"y": y, "g": list("abc") * 3}
     joint = rb.m_regression("y ~ g", groups, loss="squared").test("g").p_value
     assert joint == pytest.approx(stats.f_oneway(*y.reshape(3, 3).T).pvalue, rel=1e-6)
+
+
+def test_bad_leverage_points_do_not_widen_the_interval_of_the_other_rows():
+    rng, ratios = np.random.default_rng(0), []
+    for x, y in rng.normal(size=(20, 2, 50)):
+        x[:10], y[:10] = x[:10] + 10, y[:10] + 100
+        spoilt, clean = (np.ptp(rb.mm_regression(x[k:], y[k:]).conf_int()[1]) for k in (0, 10))
+        ratios.append(spoilt / clean)
+    assert 0.9 < np.median(ratios) < 1.15
+
+
+@pytest.mark.parametrize("gap", [30, 300, 3000])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_interval_of_a_level_of_two_rows_holds_both(gap, seed):
+    """Nothing says which of them is the outlier."""
+    level, y = np.arange(20) < 2, np.random.default_rng(seed).normal(size=20)
+    y[0] += gap
+    lower, upper = rb.mm_regression(level * 1.0, y).conf_int()[1]
+    assert lower < 0 < gap < upper
+
+
+def test_a_row_that_nothing_can_check_widens_the_interval_at_most_fivefold():
+    x, rng = np.append(np.linspace(-1, 1, 25), 150), np.random.default_rng(0)
+    widths = [np.ptp(rb.m_regression(x, y).conf_int()[1]) for y in rng.normal(size=(30, 26))]
+    assert 2 < np.median(widths) / (2 * 1.96 / np.linalg.norm(x - x.mean())) < 5
+
+
+def test_a_joint_test_doubts_a_far_row():
+    rng = np.random.default_rng(0)
+    X, sd = np.column_stack([FAR_ROW, rng.normal(size=20)]), np.where(FAR_ROW > 5, 5, 1)
+    p_values = [rb.m_regression(X, sd * y).test("x1, x2").p_value for y in rng.normal(size=(100, 20))]
+    assert np.mean(np.array(p_values) < 0.05) < 0.1
 
 
 def test_a_large_even_design_is_left_to_the_formula():

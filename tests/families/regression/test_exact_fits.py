@@ -109,3 +109,16 @@ def test_inference_is_refused_with_the_reason(api):
     for method in METHODS:
         with pytest.raises(rb.ExactFitError, match=reason):
             fit.bootstrap(10, method=method)
+
+
+@pytest.mark.parametrize("loss", ["huber", "tukey"])
+def test_a_median_scale_does_not_collapse_on_the_rows_that_any_plane_fits(api, loss):
+    rng, n_replaced = np.random.default_rng(0), 0
+    for X, y in zip(rng.normal(size=(12, 5, 2)), rng.normal(size=(12, 5)), strict=True):
+        fit = api.m_regression(X, y, loss=loss, n_candidates=10)
+        assert fit.scale > 0
+        assert np.isfinite(fit.conf_int()).all()
+        if "scale huber" in repr(fit):
+            n_replaced += 1
+            assert np.array_equal(fit.params, api.m_regression(X, y, loss=loss, scale="huber", n_candidates=10).params)
+    assert n_replaced

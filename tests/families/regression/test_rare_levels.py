@@ -45,9 +45,9 @@ def test_a_level_of_one_row_is_named_and_gets_no_interval(api, name):
         assert_array_equal(np.isnan(limits).any(axis=1), [False, False, True, False])
 
 
-def test_a_level_whose_rows_disagree_gets_no_interval(api):
+def test_a_level_whose_rows_are_too_far_apart_to_weigh_gets_no_interval(api):
     X, y, _ = factor_data(50, 4, outlier=0)
-    y[1:3] += [1000, -1000]
+    y[1:3] += [1e5, -1e5]
     assert regress(api, "mm", X, y).undetermined == ("x2", "x3")
 
 

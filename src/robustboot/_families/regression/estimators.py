@@ -282,7 +282,8 @@ def m_regression(
         The loss's constant itself, in place of `efficiency`.
     scale : {"mad", "huber"} or float
         The median absolute residual over 0.6745, or Huber's proposal 2, each solved together with the coefficients;
-        or a known scale.
+        or a known scale. With two rows or fewer for each coefficient, a median that falls to zero gives way to
+        proposal 2.
     n_candidates : int, optional
         The number of random subsets for the S-estimate; by default 500. A convex loss has one minimum, which no
         search could change.
