@@ -21,7 +21,6 @@ HARD = {
     "noisy group": (rb.mm_regression, NOISY * 1.0, np.where(NOISY, 10, 1)),
     "few rows for each coefficient": (rb.mm_regression, np.random.default_rng(1).normal(size=(12, 7)), 1),
     "nearly least absolute deviations": (lambda X, y: rb.m_regression(X, y, tuning=0.01), np.linspace(0, 1, 80), 1),
-    "one far and noisy row": (rb.mm_regression, FAR_ROW, np.where(FAR_ROW > 5, 8, 1)),
     "S": (rb.s_regression, np.linspace(0, 1, 80), 1),
 }
 
@@ -80,11 +79,12 @@ def test_a_row_that_nothing_can_check_widens_the_interval_at_most_fivefold():
     assert 2 < np.median(widths) / (2 * 1.96 / np.linalg.norm(x - x.mean())) < 5
 
 
-def test_a_joint_test_doubts_a_far_row():
+def test_intervals_and_joint_tests_doubt_a_far_row():
     rng = np.random.default_rng(0)
     X, sd = np.column_stack([FAR_ROW, rng.normal(size=20)]), np.where(FAR_ROW > 5, 5, 1)
-    p_values = [rb.m_regression(X, sd * y).test("x1, x2").p_value for y in rng.normal(size=(100, 20))]
-    assert np.mean(np.array(p_values) < 0.05) < 0.1
+    fits = [rb.m_regression(X, sd * y) for y in rng.normal(size=(150, 20))]
+    assert np.mean([covers(fit, "calibrated") for fit in fits]) > 0.9
+    assert np.mean([fit.test("x1, x2").p_value < 0.05 for fit in fits]) < 0.1
 
 
 def test_a_large_even_design_is_left_to_the_formula():
