@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from robustboot._types import Integers
 
+from .arrays import Numbers
 from .columns import Column
 from .indexes import check_same_index, name_row
-from .rows import UsedRows
+from .rows import Clusters, UsedRows, settle_rows
 from .sequences import read_column
 
 
@@ -28,11 +29,11 @@ def _number_objects(name: str, column: Column, values: list[Any]) -> tuple[NDArr
 def read_labels(name: str, given: Any, rows: UsedRows) -> tuple[NDArray[Any], Integers]:
     """The distinct labels in order, and each kept row's place among them.
 
-    There may be a label for every given row, or for every kept one.
+    There may be a label for every given row, or for every kept one. Text is the name of a column.
     """
     if isinstance(given, str):
-        raise TypeError(f"{name} must be the labels themselves, such as frame[{given!r}], not a column's name")
-    column = read_column(given)
+        given = rows.columns.column(name, given)
+    column = given if isinstance(given, Column) else read_column(given)
     if (shape := column.values.shape) not in ((rows.n_given,), (rows.n_kept,)):
         raise ValueError(f"{name} must have one label for each of the {rows.n_given} rows, not shape {shape}")
     values, absent, labels = column.values, column.missing(), rows.labels
@@ -51,3 +52,20 @@ def read_labels(name: str, given: Any, rows: UsedRows) -> tuple[NDArray[Any], In
         examples[codes] = rows.positions() if len(column.values) == rows.n_given else np.arange(len(codes))
         distinct = np.fromiter(column.zoned[examples].to_list(), object, len(distinct))
     return distinct, codes.astype(np.int64, copy=False)
+
+
+def settle_clustered_rows(
+    inputs: dict[str, Numbers], freq_weights: Any, var_weights: Any, clusters: Any, missing: str | None
+) -> UsedRows:
+    """As `settle_rows`, for which a missing label is a missing value."""
+    if clusters is None:
+        return settle_rows(inputs, freq_weights, var_weights, missing)
+    column = read_column(clusters)
+    if column.values.ndim != 1:
+        raise ValueError("clusters must be one column of labels; to cross or nest several, combine them into one")
+    present = Numbers(np.where(column.missing(), np.nan, 0), None, column.index)
+    rows = settle_rows({**inputs, "clusters": present}, freq_weights, var_weights, missing)
+    labels, codes = read_labels("clusters", column, rows)
+    if rows.total and np.count_nonzero(np.bincount(codes, rows.counts)) < 2:
+        raise ValueError("the rows used are all of one cluster, and errors that allow for clusters need at least two")
+    return rows._replace(clusters=Clusters(labels, codes))

@@ -8,7 +8,9 @@ from robustboot._types import Floats
 
 from .arrays import collect_together, read_matrix
 from .design import Columns, DesignData, name_columns
-from .rows import UsedRows, settle_rows
+from .labels import settle_clustered_rows
+from .named import KeptColumns, split_named
+from .rows import UsedRows
 
 
 class Points(NamedTuple):
@@ -17,10 +19,13 @@ class Points(NamedTuple):
     recipe: Columns
 
 
-def read_points(x: Any, freq_weights: Any, missing: str | None) -> Points:
-    x, freq_weights = collect_together(x, freq_weights)
+def read_points(x: Any, freq_weights: Any, missing: str | None, clusters: Any = None) -> Points:
+    given, freq_weights, clusters = collect_together(x, freq_weights, clusters)
+    x, freq_weights, clusters = split_named("x", given, freq_weights=freq_weights, clusters=clusters)
     numbers = read_matrix("x", x)
-    rows = settle_rows({"x": numbers}, freq_weights, None, missing or "raise")
+    rows = settle_clustered_rows({"x": numbers}, freq_weights, None, clusters, missing or "raise")
+    if numbers.keys is not None:
+        rows = rows._replace(columns=KeptColumns(given))
     if not numbers.values.shape[1]:
         raise ValueError("x has no columns")
     return Points(rows.keep(numbers.values), rows, name_columns(numbers.keys, numbers.values.shape[1], False))

@@ -3,14 +3,21 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robustboot._types import Flags, Floats, Integers
 
 from .arrays import Numbers, read_vector
 from .indexes import check_same_index, name_row
+from .named import NO_COLUMNS, KeptColumns
 from .options import one_of
 
 MAX_FREQUENCY = 2.0**52
+
+
+class Clusters(NamedTuple):
+    labels: NDArray[Any]  # the distinct ones
+    codes: Integers  # each kept row's place among them
 
 
 class UsedRows(NamedTuple):
@@ -19,6 +26,8 @@ class UsedRows(NamedTuple):
     labels: Any  # the pandas index of the given rows, if they had one
     counts: Floats | None  # of the kept rows
     precisions: Floats | None  # positive: a row given zero has count zero instead
+    clusters: Clusters | None = None
+    columns: KeptColumns = NO_COLUMNS
 
     @property
     def n_kept(self) -> int:
@@ -39,7 +48,8 @@ class UsedRows(NamedTuple):
         counts, precisions = (
             None if weights is None else weights[chosen] for weights in (self.counts, self.precisions)
         )
-        return self._replace(kept=self.positions()[chosen], counts=counts, precisions=precisions)
+        clusters = None if self.clusters is None else self.clusters._replace(codes=self.clusters.codes[chosen])
+        return self._replace(kept=self.positions()[chosen], counts=counts, precisions=precisions, clusters=clusters)
 
     def positions(self) -> Integers:
         """Of the kept rows, among the given ones."""

@@ -25,7 +25,7 @@ from .gaps import Gaps
 from .influence import Moments
 from .intervals import Links, Rule, student
 from .jackknife import Jackknifed, with_leverage
-from .plans import InfluenceChunk, MovingBlocks, PlainRows, Plan
+from .plans import InfluenceChunk, MovingBlocks, PlainRows, Plan, make_plan
 from .rescaled import Rescaled
 from .solved import influence_chunks as influence_chunks
 from .solved import measure as measure
@@ -231,7 +231,11 @@ class FittedModel(Result, ABC):
     @lazy
     def plan(self) -> Plan:
         """The independent units of the model's errors."""
-        return self.given_plan or PlainRows(self.engine, 0, self.rows.n_kept)
+        if self.given_plan is not None:
+            return self.given_plan
+        if self.rows.clusters is not None:
+            return make_plan(self.engine, 0, self.rows)
+        return PlainRows(self.engine, 0, self.rows.n_kept)
 
     def under(self, plan: Plan) -> Self:
         """The same solved model, with errors, intervals and tests that allow for this plan's units."""
@@ -255,6 +259,13 @@ class FittedModel(Result, ABC):
     def adjusted_plan(self) -> Plan:
         """The plan, allowing for the leverage of whole clusters and blocks. It pools only adjusted influence."""
         return with_leverage([self], self.plan)
+
+    def unit_facts(self) -> dict[str, str]:
+        """For the head of a table whose errors allow for them."""
+        clusters = self.rows.clusters
+        if clusters is None:
+            return {}
+        return {"clusters": str(np.count_nonzero(np.bincount(clusters.codes, self.rows.counts)))}
 
     def unit_influence(self, adjusted: bool) -> Iterator[InfluenceChunk]:
         return (self.adjusted_plan if adjusted else self.plan).pool(influence_chunks([self], adjusted))

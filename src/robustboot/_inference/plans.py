@@ -12,7 +12,7 @@ import numpy as np
 
 from robustboot._data.labels import read_labels
 from robustboot._data.options import flag
-from robustboot._data.rows import UsedRows
+from robustboot._data.rows import Clusters, UsedRows
 from robustboot._solve.protocol import Engine
 from robustboot._types import Counts, Flags, Floats, Integers
 
@@ -258,6 +258,27 @@ class MovingBlocks:
         yield running[:, self.length :] - running[:, : self.n_rows], np.full(self.n_rows, 1 / self.length)
 
 
+def same_clusters(first: Clusters | None, second: Clusters | None) -> bool:
+    """Whether they group the rows alike, whatever their labels."""
+    if first is None or second is None:
+        return first is second
+    match = np.zeros(len(first.labels), np.int64)
+    match[first.codes] = second.codes
+    return len(first.labels) == len(second.labels) and np.array_equal(match[first.codes], second.codes)
+
+
+def _choose_clusters(rows: UsedRows, given: Any) -> Clusters | None:
+    if given is None:
+        return rows.clusters
+    clusters = Clusters(*read_labels("clusters", given, rows))
+    if rows.clusters is not None and not same_clusters(rows.clusters, clusters):
+        raise ValueError(
+            f"the fit has {len(rows.clusters.labels)} clusters of its own, and these are others; leave clusters out, "
+            "or fit again with these"
+        )
+    return rows.clusters or clusters
+
+
 def make_plan(
     engine: Engine,
     seed: int,
@@ -269,18 +290,24 @@ def make_plan(
     bayesian: bool = False,
     eligible: Flags | None = None,
 ) -> Plan:
-    """A `block_length` that is a function is called only once the options are known to agree."""
+    """By default, of the rows' own clusters, if they have any.
+
+    A `block_length` that is a function is called only once the options are known to agree.
+    """
     n, counts = rows.n_kept, rows.counts
     bayesian = flag("bayesian", bayesian)
     if eligible is not None:
         counts = np.where(eligible, 1.0 if counts is None else counts, 0.0)
     if block_length is not None:
+        if rows.clusters is not None:
+            raise ValueError("block_length cannot be used on a fit that has clusters; fit again without them")
         if clusters is not None or strata is not None or bayesian:
             raise ValueError("block_length cannot be combined with clusters, strata or bayesian")
         length = block_length() if callable(block_length) else block_length
         if length > n // 2:
             raise ValueError(f"block_length is {length}, but {n} rows must hold at least two blocks")
         return MovingBlocks(seed, n, length, counts, callable(block_length))
+    clusters = _choose_clusters(rows, clusters)
     if clusters is None and strata is None and counts is None and not bayesian:
         return PlainRows(engine, seed, n)
 
@@ -289,7 +316,7 @@ def make_plan(
     unit = np.arange(n)
     copies = np.ones(n, np.int64) if counts is None else counts.astype(np.int64)
     if clusters is not None:
-        labels, unit = read_labels("clusters", clusters, rows)
+        labels, unit = clusters
         by_cluster = np.zeros(len(labels), np.int64)
         by_cluster[unit] = stratum
         if (straddles := by_cluster[unit] != stratum).any():

@@ -19,6 +19,7 @@ from robustboot._data.arrays import Numbers, read_vector
 from robustboot._data.design import INTERCEPT, Columns, DesignData
 from robustboot._data.frames import Frame, require_frame
 from robustboot._data.indexes import name_row
+from robustboot._data.labels import settle_clustered_rows
 from robustboot._data.options import check_size
 from robustboot._data.rows import UsedRows, settle_rows
 from robustboot._data.sequences import read_column
@@ -107,6 +108,7 @@ class BoundFormula(NamedTuple):
     frame: Frame
     scope: Scope
     weights: tuple[Numbers | None, Numbers | None]
+    clusters: Any = None
 
     @property
     def factors(self) -> list[Any]:
@@ -137,7 +139,7 @@ class BoundFormula(NamedTuple):
                 )
             inputs[name] = Numbers(np.where(gaps, 0, np.abs(evaluated.numbers()).max(axis=1)), None, labels)
             settle_rows({name: inputs[name]}, None, None, missing or "raise")
-        return settle_rows(inputs, *self.weights, missing)
+        return settle_clustered_rows(inputs, *self.weights, self.clusters, missing)
 
     def design(self, evaluator: Evaluator, factors: Factors, rows: UsedRows) -> DesignData:
         if not rows.n_kept:
@@ -173,7 +175,7 @@ class BoundFormula(NamedTuple):
                 return None
             values[name] = column.floats(name)
         inputs = {f"column {name!r}": Numbers(values[name], None, self.frame.index) for name in names}
-        rows = settle_rows(inputs, *self.weights, missing)
+        rows = settle_clustered_rows(inputs, *self.weights, self.clusters, missing)
         recipe = Columns(tuple(predictors), {name: self.frame.keys[name] for name in predictors}, intercept)
         x = np.array([rows.keep(values[name]) for name in predictors]).T
         return DesignData(x, rows.keep(values[response]), intercept, rows, recipe, response, may_alias=True)
@@ -186,11 +188,11 @@ class BoundFormula(NamedTuple):
 
 
 def bind_formula(
-    text: str, data: Any, intercept: bool, freq_weights: Any, var_weights: Any, *named: Any
+    text: str, data: Any, intercept: bool, freq_weights: Any, var_weights: Any, *named: Any, clusters: Any = None
 ) -> BoundFormula:
-    """Weights may be columns' names. A dot stands for no column that is named as weights, or among `named`."""
+    """Weights and clusters may be columns' names. A dot stands for no column so named, or among `named`."""
     frame = require_frame("the data", data)
-    taken = [given for given in (freq_weights, var_weights, *named) if isinstance(given, str)]
+    taken = [given for given in (freq_weights, var_weights, clusters, *named) if isinstance(given, str)]
     with _suggesting_spellings(text, frame.keys):
         response, terms = _parse(text, tuple(name for name in frame.keys if name not in taken), intercept)
         factors = factors_of([response, *terms])
@@ -206,4 +208,5 @@ def bind_formula(
         for name, given in (("freq_weights", freq_weights), ("var_weights", var_weights))
     )
     scope = Scope.of_caller(values - frame.keys.keys(), functions, frame.n_rows)
-    return BoundFormula(text, response, terms, frame, scope, (counts, precisions))
+    labels = frame.column(clusters) if isinstance(clusters, str) else clusters
+    return BoundFormula(text, response, terms, frame, scope, (counts, precisions), labels)

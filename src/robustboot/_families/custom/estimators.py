@@ -8,8 +8,10 @@ import numpy as np
 
 from robustboot._data.arrays import Numbers, collect_together, read_numbers
 from robustboot._data.columns import ADVICE, FACTOR_ADVICE
+from robustboot._data.labels import settle_clustered_rows
+from robustboot._data.named import KeptColumns, split_named
 from robustboot._data.options import Seed, fit_seed, whole_number
-from robustboot._data.rows import UsedRows, settle_rows
+from robustboot._data.rows import UsedRows
 from robustboot._errors import ConvergenceWarning, FitError, Status
 from robustboot._inference.entry_points import ENGINE, entry_point
 from robustboot._inference.model import warn_of_trouble
@@ -44,16 +46,21 @@ def _holds_separate_arrays(data: Any) -> bool:
     return any(shapes) and (isinstance(data, tuple) or len(shapes - {()}) > 1)
 
 
-def _read(data: Any, freq_weights: Any, missing: str | None) -> tuple[Floats | dict[str, Floats], UsedRows]:
+def _read(
+    data: Any, freq_weights: Any, clusters: Any, missing: str | None
+) -> tuple[Floats | dict[str, Floats], UsedRows]:
     """A private copy of the complete rows: an array or, if the columns have names, a dict of arrays."""
     if _holds_separate_arrays(data):
         raise TypeError('data holds several arrays; pass them as a dict, such as {"X": X, "y": y}')
-    data, freq_weights = collect_together(data, freq_weights)
+    given, freq_weights, clusters = collect_together(data, freq_weights, clusters)
+    data, freq_weights, clusters = split_named("data", given, freq_weights=freq_weights, clusters=clusters)
     named = isinstance(data, Mapping)
     inputs = {key: _read_numbers(str(key), values) for key, values in (data if named else {"data": data}).items()}
     if not inputs or any(numbers.values.ndim == 0 for numbers in inputs.values()):
         raise ValueError("data must have rows: an array, a data frame, or a dict of arrays of one length")
-    rows = settle_rows(inputs, freq_weights, None, missing or "raise")
+    rows = settle_clustered_rows(inputs, freq_weights, None, clusters, missing or "raise")
+    if named or inputs["data"].keys is not None:
+        rows = rows._replace(columns=KeptColumns(given))
     arrays = {key: frozen(np.array(rows.keep(numbers.values))) for key, numbers in inputs.items()}
     if named:
         return arrays, rows
@@ -76,6 +83,7 @@ def fit_equations(
     *,
     max_iter: int = 5000,
     freq_weights: Any = None,
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
 ) -> EquationsFit:
@@ -94,7 +102,10 @@ def fit_equations(
     max_iter : int
         The cap on the passes over the data from one start.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred.
+        Whole numbers: how many times each row occurred; or a column's name.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. The default is to raise.
     rng : int or numpy.random.Generator, optional
@@ -128,7 +139,7 @@ def fit_equations(
     if not isinstance(model, Equations):
         raise TypeError(f"model must be an instance of a subclass of robustboot.Equations, not {model!r}")
     max_iter, seed = whole_number("max_iter", max_iter, 1, 10**7), fit_seed(rng)
-    data, rows = _read(data, freq_weights, missing)
+    data, rows = _read(data, freq_weights, clusters, missing)
     flat = FlatEquations(model, data, rows.counts_or_ones(), seed)
     solution = _solve(ENGINE, flat, seed, max_iter)
     if solution.status == Status.NOT_FINITE:

@@ -16,6 +16,11 @@ from .fit import FittedLocation, FittedScatter, LocationFit, ScatterFit
 from .groups import LocationAnalysis, fit_along_axis
 
 
+def _refuse_clusters(clusters: Any) -> None:
+    if clusters is not None:
+        raise ValueError("clusters cannot be combined with axis; fit each slice by itself")
+
+
 @entry_point(groups=LocationAnalysis.of(m_model, location=True, n_candidates=None))
 def m_location(
     x: Any,
@@ -26,6 +31,7 @@ def m_location(
     scale: str | float = "mad",
     axis: int | None = None,
     freq_weights: Any = None,
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -49,7 +55,10 @@ def m_location(
     axis : int, optional
         Fit each one-dimensional slice of `x` along this axis, in one compiled loop.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred.
+        Whole numbers: how many times each row occurred; or a column's name.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. The default is to raise.
     rng : int or numpy.random.Generator, optional
@@ -77,9 +86,10 @@ def m_location(
     """
     model_for = partial(m_model, ENGINE, True, loss, efficiency, tuning, scale, None)
     if axis is not None:
+        _refuse_clusters(clusters)
         analysis = LocationAnalysis(engine=ENGINE, model_for=model_for)
         return fit_along_axis(analysis, x, axis, freq_weights, missing, workers)
-    points = read_points(x, freq_weights, missing)
+    points = read_points(x, freq_weights, missing, clusters)
     if points.x.shape[1] > 1:
         raise ValueError(f"x has {points.x.shape[1]} columns; give axis=0 to fit each, or use t_location")
     fitted = solve(FittedLocation, ENGINE, on_a_constant(points), model_for, fit_seed(rng), workers)
@@ -93,6 +103,7 @@ def t_location(
     df: float | None = 4,
     axis: int | None = None,
     freq_weights: Any = None,
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -108,7 +119,10 @@ def t_location(
     axis : int, optional
         Fit each one-dimensional slice of `x` along this axis, in one compiled loop.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred.
+        Whole numbers: how many times each row occurred; or a column's name.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. The default is to raise.
     rng : int or numpy.random.Generator, optional
@@ -139,9 +153,10 @@ def t_location(
     """
     model_for = partial(t_model, ENGINE, True, df, None)
     if axis is not None:
+        _refuse_clusters(clusters)
         analysis = LocationAnalysis(engine=ENGINE, model_for=model_for)
         return fit_along_axis(analysis, x, axis, freq_weights, missing, workers)
-    points = read_points(x, freq_weights, missing)
+    points = read_points(x, freq_weights, missing, clusters)
     if points.x.shape[1] == 1:
         fitted = solve(FittedLocation, ENGINE, on_a_constant(points), model_for, fit_seed(rng), workers)
         return LocationFit(warn_of_trouble(fitted))

@@ -27,6 +27,7 @@ def normal_mixture(
     n_starts: int | None = None,
     max_iter: int = MAX_ITER,
     freq_weights: Any = None,
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -47,7 +48,10 @@ def normal_mixture(
     max_iter : int
         The cap on EM's passes from one start.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred.
+        Whole numbers: how many times each row occurred; or a column's name.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. The default is to raise.
     rng : int or numpy.random.Generator, optional
@@ -74,7 +78,7 @@ def normal_mixture(
     -1130.264
     """
     spec = mixture_spec(n_components, covariance, None, n_starts, max_iter, normal=True)
-    points = read_points(x, freq_weights, missing)
+    points = read_points(x, freq_weights, missing, clusters)
     return MixtureFit(warn_of_trouble(solve_mixture(FittedMixture, ENGINE, points, spec, fit_seed(rng), workers)))
 
 
@@ -88,6 +92,7 @@ def t_mixture(
     n_starts: int | None = None,
     max_iter: int = MAX_ITER,
     freq_weights: Any = None,
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -110,7 +115,10 @@ def t_mixture(
     max_iter : int
         The cap on EM's passes from one start.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred.
+        Whole numbers: how many times each row occurred; or a column's name.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. The default is to raise.
     rng : int or numpy.random.Generator, optional
@@ -137,7 +145,7 @@ def t_mixture(
     [0.35, 0.65]
     """
     spec = mixture_spec(n_components, covariance, df, n_starts, max_iter)
-    points = read_points(x, freq_weights, missing)
+    points = read_points(x, freq_weights, missing, clusters)
     return MixtureFit(warn_of_trouble(solve_mixture(FittedMixture, ENGINE, points, spec, fit_seed(rng), workers)))
 
 

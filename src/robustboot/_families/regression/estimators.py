@@ -29,6 +29,7 @@ def mm_regression(
     freq_weights: Any = None,
     var_weights: Any = None,
     spread: str = "equal",
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -57,12 +58,15 @@ def mm_regression(
     intercept : bool
         Whether to add one, as the first coefficient.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+        Whole numbers: how many times each row occurred; or a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
     spread : str
         How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
         data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -90,7 +94,7 @@ def mm_regression(
     >>> rb.mm_regression(data.X, data.y).params.round(3).tolist()
     [-41.525, 0.939, 0.58, -0.113]
     """
-    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing, clusters)
     model_for = partial(mm_model, ENGINE, loss, efficiency, breakdown, scale, n_candidates)
     fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
     return RegressionFit(warn_of_trouble(fitted))
@@ -108,6 +112,7 @@ def s_regression(
     freq_weights: Any = None,
     var_weights: Any = None,
     spread: str = "equal",
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -133,12 +138,15 @@ def s_regression(
     intercept : bool
         Whether to add one, as the first coefficient.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+        Whole numbers: how many times each row occurred; or a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
     spread : str
         How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
         data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -163,7 +171,7 @@ def s_regression(
     >>> round(rb.s_regression(data.X, data.y).scale, 3)
     1.912
     """
-    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing, clusters)
     model_for = partial(s_model, ENGINE, loss, breakdown, n_candidates)
     fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
     return RegressionFit(warn_of_trouble(fitted))
@@ -182,6 +190,7 @@ def tau_regression(
     freq_weights: Any = None,
     var_weights: Any = None,
     spread: str = "equal",
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -209,12 +218,15 @@ def tau_regression(
     intercept : bool
         Whether to add one, as the first coefficient.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+        Whole numbers: how many times each row occurred; or a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
     spread : str
         How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
         data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -240,7 +252,7 @@ def tau_regression(
     >>> rb.tau_regression(data.X, data.y).params.round(2).tolist()
     [-37.45, 0.86, 0.48, -0.09]
     """
-    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing, clusters)
     model_for = partial(tau_model, ENGINE, loss, efficiency, breakdown, n_candidates)
     fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
     return RegressionFit(warn_of_trouble(fitted))
@@ -260,6 +272,7 @@ def m_regression(
     freq_weights: Any = None,
     var_weights: Any = None,
     spread: str = "equal",
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -289,12 +302,15 @@ def m_regression(
     intercept : bool
         Whether to add one, as the first coefficient.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+        Whole numbers: how many times each row occurred; or a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
     spread : str
         How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
         data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -320,7 +336,7 @@ def m_regression(
     >>> rb.m_regression(data.X, data.y, loss="huber").params.round(2).tolist()
     [-41.03, 0.83, 0.93, -0.13]
     """
-    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing, clusters)
     model_for = partial(m_model, ENGINE, False, loss, efficiency, tuning, scale, n_candidates)
     fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
     return RegressionFit(warn_of_trouble(fitted))
@@ -337,6 +353,7 @@ def t_regression(
     freq_weights: Any = None,
     var_weights: Any = None,
     spread: str = "equal",
+    clusters: Any = None,
     missing: str | None = None,
     rng: Seed = None,
     workers: int = 1,
@@ -360,12 +377,15 @@ def t_regression(
     intercept : bool
         Whether to add one, as the first coefficient.
     freq_weights : array of shape (n,), optional
-        Whole numbers: how many times each row occurred. After a formula, it may be a column's name.
+        Whole numbers: how many times each row occurred; or a column's name.
     var_weights : array of shape (n,), optional
         The inverse variance of each row's error, as ``weights`` in R's ``lmrob``; or a column's name.
     spread : str
         How the errors' spread varies, beyond any `var_weights`: ``"equal"``, ``"auto"`` to choose a model from the
         data, or a formula for its logarithm, such as ``"~ np.log(x) + C(lab)"``.
+    clusters : array of shape (n,) or str, optional
+        Labels of the groups whose rows may be correlated, or a column's name. The errors, intervals, tests and
+        bootstrap then allow for that; the estimate does not change.
     missing : {"raise", "drop"}, optional
         What to do with rows that hold NaN or infinity. By default arrays raise; formulas drop rows with a missing
         value, and raise for the rest.
@@ -393,7 +413,7 @@ def t_regression(
     >>> rb.t_regression(data.X, data.y, df=4).params.round(2).tolist()
     [-40.07, 0.86, 0.75, -0.12]
     """
-    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing)
+    design, terms = read_with_spread(X, y, intercept, freq_weights, var_weights, spread, missing, clusters)
     model_for = partial(t_model, ENGINE, False, df, n_candidates)
     fitted = solve_with_spread(FittedRegression, ENGINE, design, terms, model_for, fit_seed(rng), workers)
     return RegressionFit(warn_of_trouble(fitted))

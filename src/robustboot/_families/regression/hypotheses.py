@@ -58,6 +58,10 @@ def _deviance(fit: FittedRegression, matrix: Floats) -> Test:
 
     if fit.is_tau:
         raise ValueError('a tau fit minimises no sum of one loss, so it has no deviance; use kind="wald"')
+    if not fit.plan.draws_independent_rows:
+        raise ValueError(
+            'the deviance test takes the rows as independent, so it cannot allow for clusters; use kind="wald"'
+        )
     fit.require_inference()
     if fit.lacks_estimate(matrix).any():
         return Test(np.nan, len(matrix), np.nan)
@@ -94,9 +98,12 @@ def test(fit: FittedRegression, hypothesis: Any, kind: str, covariance: str) -> 
 def term_by_term(fit: FittedRegression, kind: str, covariance: str) -> Table:
     one_of("kind", kind, KINDS)
     terms, hypotheses, tests = testable_terms(fit), TermTests(fit, kind == "wald"), []
+    crowded = []
     for term in terms:
         matrix = hypotheses.restrictions([term])
         tests.append(Test(np.nan, len(matrix), np.nan))
+        if len(matrix) > fit.plan.dof + 0.5:
+            crowded.append(term)
         with suppress(SingularHypothesisError):
             tests[-1] = _test(fit, matrix, kind, covariance) if len(matrix) else tests[-1]
     columns = {
@@ -107,13 +114,17 @@ def term_by_term(fit: FittedRegression, kind: str, covariance: str) -> Table:
         notes.append(f"{', '.join(inside)}: averaged over the rows, since the effect varies within an interaction.")
     if spanned := [term for term, outcome in zip(terms, tests, strict=True) if not outcome.df]:
         notes.append(f"No test of {', '.join(spanned)}: aliased with the other terms.")
-    if untested := [term for term, own in zip(terms, tests, strict=True) if own.df and np.isnan(own.statistic)]:
+    if crowded:
+        notes.append(f"No test of {', '.join(crowded)}: {fit.plan.description} are too few for so many coefficients.")
+    failed = [term for term, own in zip(terms, tests, strict=True) if own.df and np.isnan(own.statistic)]
+    if untested := [term for term in failed if term not in crowded]:
         lost = (
             ", ".join(compress(fit.param_names, fit.without_interval & ~np.isnan(fit.params)))
             or "a combination of its levels"
         )
-        notes.append(
-            f'No test of {", ".join(untested)}: the error of {lost} is unknown. kind="deviance" does without it.'
-        )
+        advice = ' kind="deviance" does without it.' * fit.plan.draws_independent_rows
+        notes.append(f"No test of {', '.join(untested)}: the error of {lost} is unknown.{advice}")
     name = "Robust deviance" if kind == "deviance" else f"Wald ({covariance} covariance)"
-    return Table(f"{name} type II tests of each term in the {fit.title}", terms, columns, {}, notes, "term")
+    return Table(
+        f"{name} type II tests of each term in the {fit.title}", terms, columns, fit.unit_facts(), notes, "term"
+    )
