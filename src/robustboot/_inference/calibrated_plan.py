@@ -11,11 +11,10 @@ from . import intervals
 from .calibration import Calibration, overlay
 from .derived import Derivation
 from .gaps import Gaps
-from .influence import Moments
 from .intervals import Distribution, Links, Rule
 from .model import FittedModel
 from .plans import Plan
-from .solved import each_with_its_columns, measure
+from .solved import each_with_its_columns
 
 
 class Part(NamedTuple):
@@ -31,36 +30,20 @@ class PlanCalibration(NamedTuple):
     estimate: Floats
     links: Links
     curved: Flags
-    lost: Flags
-    moments: tuple[Moments, Moments] | None  # of the plan's units and of single rows, if those differ
-
-    def _design_effect(self, tail: Floats) -> Floats | float:
-        """How much wider the formula's interval is for the plan's units than for independent rows."""
-        if self.moments is None:
-            return 1.0
-        with np.errstate(all="ignore"):
-            return np.asarray(np.divide(*(intervals.half_width(moments, tail) for moments in self.moments)))
 
     def over(self, formula: Rule, distribution: Distribution) -> Rule:
-        links, centre = self.links, self.links.forward(self.estimate)
+        links = self.links
 
         def limits(tail: Floats) -> Floats:
-            own = np.full((2, len(centre)), np.nan)
+            own = np.full((2, len(self.estimate)), np.nan)
             for calibration, results, centres in self.parts:
                 own[:, results] = calibration.limits(tail[results]) + (self.estimate[results] - centres)
-            own[:, self.lost] = np.nan
-            if self.moments is not None:
-                own = links.inverse(centre + (links.forward(own) - centre) * self._design_effect(tail))
             if self.curved.any():  # only the replicates know a function's skewness and its range
                 half = (own[1] - own[0]) / 2
                 stretched = intervals.stretched(distribution, self.estimate, lambda _: half, links)
                 bounded = intervals.within_replicates(stretched, distribution, self.curved)(tail)
                 own = np.where(self.curved & ~np.isnan(half), bounded, own)
-            plain = formula(tail)
-            if self.moments is not None:  # the calibration takes the rows as independent, so it may only widen
-                low, high = overlay(own, plain)
-                own = np.array([np.minimum(own[0], low), np.maximum(own[1], high)])
-            return overlay(plain, own)
+            return overlay(formula(tail), own)
 
         return limits
 
@@ -72,7 +55,7 @@ def _part(fit: FittedModel, columns: slice, gradient: Floats | None, size: int) 
     else:
         results = np.count_nonzero(gradient, axis=1) == np.count_nonzero(gradient[:, columns], axis=1)
         contrasts = gradient[results, columns]
-        calibration, centres = fit.calibrate(contrasts), contrasts @ np.nan_to_num(fit.params, posinf=0)
+        calibration, centres = fit.calibrate(contrasts), fit.values_of(contrasts)
     return None if calibration is None else Part(calibration, results, centres)
 
 
@@ -81,12 +64,8 @@ def calibrate_plan(
 ) -> PlanCalibration | None:
     """None if the formula serves every result."""
     gradient = None if derivation is None else derivation.gradient
-    found = (_part(fit, columns, gradient, len(estimate)) for fit, columns in each_with_its_columns(fits))
+    found = (_part(fit.under(plan), columns, gradient, len(estimate)) for fit, columns in each_with_its_columns(fits))
     if not (parts := [part for part in found if part is not None]):
         return None
-    lost, moments = gaps.decided_by_one_cluster(gradient), None
-    if not plan.draws_independent_rows:
-        moments = measure(fits, gradient, plan, adjusted=True), measure(fits, gradient, fits[0].plan, adjusted=True)
-        lost |= gaps.lacks_error(gradient)
     curved = np.zeros(len(estimate), bool) if derivation is None else derivation.curved
-    return PlanCalibration(parts, estimate, links, curved, lost, moments)
+    return PlanCalibration(parts, estimate, links, curved)

@@ -28,6 +28,16 @@ def satterthwaite(squares: Floats | float, fourths: Floats | float, q: int = 1) 
         return np.asarray(np.fmax(q * (q + 1) * np.square(squares) / fourths - 2, q + 1))
 
 
+def hotelling_dof(fourths: float, q: int, max_dof: float) -> float:
+    """The same for a joint test, from the fourth powers of whitened influence values, among units that have `max_dof`.
+
+    The values of clusters have been inflated for their leverage, so they give up one degree less than rows do.
+    """
+    if max_dof == np.inf or q == 1:
+        return min(float(satterthwaite(1.0, fourths, q)), max_dof)
+    return min(max(q * (q + 1) / fourths - 1, q + 1), max_dof)
+
+
 def combine(contrasts: Floats, chunks: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
     """The influence on `contrasts` of the parameters, in chunks that stay small however many those are."""
     step = max(16, CACHED_VALUES // len(contrasts))

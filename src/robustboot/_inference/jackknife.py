@@ -16,6 +16,7 @@ from robustboot._types import Counts, Floats, Integers
 
 from .block_length import choose_block_length
 from .plans import InfluenceChunk, MovingBlocks, Plan, Units
+from .shares import Shares, dof_of_shares
 from .solved import Solved, each_with_its_columns, influence_chunks
 
 MIN_SHARE = 0.01  # of the rows or of a variance; a piece with less has too little leverage to matter
@@ -60,6 +61,8 @@ class Jackknifed:
     plan: Plan
     values: Floats
     weights: Floats
+    dof: float = np.inf
+    shares: Sequence[tuple[Shares, slice]] = ()  # of each fit that has a design, with its columns
     draws_independent_rows: ClassVar[bool] = False
 
     @property
@@ -67,12 +70,17 @@ class Jackknifed:
         return self.plan.description
 
     @property
-    def dof(self) -> float:
-        return self.plan.dof
-
-    @property
     def bytes_each(self) -> int:
         return self.plan.bytes_each
+
+    def dof_of(self, contrasts: Floats | None) -> Floats | float:
+        dof = np.full(len(self.values if contrasts is None else contrasts), self.dof)
+        for shares, columns in self.shares:
+            if contrasts is None:
+                dof[columns] = np.minimum(dof[columns], shares.dof(np.eye(len(shares.root))))
+            else:
+                dof = np.minimum(dof, shares.dof(contrasts[:, columns]))
+        return dof
 
     def draw(self, start: int, stop: int) -> Counts:
         return self.plan.draw(start, stop)
@@ -87,7 +95,12 @@ def _of_clusters(fits: Sequence[Solved], plan: Units) -> Jackknifed:
     root = np.sqrt(plan.dof_share)
     linear, adjusted, weights = linear / root, adjusted / root, copies * plan.dof_share
     shares = np.bincount(plan.unit_of_row, fits[0].rows.counts, len(weights)) / fits[0].rows.total
-    return Jackknifed(plan, adjusted + _for_leverage(fits, linear, weights, shares, plan.without), weights)
+    values, n = adjusted + _for_leverage(fits, linear, weights, shares, plan.without), int(copies.sum())
+    found = [(fit.shares(plan.unit_of_row, n), columns) for fit, columns in each_with_its_columns(fits)]
+    designs = [(own, columns) for own, columns in found if own is not None]
+    # Without a design, every parameter is taken to rest on the clusters as a mean does.
+    by_size = np.inf if len(designs) == len(fits) else float(dof_of_shares(shares[copies > 0], n))
+    return Jackknifed(plan, values, weights, min(plan.dof, by_size), designs)
 
 
 def _of_series(fits: Sequence[Solved], plan: MovingBlocks) -> Jackknifed:
@@ -118,3 +131,8 @@ def with_leverage(fits: Sequence[Solved], plan: Plan) -> Plan:
     if isinstance(plan, MovingBlocks):
         return _of_series(fits, plan)
     return _of_clusters(fits, plan) if isinstance(plan, Units) and plan.clustered else plan
+
+
+def shares_of(plan: Plan) -> Shares | None:
+    """Of the one fit for which `with_leverage` made the plan."""
+    return plan.shares[0][0] if isinstance(plan, Jackknifed) and plan.shares else None

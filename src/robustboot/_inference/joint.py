@@ -7,7 +7,8 @@ import numpy as np
 from robustboot._data.options import one_of
 from robustboot._types import Floats
 
-from .influence import combine, satterthwaite
+from .influence import combine, hotelling_dof
+from .jackknife import shares_of
 from .model import COVARIANCES, FittedModel, SingularHypothesisError
 
 SINGULAR = 1e-7  # the least error of any combination of the restrictions, over the greatest
@@ -44,6 +45,13 @@ def _whitening(fit: FittedModel, matrix: Floats, covariance: str) -> Floats | No
     return np.asarray((vectors / errors).T @ even)
 
 
+def least_p_value(statistic: float, dof: float) -> float:
+    """A Wald statistic is no less than the squared t of any one combination, which may have these few degrees."""
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(dof, -np.sqrt(statistic)))
+
+
 def _wald(fit: FittedModel, matrix: Floats, null: Floats, covariance: str) -> Test:
     from scipy.special import chdtrc, fdtrc
 
@@ -57,8 +65,12 @@ def _wald(fit: FittedModel, matrix: Floats, null: Floats, covariance: str) -> Te
     # Hotelling's distribution, for a covariance with this many degrees of freedom.
     units = combine(whitening @ matrix, fit.unit_influence(adjusted=True))
     fourths = sum(np.sum(values**2, axis=0) ** 2 @ counts for values, counts in units)
-    dof = min(float(satterthwaite(1.0, fourths, q)), fit.plan.dof)
-    return Test(statistic, q, float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q))))
+    dof = hotelling_dof(float(fourths), q, fit.plan.dof)
+    p_value = float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q)))
+    least_dof = fit.adjusted_plan.dof
+    if (shares := shares_of(fit.adjusted_plan)) is not None:
+        least_dof = float(shares.dof(shares.weakest(matrix)).min(initial=least_dof))
+    return Test(statistic, q, max(p_value, least_p_value(statistic, least_dof)))
 
 
 def _of_bounded_parameter(fit: FittedModel, row: Floats, null: float, covariance: str) -> Test:
@@ -72,7 +84,7 @@ def _of_bounded_parameter(fit: FittedModel, row: Floats, null: float, covariance
 def calibrated_test(fit: FittedModel, matrix: Floats, null: Floats) -> Test | None:
     """None if the formula is good enough, or if the calibration can do no better."""
     fit.require_errors()
-    if fit.lacks_estimate(matrix).any() or fit.decided_by_one_unit(matrix).any():
+    if fit.lacks_estimate(matrix).any():
         return None
     if len(matrix) == 1:
         if (calibration := fit.calibrate(matrix)) is None or np.isnan(error := calibration.errors[0]):

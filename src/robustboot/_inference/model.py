@@ -18,7 +18,7 @@ from robustboot._data.rows import UsedRows
 from robustboot._errors import ConvergenceWarning, ExactFitError, ExactFitWarning, FitError, Status
 from robustboot._results import Result, lazy
 from robustboot._solve.protocol import Engine, Linearisation, Solution
-from robustboot._types import Flags, Floats
+from robustboot._types import Flags, Floats, Integers
 
 from .calibration import Calibration, JointCalibration, overlay
 from .gaps import Gaps
@@ -27,6 +27,7 @@ from .intervals import Links, Rule, student
 from .jackknife import Jackknifed, with_leverage
 from .plans import InfluenceChunk, MovingBlocks, PlainRows, Plan, make_plan
 from .rescaled import Rescaled
+from .shares import Shares
 from .solved import influence_chunks as influence_chunks
 from .solved import measure as measure
 
@@ -176,7 +177,7 @@ class FittedModel(Result, ABC):
         """The test of `matrix @ params = null`. None if the formula serves. By default, Bonferroni's."""
         if (calibration := self.calibrate(matrix)) is None or np.isnan(calibration.errors).all():
             return None
-        if self.lacks_error(matrix).any():
+        if (self.lacks_error(matrix) | self.decided_by_one_unit(matrix)).any():
             return None
         roots = matrix @ self.root("adjusted")
         correlated = roots / np.hypot.reduce(roots, axis=1, keepdims=True).clip(1e-300)
@@ -204,11 +205,11 @@ class FittedModel(Result, ABC):
 
     @lazy
     def without_interval(self) -> Flags:
-        """Those of them to which the calibration gives none either, and those that one cluster or block decides."""
-        lost = self.undetermined
+        """Those of them, and of those that one cluster or block decides, to which the calibration gives none either."""
+        lost = self.undetermined | self.decided_by_one_unit(None)
         if lost.any() and not self.why_no_errors and self.calibration is not None:
             lost = lost & np.isnan(self.calibration.errors)
-        return lost | self.decided_by_one_unit(None)
+        return lost
 
     def lacks_estimate(self, contrasts: Floats) -> Flags:
         return np.zeros(len(contrasts), bool)
@@ -219,6 +220,10 @@ class FittedModel(Result, ABC):
     def moves(self, contrasts: Floats, drift: Floats) -> Flags:
         """Whether each combination changes along each drift, as (drifts, combinations)."""
         return np.asarray((drift != 0) @ (contrasts != 0).T)
+
+    def shares(self, cluster: Integers, n_clusters: int) -> Shares | None:
+        """How the parameters rest on these clusters of the rows. None if their sizes tell that."""
+        return None
 
     def evening(self, matrix: Floats) -> Floats | None:
         """What recombines these restrictions to have errors of like size; None if any one's error is unknown."""

@@ -41,6 +41,9 @@ class Plan(Protocol):
     def bytes_each(self) -> int:
         """Roughly, the memory that drawing one resample takes."""
 
+    def dof_of(self, contrasts: Floats | None) -> Floats | float:
+        """The same for each of these combinations, or for each parameter, if it knows the model's design."""
+
     def draw(self, start: int, stop: int) -> Counts:
         """The counts of these resamples, as (resamples, rows)."""
 
@@ -65,6 +68,9 @@ class PlainRows:
     @property
     def bytes_each(self) -> int:
         return self.n_rows
+
+    def dof_of(self, contrasts: Floats | None) -> Floats | float:
+        return self.dof
 
     def draw(self, start: int, stop: int) -> Counts:
         return self.engine.draw_counts(self.seed, start, stop, np.array([self.n_rows], np.int64))
@@ -177,6 +183,9 @@ class Units:
         drawn = SmallStrata(self.seed, sizes[(sizes > 0) & (sizes < MANY_UNITS)], self.bayesian).draw(start, stop)
         return drawn if copies.max() == 1 else np.add.reduceat(drawn, np.cumsum(copies) - copies, axis=1)
 
+    def dof_of(self, contrasts: Floats | None) -> Floats | float:
+        return self.dof
+
     def draw(self, start: int, stop: int) -> Counts:
         small = self._in_small_strata
         drawn: Counts
@@ -236,6 +245,9 @@ class MovingBlocks:
     @property
     def bytes_each(self) -> int:
         return 4 * self.n_rows
+
+    def dof_of(self, contrasts: Floats | None) -> Floats | float:
+        return self.dof
 
     def draw(self, start: int, stop: int) -> Counts:
         n, m = self.n_rows, stop - start

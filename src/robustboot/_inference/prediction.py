@@ -13,8 +13,10 @@ from . import intervals
 from .calibration import overlay
 from .gaps import Gaps
 from .influence import CACHED_VALUES, Moments, satterthwaite
+from .jackknife import shares_of
 from .model import FittedModel
 from .plans import Plan
+from .shares import Shares
 from .solved import influence_chunks
 
 N_INFLUENTIAL = 256
@@ -41,6 +43,7 @@ class PooledInfluence(NamedTuple):
     counts: Floats
     n_others: float
     max_dof: float
+    shares: Shares | None = None  # of clusters in the design
 
     def dof(self, design: Floats, errors: Floats) -> Floats:
         fourths, step = np.empty(len(design)), CACHED_VALUES // 4 // N_INFLUENTIAL
@@ -50,7 +53,14 @@ class PooledInfluence(NamedTuple):
             squares *= squares
             others = (1 - squares @ self.counts).clip(0)
             fourths[span] = np.square(squares, out=squares) @ self.counts + 9 * others**2 / self.n_others
-        return np.minimum(satterthwaite(1.0, fourths), self.max_dof)
+        dof = np.minimum(satterthwaite(1.0, fourths), self.max_dof)
+        return dof if self.shares is None else np.minimum(dof, self.shares.dof(design))
+
+    def joint_fourths(self, whitened: Floats) -> float:
+        """For combinations with independent errors of one: the sum over the units of their influence's fourth power."""
+        q, squares = len(whitened), np.sum(np.square(whitened @ self.influential), axis=0)
+        others = max(q - squares @ self.counts, 0)
+        return float(np.square(squares) @ self.counts + 3 * (1 + 2 / q) * others**2 / self.n_others)
 
 
 class PredictingModel(FittedModel):
@@ -100,7 +110,7 @@ def pool_influence(fit: PredictingModel, plan: Plan) -> PooledInfluence:
     variances, axes = np.linalg.eigh(meat)
     n_others = max(total - counts[clear].sum(), 1)
     pooled_root = root @ axes * np.sqrt(variances.clip(0))
-    return PooledInfluence(pooled_root, root @ top[:, clear], counts[clear], n_others, plan.dof)
+    return PooledInfluence(pooled_root, root @ top[:, clear], counts[clear], n_others, plan.dof, shares_of(plan))
 
 
 def bootstrap_band(
@@ -116,13 +126,14 @@ def bootstrap_band(
     """`unmasked` has the replicates with numbers in their gaps. The limits are adjusted ones if `stretched`."""
     design, blanks = zero_incomplete(fit.design_at(new))
     values, limits, largest = fit.combine(design), np.empty((len(design), 2)), np.zeros(len(unmasked))
-    pooled, step = pool_influence(fit, plan), max(1, 2**20 // len(unmasked))
+    fit = fit.under(plan)
+    pooled, step = fit.pooled_influence if stretched else None, max(1, 2**20 // len(unmasked))
     for start in range(0, len(design), step):
         span = slice(start, start + step)
         rows, centres = design[span], values[span]
         replicates = gaps.blank((rows @ unmasked.T).T, rows)
         distribution = intervals.Distribution(replicates)
-        if not stretched:
+        if pooled is None:
             rule = intervals.percentile(distribution)
         else:
             errors = np.hypot.reduce(rows @ pooled.root, axis=1)
@@ -131,11 +142,7 @@ def bootstrap_band(
         with np.errstate(invalid="ignore", divide="ignore"):
             limits[span] = rule(tails := np.full(len(rows), (1 - level) / 2)).T
             if stretched and (calibration := fit.calibrate(rows)) is not None:
-                offsets = calibration.limits(tails) - centres
-                if not plan.draws_independent_rows:
-                    offsets *= intervals.half_width(moments, tails) / fit.half_widths(rows, tails[0], "adjusted")
-                    offsets[:, gaps.lacks_error(rows)] = np.nan
-                limits[span] = overlay(limits[span], (centres + offsets).T)
+                limits[span] = overlay(limits[span], calibration.limits(tails).T)
             if simultaneous:
                 studentised = np.abs(replicates - centres) / intervals.spread(replicates, centres)[0]
                 largest = np.fmax(largest, np.fmax.reduce(studentised, axis=1))

@@ -7,10 +7,11 @@ import numpy as np
 
 from robustboot._data.rows import UsedRows
 from robustboot._solve.protocol import Linearisation
-from robustboot._types import Flags, Floats
+from robustboot._types import Flags, Floats, Integers
 
 from .influence import CACHED_VALUES, Moments, accumulate_moments, combine
 from .plans import InfluenceChunk, Plan
+from .shares import Shares
 
 
 class Solved(Protocol):
@@ -32,6 +33,7 @@ class Solved(Protocol):
     def lacks_estimate(self, contrasts: Floats) -> Flags: ...
     def lacks_error(self, contrasts: Floats) -> Flags: ...
     def moves(self, contrasts: Floats, drift: Floats) -> Flags: ...
+    def shares(self, cluster: Integers, n_clusters: int) -> Shares | None: ...
 
 
 Model = TypeVar("Model", bound=Solved)
@@ -62,4 +64,4 @@ def measure(fits: Sequence[Solved], contrasts: Floats | None, plan: Plan, *, adj
         moments = accumulate_moments(chunks, sum(len(fit.params) for fit in fits))
     else:
         moments = accumulate_moments(combine(contrasts, chunks), len(contrasts))
-    return moments._replace(dof=np.minimum(moments.dof, plan.dof))
+    return moments._replace(dof=np.minimum(moments.dof, plan.dof_of(contrasts)))

@@ -146,16 +146,20 @@ class FittedLinear(FittedModel):
         is_large = self.n_rows > 5 * MIN_ROWS * self.model_dof
         return bool(is_large and not self.undetermined.any() and self.solution.min_curved_rows() > MIN_ROWS)
 
-    def calibrate_rows(self, contrasts: Floats | None) -> Calibration | None:
-        """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""
-        if self.formula_serves_all:
-            return None
-        p, formula = len(self.coefficients), partial(self.errors, "adjusted", contrasts)
+    def what_is_lacking(self, contrasts: Floats | None) -> tuple[Floats, Flags, Flags]:
+        """The combinations of the coefficients, those that the formula gives no error, and those to leave to it."""
+        p = len(self.coefficients)
         if contrasts is None:
             contrasts, lacks_error, left_out = np.eye(len(self.params)), self.undetermined, np.isnan(self.params)
         else:
             lacks_error, left_out = self.lacks_error(contrasts), self.lacks_estimate(contrasts)
-        return self.calibrator.tails(contrasts[:, :p], lacks_error, left_out | contrasts[:, p:].any(axis=1), formula)
+        return contrasts[:, :p], lacks_error, left_out | contrasts[:, p:].any(axis=1)
+
+    def calibrate_rows(self, contrasts: Floats | None) -> Calibration | None:
+        """Of the coefficients alone. The formula serves the scale and the degrees of freedom of a location."""
+        if self.formula_serves_all:
+            return None
+        return self.calibrator.tails(*self.what_is_lacking(contrasts), partial(self.errors, "adjusted", contrasts))
 
     @shared
     def estimability(self) -> Estimability:
@@ -179,19 +183,21 @@ class FittedLinear(FittedModel):
         # Independent under equal variances, so that what is then singular is so in any coding.
         return np.asarray(np.linalg.inv(triangular_factor((matrix @ identified.identification.root).T).T))
 
+    def jointly_lack_error(self, matrix: Floats) -> bool:
+        return max(self.estimability.shares(matrix)) > SOME_SHARE or bool(self.estimability.is_open(matrix).any())
+
+    @property
+    def has_fitted_spread(self) -> bool:
+        """Only the formula allows for the error of such a spread."""
+        return False
+
     def calibrate_jointly(self, matrix: Floats, null: Floats) -> JointCalibration | None:
         if self._has_nuisance(matrix):
             return super().calibrate_jointly(matrix, null)
         if self.formula_serves_all:
             return None
-        identified = self.estimability
-        lacks_error = max(identified.shares(matrix)) > SOME_SHARE or bool(identified.is_open(matrix).any())
-        if (outcome := restricted_test(self.calibrator, matrix, null, lacks_error)) is None:
-            return None
-        # Only the formula allows for the error of a fitted spread.
-        spread = getattr(self.solution, "spread", None)
-        fitted_spread = spread is not None and bool(spread.model.chosen) and not lacks_error
-        return JointCalibration(*outcome, fitted_spread or not self.plan.draws_independent_rows)
+        outcome = restricted_test(self.calibrator, matrix, null, lacks_error := self.jointly_lack_error(matrix))
+        return outcome and JointCalibration(*outcome, self.has_fitted_spread and not lacks_error)
 
     @lazy
     def weights(self) -> Floats:

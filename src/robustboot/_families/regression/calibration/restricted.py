@@ -1,14 +1,24 @@
 """The calibrated test of several restrictions, with any null values."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from robustboot._inference.joint import least_p_value
 from robustboot._types import Floats
 
 from .calibrator import Calibrator
+from .clusters import DesignEffect
 from .tails import joint_test
 
 
-def restricted_test(own: Calibrator, matrix: Floats, null: Floats, lacks_error: bool) -> tuple[float, float] | None:
+def restricted_test(
+    own: Calibrator,
+    matrix: Floats,
+    null: Floats,
+    lacks_error: bool,
+    design_effect: Callable[[], DesignEffect | None] | None = None,
+) -> tuple[float, float] | None:
     """The statistic and the p-value of `matrix @ coefficients = null`. None if the formula must serve."""
     lengths, estimate = np.hypot.reduce(matrix, axis=1), own.solution.estimate
     centred = own._centred(unit := matrix / lengths[:, None])
@@ -17,5 +27,11 @@ def restricted_test(own: Calibrator, matrix: Floats, null: Floats, lacks_error: 
     axes, triangle = np.linalg.qr((centred @ posterior.basis).T)
     if posterior.lacks_error(axes.T).any():
         return None
-    errors = (null / lengths - unit @ estimate[:-2]) / estimate[-2]
-    return joint_test(posterior, axes.T, np.linalg.solve(triangle.T, errors))
+    errors = np.linalg.solve(triangle.T, (null / lengths - unit @ estimate[:-2]) / estimate[-2])
+    if design_effect is None:
+        return joint_test(posterior, axes.T, errors)
+    along_axes = np.linalg.solve(triangle.T, unit)
+    if (effect := design_effect()) is None or (widened := effect.widen(posterior, axes.T, along_axes)) is None:
+        return None
+    statistic, p_value = joint_test(widened, np.eye(len(matrix)), errors)
+    return statistic, max(p_value, least_p_value(statistic, effect.least_dof(along_axes, posterior.dof)))
