@@ -14,7 +14,9 @@ from .gaps import Gaps
 from .intervals import Distribution, Links, Rule
 from .model import FittedModel
 from .plans import Plan
-from .solved import each_with_its_columns
+from .solved import each_with_its_columns, measure
+
+FEW_DOF = 3
 
 
 class Part(NamedTuple):
@@ -30,14 +32,18 @@ class PlanCalibration(NamedTuple):
     estimate: Floats
     links: Links
     curved: Flags
+    of_few_clusters: Rule | None  # the t interval, for results whose replicates take too few values to show a skewness
 
     def over(self, formula: Rule, distribution: Distribution) -> Rule:
         links = self.links
 
         def limits(tail: Floats) -> Floats:
             own = np.full((2, len(self.estimate)), np.nan)
+            if self.of_few_clusters is not None:
+                own = self.of_few_clusters(tail)
             for calibration, results, centres in self.parts:
-                own[:, results] = calibration.limits(tail[results]) + (self.estimate[results] - centres)
+                calibrated = calibration.limits(tail[results]) + (self.estimate[results] - centres)
+                own[:, results] = overlay(own[:, results], calibrated)
             if self.curved.any():  # only the replicates know a function's skewness and its range
                 half = (own[1] - own[0]) / 2
                 stretched = intervals.stretched(distribution, self.estimate, lambda _: half, links)
@@ -65,7 +71,12 @@ def calibrate_plan(
     """None if the formula serves every result."""
     gradient = None if derivation is None else derivation.gradient
     found = (_part(fit.under(plan), columns, gradient, len(estimate)) for fit, columns in each_with_its_columns(fits))
-    if not (parts := [part for part in found if part is not None]):
+    parts, student = [part for part in found if part is not None], None
+    if np.any(few := plan.dof_of(gradient) < FEW_DOF):
+        moments = measure(fits, gradient, plan, adjusted=True)
+        errors = np.where(few & ~gaps.lacks_error(gradient), moments.error, np.nan)
+        student = intervals.student(estimate, errors, moments.dof, links)
+    if not parts and student is None:
         return None
     curved = np.zeros(len(estimate), bool) if derivation is None else derivation.curved
-    return PlanCalibration(parts, estimate, links, curved)
+    return PlanCalibration(parts, estimate, links, curved, student)

@@ -72,7 +72,7 @@ class ClusteredRegression(FittedLinear, PredictingModel):
         matrix, lacks_error, left_out = self.what_is_lacking(contrasts)
         formula = partial(self.by_rows.errors, "adjusted", contrasts)
 
-        def widening(dof: int) -> tuple[Floats, Floats] | None:
+        def widening(dof: float) -> tuple[Floats, Floats] | None:
             return self.design_effect and self.design_effect.of(matrix, dof)
 
         return self.calibrator.tails(matrix, lacks_error | by_rejection, left_out | by_design, formula, widening)

@@ -34,7 +34,7 @@ def working_rows(posterior: Posterior, centred: Floats, residuals: Floats) -> tu
     return about_centre, precisions
 
 
-def _beyond_rows(of_units: Floats | float, of_rows: Floats | float, dof: int) -> Floats:
+def _beyond_rows(of_units: Floats | float, of_rows: Floats | float, dof: float) -> Floats:
     """The degrees of freedom of the widened draws, which have `dof` and already allow for what the rows leave unknown.
 
     The rows' count stops at two where the design's goes down to one.
@@ -48,13 +48,13 @@ class DesignEffect(NamedTuple):
     units: PooledInfluence
     rows: PooledInfluence
 
-    def of(self, contrasts: Floats, dof: int) -> tuple[Floats, Floats]:
+    def of(self, contrasts: Floats, dof: float) -> tuple[Floats, Floats]:
         """The factor on the error of each one's centre, and its degrees of freedom if the draws have `dof`."""
         of_units, of_rows = (np.hypot.reduce(contrasts @ own.root, axis=1) for own in self)
         ratios = np.divide(of_units, of_rows, out=np.ones(len(contrasts)), where=(of_rows > 0) & (of_units > 0))
         return ratios, _beyond_rows(self.units.dof(contrasts, of_units), self.rows.dof(contrasts, of_rows), dof)
 
-    def least_dof(self, matrix: Floats, dof: int) -> float:
+    def least_dof(self, matrix: Floats, dof: float) -> float:
         """Of the combinations of these that rest most on one cluster."""
         if self.units.shares is None or not len(weakest := self.units.shares.weakest(matrix)):
             return np.inf
@@ -62,7 +62,7 @@ class DesignEffect(NamedTuple):
         return float(_beyond_rows(self.units.shares.dof(weakest), of_rows, dof).min())
 
     def widen(self, posterior: Posterior, axes: Floats, matrix: Floats) -> Posterior | None:
-        """The draws of `matrix @ coefficients` alone, which are `axes` of the chain's. None if the units are too few."""
+        """The draws of `matrix @ coefficients` alone, which are `axes` of the chain's. None for too few units."""
         q, draws = len(matrix), posterior.draws
         root = np.transpose(np.linalg.qr((matrix @ self.rows.root).T, mode="r"))
         whitened = np.linalg.solve(root, matrix)
@@ -71,7 +71,8 @@ class DesignEffect(NamedTuple):
             return None
         of_units = hotelling_dof(self.units.joint_fourths((vectors / ratios).T @ whitened), q, self.units.max_dof)
         of_rows = hotelling_dof(self.rows.joint_fourths(whitened), q, np.inf)
-        dof = max(1 / max(1 / of_units - 1 / of_rows, 1e-9), q)
+        # The noise that both covariances share cancels, as far as the rows' makes up the units'.
+        dof = max(1 / max(1 / of_units - 1 / of_rows / max(np.mean(ratios**2), 1), 1e-9), q)
         stretch = (root @ (vectors * ratios) @ np.linalg.solve(root.T, vectors).T @ axes).T
         centre = draws.means.mean(axis=0)
         # Hotelling's distribution is that of a multivariate t with these degrees of freedom and this scale.
