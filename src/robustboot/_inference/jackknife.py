@@ -16,7 +16,7 @@ from robustboot._types import Counts, Floats, Integers
 
 from .block_length import choose_block_length
 from .plans import InfluenceChunk, MovingBlocks, Plan, Units
-from .shares import Shares, dof_of_shares
+from .shares import Shares, dof_of_sizes
 from .solved import Solved, each_with_its_columns, influence_chunks
 
 MIN_SHARE = 0.01  # of the rows or of a variance; a piece with less has too little leverage to matter
@@ -99,7 +99,7 @@ def _of_clusters(fits: Sequence[Solved], plan: Units) -> Jackknifed:
     found = [(fit.shares(plan.unit_of_row, n), columns) for fit, columns in each_with_its_columns(fits)]
     designs = [(own, columns) for own, columns in found if own is not None]
     # Without a design, every parameter is taken to rest on the clusters as a mean does.
-    by_size = np.inf if len(designs) == len(fits) else float(dof_of_shares(shares[copies > 0], n))
+    by_size = np.inf if len(designs) == len(fits) else dof_of_sizes(shares[copies > 0] * fits[0].rows.total)
     return Jackknifed(plan, values, weights, min(plan.dof, by_size), designs)
 
 

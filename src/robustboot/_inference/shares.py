@@ -2,7 +2,8 @@
 
 If a few clusters decide an estimate, the fit leans towards them, and their residuals can be small by chance. The
 residuals' own count of degrees of freedom then misses them. This is Bell and McCaffrey's (2002) count instead, from
-each cluster's share of the variance that independent rows of one spread would give.
+each cluster's share of the variance that rows of one spread, and slightly correlated within clusters, would give
+(Imbens and Kolesar 2016).
 """
 
 from typing import NamedTuple
@@ -12,17 +13,31 @@ import numpy as np
 from robustboot._types import Floats, Integers
 
 MIN_LEVERAGE = 0.05  # what a cluster holds of the design in any lesser direction is spread over all the clusters
+CORRELATION = 0.03  # fixed, since few clusters could not show it; even so little makes the large ones count for more
 CACHED_VALUES = 2**16
 
 
 def dof_of_shares(shares: Floats, n_clusters: int) -> Floats:
     """Exact for a weighted mean. The last axis holds some clusters' shares, and the rest is spread over all."""
     even = (1 - shares.sum(axis=-1, keepdims=True)).clip(0) / n_clusters
-    shares = np.concatenate([shares + even, even], axis=-1).clip(0, 1 - 1e-9)
+    shares = np.concatenate([shares + even, even], axis=-1).clip(0, 1 - 1e-6)
     copies = np.append(np.ones(shares.shape[-1] - 1), n_clusters - shares.shape[-1] + 1)
     squares = shares * shares
     leaning = squares / (1 - shares)
     return np.asarray(np.maximum(1 / (squares @ copies + (leaning @ copies) ** 2 - leaning**2 @ copies), 1))
+
+
+def dof_of_sizes(sizes: Floats) -> float:
+    """Of a mean of clusters with so many rows."""
+    variances = sizes * (1 + CORRELATION * sizes)
+    return float(dof_of_shares(variances / variances.sum(), len(sizes)))
+
+
+def _axes(rows: Floats) -> tuple[Floats, Floats]:
+    """Those that the rows span, in columns, and the rows' length along each."""
+    values, vectors = np.linalg.eigh(rows.T @ rows)
+    present = values > 1e-12 * values[-1]
+    return vectors[:, present], np.sqrt(values[present])
 
 
 class Shares(NamedTuple):
@@ -34,12 +49,14 @@ class Shares(NamedTuple):
     n_clusters: int
 
     @staticmethod
-    def of(rows: Floats, root: Floats, cluster: Integers, n_clusters: int) -> "Shares":
+    def of(rows: Floats, counts: Floats, root: Floats, cluster: Integers, n_clusters: int) -> "Shares":
         """`rows` is the weighted design times `root`, which need only make it well conditioned."""
-        values, vectors = np.linalg.eigh(rows.T @ rows)
-        present = values > 1e-12 * values[-1]
-        whitener = vectors[:, present] / np.sqrt(values[present])
-        rows, root = rows @ whitener, root @ whitener
+        totals = np.array([np.bincount(cluster, column * counts) for column in rows.T]).T
+        axes, lengths = _axes(rows := rows * np.sqrt(counts)[:, None])
+        # What a cluster's rows share acts as one more row.
+        rows, root = np.vstack([rows, np.sqrt(CORRELATION) * totals]) @ (axes / lengths), root @ (axes / lengths)
+        cluster, (axes, lengths) = np.append(cluster, np.arange(len(totals))), _axes(rows)
+        rows, root = rows @ (axes / lengths), root @ (axes * lengths)
         large = np.bincount(cluster, np.einsum("ij,ij->i", rows, rows)) > MIN_LEVERAGE
         order = np.flatnonzero(large[cluster])
         order = order[np.argsort(cluster[order], kind="stable")]

@@ -25,9 +25,10 @@ class ClusteredRegression(FittedLinear, PredictingModel):
     """The units of its plan may be clusters, rows within strata, or blocks."""
 
     def shares(self, cluster: Integers, n_clusters: int) -> Shares:
-        weights = np.sqrt(self.weights * self.rows.counts_or_ones()) * self.root_precisions
+        weights = np.sqrt(self.weights) * self.root_precisions
         root, design = self.estimability.identification.root, self.data()[:, :-1]
-        return Shares.of(np.where(weights[:, None] > 0, design, 0) * weights[:, None] @ root, root, cluster, n_clusters)
+        rows = np.where(weights[:, None] > 0, design, 0) * weights[:, None] @ root
+        return Shares.of(rows, self.rows.counts_or_ones(), root, cluster, n_clusters)
 
     def _least_squares(self, response: Floats, precisions: Floats) -> "ClusteredRegression | None":
         """On the same design and plan. A row with no precision is moved to the middle, where it can do no harm."""
