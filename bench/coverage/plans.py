@@ -26,6 +26,9 @@ BLOCK_LENGTH = round(SERIES_LENGTH ** (1 / 3))
 MEDIATION_ROWS, MEDIATION_SLOPE = 200, 0.4
 N_FOR_SCHEMES, FEW_RESAMPLES, FEW_CANDIDATES = 500, 199, 50
 N_DESIGNS = 8
+N_FOR_TESTS, N_TESTED_CLUSTERS, N_RESTRICTIONS = 2000, 20, (2, 3, 4, 6)
+# The standard deviations of a predictor between clusters and within them.
+PREDICTOR_LEVELS = {"by row": (0, 1), "by both": (1, 1), "by cluster": (1, 0)}
 # The numerator and the denominator of each filter.
 PROCESSES = {
     "independent": ([1], [1]),
@@ -167,6 +170,31 @@ def run_few_units(study: Study) -> None:
     columns = ["clusters", "fit", "least coverage", "median coverage", "median width"]
     caption = f"{N_DESIGNS} designs a row, each with three coefficients and {describe_size(count)}."
     study.page.table("uneven-clusters", columns, rows, caption)
+
+
+def _joint_test(estimator: Any, q: int, level: str, rng: Generator) -> Floats:
+    """Whether a true hypothesis is rejected, on a design of its own."""
+    labels = _uneven_clusters(N_TESTED_CLUSTERS, rng)
+    between, within = PREDICTOR_LEVELS[level]
+    X = between * rng.standard_normal((N_TESTED_CLUSTERS, q))[labels] + within * rng.standard_normal((len(labels), q))
+    fit = estimator(X, _shared(labels, rng), clusters=labels, n_candidates=FEW_CANDIDATES)
+    return np.array([not fit.test(np.eye(q + 1)[1:]).p_value >= 0.05], np.float64)
+
+
+def run_joint_tests(study: Study) -> None:
+    count, rows = study.size(N_FOR_TESTS), []
+    for name, estimator in {"MM": rb.mm_regression, "Huber": rb.m_regression}.items():
+        sizes = np.zeros((len(PREDICTOR_LEVELS), len(N_RESTRICTIONS)))
+        for own, level in zip(sizes, PREDICTOR_LEVELS, strict=True):
+            for j, q in enumerate(N_RESTRICTIONS):
+                trial = partial(_joint_test, estimator, q, level)
+                own[j] = 100 * study.simulate(f"clustered test, {name}, {level}, {q}", trial, count).mean()
+            rows.append([name, level, *(f"{size:.1f}" for size in own)])
+        study.page.target_range(
+            f"{N_TESTED_CLUSTERS} uneven clusters, {name}: size of joint tests", sizes.ravel(), 2.5, 7.5
+        )
+    columns = ["fit", "predictors vary", *(f"q = {q}" for q in N_RESTRICTIONS)]
+    study.page.table("clustered-tests", columns, rows, f"{describe_size(count)} a cell, each on a design of its own.")
 
 
 def _auto_blocks(process: str, n: int, rng: Generator) -> Floats:

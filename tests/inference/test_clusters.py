@@ -205,7 +205,8 @@ def test_a_bootstrap_reads_columns_as_they_were_at_the_fit(kind):
 
 def test_a_pickle_holds_no_unused_column():
     fit = rb.m_regression("y ~ x", panel().assign(note="confidential"))
-    assert b"confidential" not in (pickled := pickle.dumps(fit))
+    pickled = pickle.dumps(fit)
+    assert b"confidential" not in pickled
     with pytest.raises(TypeError, match="pass the labels themselves"):
         pickle.loads(pickled).bootstrap(20, clusters="firm")
 

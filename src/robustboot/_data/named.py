@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+FEW_ROWS = 1000  # which are quicker to copy than to judge
 N_SEEN = 64  # values of a column, by which it is told from labels
 
 
@@ -44,6 +45,8 @@ def split_named(what: str, data: Any, **options: Any) -> tuple[Any, ...]:
 def _may_be_labels(values: Any) -> bool:
     if getattr(values, "ndim", 1) != 1 or not hasattr(values, "__len__"):
         return False
+    if len(values) <= FEW_ROWS:
+        return True
     head = np.asarray(values.iloc[:N_SEEN] if hasattr(values, "iloc") else values[:N_SEEN], object)
     fractions = [value for value in head if isinstance(value, float) and value % 1 > 0]
     return len(set(fractions)) <= N_SEEN // 2
