@@ -101,6 +101,13 @@ def test_all_results_of_one_fit_agree():
     assert fit.anova().facts == {"clusters": "10"}
 
 
+@pytest.mark.parametrize("unit", [1e-140, 1e140])
+def test_the_intervals_follow_the_units(unit):
+    frame = panel(10)
+    fits = [rb.mm_regression("y ~ x", own, clusters="firm") for own in (frame, frame.assign(y=frame.y * unit))]
+    np.testing.assert_allclose(fits[1].conf_int() / unit, fits[0].conf_int(), 1e-5)
+
+
 def test_counts_equal_repeated_rows_and_labels_and_order_do_not_matter():
     frame = panel().assign(n=lambda own: np.arange(len(own)) % 3)
     counted = rb.m_regression("y ~ x", frame, freq_weights="n", clusters="firm")

@@ -51,6 +51,7 @@ class Shares(NamedTuple):
     @staticmethod
     def of(rows: Floats, counts: Floats, root: Floats, cluster: Integers, n_clusters: int) -> "Shares":
         """`rows` is the weighted design times `root`, which need only make it well conditioned."""
+        rows = rows / np.abs(rows).max(initial=1e-300)
         totals = np.array([np.bincount(cluster, column * counts) for column in rows.T]).T
         axes, lengths = _axes(rows := rows * np.sqrt(counts)[:, None])
         # What a cluster's rows share acts as one more row.

@@ -51,7 +51,7 @@ class ClusteredRegression(FittedLinear, PredictingModel):
         centred = self.solution.centred_data()[0][:, :-1][:, self.calibrator.estimable]
         residuals, precisions = working_rows(posterior, centred, self.calibrator.residuals)
         working = self._least_squares(residuals / self.root_precisions, precisions * np.square(self.root_precisions))
-        return working and DesignEffect(working.pooled_influence, working.by_rows.pooled_influence)
+        return None if working is None else DesignEffect(working.pooled_influence, working.by_rows.pooled_influence)
 
     @lazy
     def _unweighted(self) -> "ClusteredRegression | None":

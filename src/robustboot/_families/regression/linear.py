@@ -184,7 +184,7 @@ class FittedLinear(FittedModel):
         return np.asarray(np.linalg.inv(triangular_factor((matrix @ identified.identification.root).T).T))
 
     def jointly_lack_error(self, matrix: Floats) -> bool:
-        return max(self.estimability.shares(matrix)) > SOME_SHARE or bool(self.estimability.is_open(matrix).any())
+        return bool(max(self.estimability.shares(matrix)) > SOME_SHARE or self.estimability.is_open(matrix).any())
 
     @property
     def has_fitted_spread(self) -> bool:
