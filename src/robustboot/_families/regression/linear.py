@@ -167,7 +167,7 @@ class FittedLinear(FittedModel):
 
     def _has_nuisance(self, matrix: Floats) -> bool:
         """Whether it has columns for a location's scale or degrees of freedom."""
-        return matrix.shape[1] > len(self.coefficients)
+        return bool(matrix.shape[1] > len(self.coefficients))
 
     def evening(self, matrix: Floats) -> Floats | None:
         if self._has_nuisance(matrix):
