@@ -7,6 +7,7 @@ nav:
   - Choosing a method: choosing.md
   - Your data: data.md
   - Unequal spread: spread.md
+  - Clusters: clusters.md
   - Tables and plots: tables.md
   - From R and statsmodels: migrating.md
   - Your own model: equations.md

@@ -17,6 +17,7 @@ if __name__ == "__main__":
             plans.run_kept_only,
             plans.run_dependent,
             plans.run_few_units,
+            plans.run_joint_tests,
             plans.run_series,
             spread.run,
             spread.run_outliers,

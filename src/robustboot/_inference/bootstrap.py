@@ -21,7 +21,7 @@ from .influence import Moments
 from .intervals import KINDS, Distribution, Links, Rule
 from .jackknife import with_leverage
 from .model import FittedModel, measure
-from .plans import MovingBlocks, Plan, Units
+from .plans import MovingBlocks, Plan, Units, same_clusters
 from .prediction import PredictingModel, bootstrap_band
 from .replicates import ONE_STEP, check_execution, replicate
 from .table import Table
@@ -344,7 +344,8 @@ class Bootstrap(Result):
 
     def _notes(self) -> list[str]:
         notes = [note for fit in self._fits for note in fit.notes()]
-        if lone := list(compress(self.param_names, self._gaps.decided_by_one_cluster(self._gradient))):
+        lost = self._gaps.decided_by_one_cluster(self._gradient)
+        if lost.any() and (lone := list(compress(self.param_names, lost & np.isnan(self.conf_int()[:, 0])))):
             piece = "block" if isinstance(self._plan, MovingBlocks) else "cluster"
             notes.append(f"No interval for {', '.join(lone)}: one {piece} alone decides it.")
         if isinstance(self._plan, Units) and self._plan.n_alone:
@@ -352,7 +353,7 @@ class Bootstrap(Result):
                 f"Strata with only one {'cluster' if self._plan.clustered else 'row'}: {self._plan.n_alone}. They show "
                 "no spread of their own, so their whole distance from the fit counts as error."
             )
-        return notes
+        return list(dict.fromkeys(notes))
 
     def _limit_error(self, level: float, kind: str) -> Floats:
         """The Monte Carlo error of the two limits, as their root mean square.
@@ -401,6 +402,8 @@ def check_same_rows(fits: Sequence[FittedModel]) -> None:
         ):
             if not np.array_equal(np.asarray(own), np.asarray(other)):
                 raise ValueError(f"the fits {what}")
+        if not same_clusters(rows.clusters, first.clusters):
+            raise ValueError("the fits have different clusters; give them all the same, or none")
         if not (rows.labels is None or first.labels is None or rows.labels.equals(first.labels)):
             raise ValueError("the fits must be of the same rows, but their indexes differ")
 

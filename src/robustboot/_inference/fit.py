@@ -82,11 +82,11 @@ def bootstrap(
         Threads or, with an `executor`, the number of tasks to give it (by default 8).
     executor : concurrent.futures.Executor, optional
         Where to run the work, such as a Dask client's ``get_executor(pure=False)``.
-    clusters : array of shape (n,), optional
-        Labels. Whole clusters are resampled. Of fewer than 30, one fewer is drawn and the counts are scaled up, so
-        that the replicates have the full spread.
-    strata : array of shape (n,), optional
-        Labels. Each stratum is resampled within itself, and keeps its size. One of under 30 rows or clusters is
+    clusters : array of shape (n,) or str, optional
+        Labels, or a column's name; by default the fit's own. Whole clusters are resampled. Of fewer than 30, one fewer
+        is drawn and the counts are scaled up, so that the replicates have the full spread.
+    strata : array of shape (n,) or str, optional
+        Likewise. Each stratum is resampled within itself, and keeps its size. One of under 30 rows or clusters is
         drawn as few clusters are. One of a single row or cluster counts 0 or 2 times, which errs on the wide side.
     block_length : int or "auto", optional
         For a series in time order: resample runs of this many rows. ``"auto"`` chooses the length from the
@@ -279,6 +279,7 @@ class Fit(Result):
         facts = {"rows": f"{self.n_rows}"}
         if self.n_dropped:
             facts["rows"] += f" ({self.n_dropped} dropped as incomplete)"
+        facts |= self._fitted.unit_facts()
         columns, notes = {"estimate": self.params}, self._fitted.notes()
         if (refusal := self._fitted.refusal() or self._fitted.why_no_errors) is not None:
             notes.append(f"No errors are given: {refusal}.")

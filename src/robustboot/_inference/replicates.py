@@ -1,6 +1,6 @@
 """Making replicates: draw counts a few resamples at a time, and hand them to each fit's engine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
@@ -14,6 +14,7 @@ from robustboot._types import Counts
 
 from .model import FittedModel
 from .plans import Plan
+from .solved import each_with_its_columns
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -83,12 +84,6 @@ def _put(whole: Replicates, rows: slice, column: int, part: Replicates) -> Repli
         drift = np.zeros(values.shape) if drift is None else drift
         drift[rows, column : column + part.drift.shape[1]] = part.drift
     return Replicates(values, statuses, drift)
-
-
-def each_with_its_columns(fits: Sequence[FittedModel]) -> Iterator[tuple[FittedModel, slice]]:
-    first = 0
-    for fit in fits:
-        yield fit, slice(first, first := first + len(fit.params))
 
 
 def replicate(

@@ -12,7 +12,7 @@ from robustboot._errors import Status
 from robustboot._inference.calibration import Calibration, overlay
 from robustboot._inference.influence import Moments
 from robustboot._inference.intervals import Distribution, Links, student
-from robustboot._inference.model import COVARIANCES, REJECTED, FittedModel, influence_chunks, measure
+from robustboot._inference.model import COVARIANCES, REJECTED, FittedModel, measure
 from robustboot._results import frozen, lazy
 from robustboot._solve.protocol import Linearisation
 from robustboot._types import Flags, Floats
@@ -137,7 +137,8 @@ class FittedDensity(FittedModel):
         adjusted = one_of("covariance", kind, COVARIANCES) != "sandwich"
         moments = self.adjusted_moments if adjusted else self.sandwich_moments
         # The variance of two rows has no influence at all, and an error of zero could not be rescaled.
-        errors = np.where(self.undetermined, np.nan, np.maximum(moments.error, 1e-17 * np.abs(self.params)))
+        lost = self.undetermined | self.decided_by_one_unit(None)
+        errors = np.where(lost, np.nan, np.maximum(moments.error, 1e-17 * np.abs(self.params)))
         return errors if kind != "calibrated" or self.calibration is None else overlay(errors, self.calibration.errors)
 
     @property
@@ -165,7 +166,7 @@ class FittedDensity(FittedModel):
             labels.order_look_alikes(draws.values, self.layout, fit)
         return draws
 
-    def calibrate(self, contrasts: Floats | None) -> Calibration | None:
+    def calibrate_rows(self, contrasts: Floats | None) -> Calibration | None:
         if self.why_no_errors or self.formula_suffices:
             return None
         from .calibration.intervals import DrawnCalibration
@@ -183,11 +184,12 @@ class FittedDensity(FittedModel):
         adjusted, p = one_of("covariance", kind, COVARIANCES) != "sandwich", len(self.params)
         self.require_errors()
         total = np.zeros((p, p))
-        for values, counts in influence_chunks([self], adjusted):
+        for values, counts in self.unit_influence(adjusted):
             values *= np.sqrt(counts)
             for start in range(0, p, 1024):  # in strips, between which Ctrl-C is heard
                 total[start : start + 1024] += values[start : start + 1024] @ values.T
-        total[self.undetermined] = total[:, self.undetermined] = np.nan
+        lost = self.undetermined | self.decided_by_one_unit(None)
+        total[lost] = total[:, lost] = np.nan
         return total
 
     def linearised_for(self, method: str, correct_scale: bool) -> Linearisation:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,19 +13,16 @@ from robustboot._data.options import FIT_SEED
 from robustboot._data.rows import UsedRows
 from robustboot._inference.calibration import Calibration
 from robustboot._inference.model import warn_of_trouble
-from robustboot._inference.prediction import PredictingModel
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats
 
 from .aliasing import AliasedSolution, Aliases
 from .cautions import one_sided_notes, spread_may_vary, spread_notes
-from .estimability import Estimability
+from .clustered import ClusteredRegression
 from .leverage import robust_leverage
-from .linear import FittedLinear
 from .losses import normal_mean
 from .models import Model, guarded_contamination
 from .solve import solve
-from .spec import RegressionLinearisation
 from .spread.estimate import Spread, estimate_spread
 from .spread.floor import AtLeastFormula
 from .spread.solution import SpreadSolution, spread_multiplications
@@ -59,7 +56,7 @@ class SearchReport(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class FittedRegression(FittedLinear, PredictingModel):
+class FittedRegression(ClusteredRegression):
     zero_is_a_hypothesis: ClassVar[bool] = True
 
     @lazy
@@ -76,6 +73,10 @@ class FittedRegression(FittedLinear, PredictingModel):
     def spread_model(self) -> Spread | None:
         """The one that the user asked for. `rows.precisions` has its precisions, times any `var_weights`."""
         return self.solution.spread if isinstance(self.solution, SpreadSolution) else None
+
+    @property
+    def has_fitted_spread(self) -> bool:
+        return self.spread_model is not None and bool(self.spread_model.model.chosen)
 
     @lazy
     def chosen_spread(self) -> Spread:
@@ -95,7 +96,7 @@ class FittedRegression(FittedLinear, PredictingModel):
 
     def calibrate(self, contrasts: Floats | None) -> Calibration | None:
         calibration = super().calibrate(contrasts)
-        if calibration is None or self.spread_model is None or not self.spread_model.model.chosen:
+        if calibration is None or not self.has_fitted_spread:
             return calibration
         errors = self.errors("adjusted", contrasts)
         if contrasts is None:
@@ -111,10 +112,6 @@ class FittedRegression(FittedLinear, PredictingModel):
     @property
     def aliased(self) -> tuple[str, ...]:
         return () if self.aliases is None else tuple(compress(self.param_names, self.aliases.aliased))
-
-    @lazy
-    def estimability(self) -> Estimability:
-        return Estimability(cast(RegressionLinearisation, self.linear).identification())
 
     def lacks_estimate(self, contrasts: Floats) -> Flags:
         return super().lacks_estimate(contrasts) if self.aliases is None else self.aliases.bear_on(contrasts)

@@ -9,12 +9,11 @@ from robustboot._data.design import Recipe
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats
 
-from ..estimability import unit_rows
 from ..spec import RegressionSolution
 from .chain import Chain, Draws
 from .curvature import Curvature
 from .sampling import Posterior, Rows, draw_posterior
-from .tails import Tails, joint_test, tabulate
+from .tails import Tails, tabulate
 
 MAX_STRETCH = 2  # under high leverage the formula can be far too wide
 MAX_COPIES = 2**20  # that frequency weights may add to the rows
@@ -65,29 +64,29 @@ class Calibrator:
         return np.asarray((contrasts - contrasts[:, :1] * self._curvature[1])[:, self.estimable])
 
     def tails(
-        self, contrasts: Floats, lacks_error: Flags, lacks_estimate: Flags, formula_errors: Callable[[], Floats]
+        self,
+        contrasts: Floats,
+        lacks_error: Flags,
+        lacks_estimate: Flags,
+        formula_errors: Callable[[], Floats],
+        widen: Callable[[float], tuple[Floats, Floats] | None] | None = None,
     ) -> Tails | None:
-        """Of those that the formula serves badly or, as `lacks_error` says, not at all."""
+        """Of those that the formula serves badly or, as `lacks_error` says, not at all.
+
+        `formula_errors` are those of independent rows. Under clusters, `widen` gives the design effect.
+        """
         centred, estimate = self._centred(contrasts), self.solution.estimate
         chosen = (lacks_error | ~self._curvature[0].serves(centred)) & ~lacks_estimate & centred.any(axis=1)
         if not chosen.any() or (posterior := self._for_intervals) is None:
             return None
-        whitened = centred @ posterior.basis
+        if (widening := widen and widen(posterior.dof)) is None and widen is not None:
+            return None
+        whitened, ratios = centred @ posterior.basis, widening[0] if widening else 1.0
         whitened[~chosen | posterior.lacks_error(whitened)] = np.nan
-        tails = tabulate(posterior, whitened, contrasts @ estimate[:-2], estimate[-2])
+        tails = tabulate(posterior, whitened, contrasts @ estimate[:-2], estimate[-2], widening)
         # Tied rows show no spread of their own, so they get at least the error that the fit's scale implies.
-        floors = lacks_error * np.hypot.reduce(whitened, axis=1) * estimate[-2]
+        floors = lacks_error * np.hypot.reduce(whitened, axis=1) * estimate[-2] * ratios
         # The draws know only some laws and patterns of spread, while the formula assumes none.
-        floors = np.fmax(floors, np.minimum(formula_errors(), MAX_STRETCH * tails.errors))
+        floors = np.fmax(floors, np.minimum(formula_errors() * ratios, MAX_STRETCH * tails.errors))
         stretch = np.fmax(floors / tails.errors, 1)
         return tails._replace(distances=tails.distances * stretch[:, None])
-
-    def joint_test(self, contrasts: Floats, lacks_error: bool) -> tuple[float, float] | None:
-        """The statistic and the p-value, that they are all zero. None if the formula must serve."""
-        centred, estimate = self._centred(unit := unit_rows(contrasts)), self.solution.estimate
-        if (not lacks_error and self._curvature[0].serves_jointly(centred)) or (posterior := self._for_tests) is None:
-            return None
-        axes, triangle = np.linalg.qr((centred @ posterior.basis).T)
-        if posterior.lacks_error(axes.T).any():
-            return None
-        return joint_test(posterior, axes.T, np.linalg.solve(triangle.T, -unit @ estimate[:-2] / estimate[-2]))

@@ -47,7 +47,7 @@ class Posterior(NamedTuple):
     draws: Draws
     basis: Floats  # from a combination of the centred coefficients to one of the chain's, in scales
     lone: Floats  # the whitened rows that each fix their own fitted value
-    dof: int
+    dof: float
 
     def lacks_error(self, whitened: Floats) -> Flags:
         """Whether each combination rests in part on such a row."""
@@ -128,4 +128,6 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe,
         # The shift is known only roughly, so the draws take from none of it to twice as much.
         shift = skewness * target_shift(chain.design, about_centre, spreads, rows.weight)
         draws.means[:] += np.outer(2 * (np.arange(n_kept) * GOLDEN % 1), shift)
-    return Posterior(draws, sign * basis, lone, n - p)
+    by_row = np.full(len(rows.counts), np.inf)  # in the fit's own order; a row that was left out has no weight
+    by_row[used[order]] = draws.log_spreads
+    return Posterior(draws._replace(log_spreads=by_row), sign * basis, lone, n - p)

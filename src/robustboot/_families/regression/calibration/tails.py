@@ -15,7 +15,7 @@ NEAR, BEYOND = np.linspace(0, 1, 5)[:-1], np.sinh(np.linspace(0, 7, 22))
 CACHED_VALUES = 2**16
 
 
-def _t_tail(t: Floats, dof: int) -> Floats:
+def _t_tail(t: Floats, dof: Floats | float) -> Floats:
     """By Wallace's (1959) approximation, which errs on the side of the heavier tail."""
     from scipy.special import ndtr
 
@@ -54,29 +54,40 @@ class Tails(NamedTuple):
         return np.asarray(2 * ndtr(-_interpolate(np.abs(self.estimates - null), self.distances, self.deviates)))
 
 
-def _tabulate(posterior: Posterior, directions: Floats) -> tuple[Floats, Floats]:
+def _tabulate(posterior: Posterior, directions: Floats, ratios: Floats, dof: Floats) -> tuple[Floats, Floats]:
     from scipy.special import ndtri
 
     draws = posterior.draws
     means, deviations = directions @ draws.means.T, np.linalg.norm(draws.roots @ directions.T, axis=1).T
     weights = (deviations / draws.spreads) ** TILT
+    centres = means.mean(axis=1, keepdims=True)
+    means, deviations = centres + (means - centres) * ratios[:, None], deviations * ratios[:, None]
     offset, deviation = np.median(np.abs([means, deviations]), axis=2, keepdims=True)
     distances = np.hstack([(offset + deviation) * NEAR, offset + deviation * (1 + BEYOND)])
     sides = (distances[:, :, None] + np.array([means, -means])[:, :, None]) / deviations[:, None]
-    beyond = _t_tail(sides, posterior.dof).sum(axis=0) @ (weights / weights.sum(axis=1, keepdims=True))[:, :, None]
+    beyond = _t_tail(sides, dof[:, None, None]).sum(axis=0) @ (weights / weights.sum(axis=1, keepdims=True))[:, :, None]
     # The small slope keeps the deviates increasing where a chance has underflowed.
     return distances, -ndtri(beyond[:, :, 0].clip(1e-300) / 2) + 1e-9 * np.arange(distances.shape[1])
 
 
-def tabulate(posterior: Posterior, whitened: Floats, estimates: Floats, scale: float) -> Tails:
-    """A combination that is NaN stays so."""
+def tabulate(
+    posterior: Posterior,
+    whitened: Floats,
+    estimates: Floats,
+    scale: float,
+    widening: tuple[Floats, Floats] | None = None,
+) -> Tails:
+    """A combination that is NaN stays so. `widening` has for each a factor on its draws' spread, and their dof."""
+    ratios, dof = widening or (np.ones(len(whitened)), np.full(len(whitened), posterior.dof))
     distances, deviates = np.full((2, len(whitened), len(NEAR) + len(BEYOND)), np.nan)
     lengths = np.hypot.reduce(whitened, axis=1)
     chosen = np.flatnonzero((lengths > 0) & (lengths < np.inf))
     step = max(1, CACHED_VALUES // posterior.draws.means.size // 2)
     for start in range(0, len(chosen), step):
         some = chosen[start : start + step]
-        distances[some], deviates[some] = _tabulate(posterior, whitened[some] / lengths[some, None])
+        distances[some], deviates[some] = _tabulate(
+            posterior, whitened[some] / lengths[some, None], ratios[some], dof[some]
+        )
     return Tails(estimates, distances * (lengths * scale)[:, None], deviates)
 
 
