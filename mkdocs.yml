@@ -8,6 +8,7 @@ nav:
   - Your data: data.md
   - Unequal spread: spread.md
   - Contrasts and comparisons: contrasts.md
+  - Clusters: clusters.md
   - Tables and plots: tables.md
   - Groups and rolling windows: groups.md
   - From R and statsmodels: migrating.md
