@@ -304,3 +304,35 @@ def test_exact_fits_mark_the_rows_that_their_single_calls_do(estimator):
     for g in np.flatnonzero(fits.status == rb.Status.EXACT_FIT):
         assert_array_equal(fits.weights[labels == g], (weights := fits.fit(g).weights))
         assert_array_equal(fits.outliers()[labels == g], weights == 0)
+
+
+@pytest.mark.parametrize("right", [None, "x + g", "scale(x)"])
+def test_each_group_has_its_own_clusters(right):
+    data = sites(240).assign(firm=[f"f{j % 50}" if j != 3 else None for j in range(240)])
+    data["firm"] = data.firm.where(data.site != "c", "f1")
+
+    def arguments(rows, *keys):
+        return (f"y ~ {right}", rows) if right else (rows[["x", "firm", *keys]], rows.y)
+
+    options = {"clusters": "firm", "missing": "drop"}
+    fits = rb.fit_groups(rb.mm_regression, *arguments(data, "site"), groups="site", **options)
+    assert fits.summary()["status"].tolist() == ["ok", "ok", "too_few_rows"]
+    for g, site in enumerate("ab"):
+        rows = data[data.site == site]
+        alone = rb.mm_regression(*arguments(rows), **options)
+        own = [fits.param_names.index(name) for name in alone.param_names]
+        assert_allclose(fits.standard_error[g, own], alone.standard_error, rtol=1e-9)
+        assert_allclose(fits.conf_int()[g, own], alone.conf_int(), rtol=1e-9)
+        assert_allclose(fits.p_values()[g, own], alone.p_values(), rtol=1e-6)
+        assert_allclose(fits.predict(rows[:3], interval="confidence"), alone.predict(rows[:3], interval="confidence"))
+        assert_array_equal(fits.fit(site).bootstrap(20, rng=0).replicates, alone.bootstrap(20, rng=0).replicates)
+    with pytest.raises(ValueError, match="n_resamples cannot be combined with clusters"):
+        rb.fit_groups(rb.mm_regression, *arguments(data, "site"), groups="site", n_resamples=5, **options)
+
+
+def test_keys_and_times_may_name_columns_of_the_points():
+    data = sites(240).dropna()
+    named = rb.fit_groups(rb.m_location, data[["site", "y", "g", "z"]], groups=["site", "g"], time="z", window=12)
+    given = rb.fit_groups(rb.m_location, data.y, groups=data[["site", "g"]], time=data.z, window=12)
+    assert named.groups.tolist() == given.groups.tolist()
+    assert_array_equal(named.params, given.params)

@@ -79,7 +79,7 @@ def _spans(codes: Integers) -> Integers:
 
 
 class GroupOptions(NamedTuple):
-    """How the user asked for the rows to be divided. `frame` is a formula's data, in which names are looked up."""
+    """How the user asked for the rows to be divided. `frame` is the table in which names are looked up."""
 
     groups: Any
     windows: Windows | None
@@ -87,6 +87,27 @@ class GroupOptions(NamedTuple):
     def names(self, frame: Any) -> tuple[Any, ...]:
         """Of the columns that are no predictors."""
         return *column_names(self.groups, frame), self.windows and self.windows.time
+
+    def split(self, what: str, data: Any) -> tuple[Any, Any]:
+        """The predictors or points less any columns that are named here; and their frame, if it may be needed."""
+        may_be_names = isinstance(self.groups, str | list | tuple) or (
+            self.windows and isinstance(self.windows.time, str)
+        )
+        if (
+            not may_be_names
+            or isinstance(data, list | tuple)
+            or (isinstance(data, np.ndarray) and not data.dtype.names)
+        ):
+            return data, None
+        from .frames import as_frame  # on first use, to keep the import short
+
+        if (frame := as_frame(what, data)) is None:
+            return data, None
+        named = {name: frame.column(name) for name in self.names(frame) if isinstance(name, str)}
+        others = {key: frame.table[key] for name, key in frame.keys.items() if name not in named}
+        if named and not others:
+            raise ValueError(f"{what} has no other columns than {', '.join(map(repr, named))}")
+        return others if named else frame.table, frame
 
     def read(self, rows: UsedRows, frame: Any = None) -> Grouping:
         if not rows.n_given:

@@ -9,7 +9,7 @@ import numpy as np
 from robustboot._data.design import DesignData, outline
 from robustboot._data.grouping import CodedRows, Grouping, GroupOptions
 from robustboot._data.options import FIT_SEED
-from robustboot._data.rows import UsedRows
+from robustboot._data.rows import Clusters, UsedRows
 from robustboot._errors import ExactFitError, FitError, Status
 from robustboot._kernels.parallel import check_stop
 from robustboot._solve.protocol import Engine
@@ -28,8 +28,9 @@ FILLED_AT_ONCE = 2**20  # fresh memory is slow to touch, and Ctrl-C is answered 
 def take_rows(design: DesignData, chosen: slice | Integers) -> DesignData:
     """Only the numbers and the terms."""
     y, rows = design.y[chosen], design.rows
+    clusters = None if rows.clusters is None else rows.clusters._replace(codes=rows.clusters.codes[chosen])
     counts, precisions = (None if weights is None else weights[chosen] for weights in (rows.counts, rows.precisions))
-    rows = UsedRows(len(y), None, None, counts, precisions)
+    rows = UsedRows(len(y), None, None, counts, precisions, clusters)
     return design._replace(x=design.x[chosen], y=y, rows=rows, recipe=outline(design.recipe))
 
 
@@ -47,7 +48,14 @@ class GroupBatch(NamedTuple):
         return GroupBatch(design, spans - spans[0, 0], self.seeds[start:stop], self.n_params)
 
     def design_of(self, g: int) -> DesignData:
-        return take_rows(self.design, slice(*self.spans[g]))
+        """With its own clusters alone, or a `FitError` if it has only one."""
+        design = take_rows(self.design, slice(*self.spans[g]))
+        if (clusters := design.rows.clusters) is None:
+            return design
+        present, codes = np.unique(clusters.codes, return_inverse=True)
+        if np.count_nonzero(np.bincount(codes, design.rows.counts)) < 2:
+            raise FitError("its rows are all of one cluster, and its errors need at least two", Status.TOO_FEW_ROWS)
+        return design._replace(rows=design.rows._replace(clusters=Clusters(clusters.labels[present], codes)))
 
 
 class RowFigures(NamedTuple):
@@ -145,9 +153,8 @@ class GroupAnalysis(ABC):
     def fit_one_by_one(self, batch: GroupBatch, groups: Integers, figures: Figures) -> None:
         for g in groups:
             check_stop()
-            design, seed = batch.design_of(g), int(batch.seeds[g])
             try:
-                fit = self.solve(design)
+                fit = self.solve(design := batch.design_of(g))
             except FitError as error:
                 figures.status[g] = error.status
                 continue
@@ -161,7 +168,7 @@ class GroupAnalysis(ABC):
             if fit.smooth:
                 figures.errors[g], figures.dof[g] = fit.errors("adjusted"), fit.dof("adjusted")
             if self.n_resamples:
-                plan = make_plan(self.engine, seed, design.rows)
+                plan = make_plan(self.engine, seed := int(batch.seeds[g]), design.rows)
                 figures.replicates[g] = resample([fit], plan, self.method, seed, self.n_resamples).replicates
 
     def fit_batches(self, batches: list[GroupBatch]) -> list[Figures]:

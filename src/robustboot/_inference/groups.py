@@ -125,8 +125,8 @@ def fit_groups(
     y : array, series or data frame, optional
         As for the estimator. A location takes only `X`.
     groups : array of shape (n,), data frame or list, optional
-        Labels, in any order; or several keys, as a frame or a list of arrays. After a formula, a column's name or a
-        list of names. With `window` or `span`, the windows roll within each group.
+        Labels, in any order; or several keys, as a frame or a list of arrays. Also a column's name, or a list of
+        names. With `window` or `span`, the windows roll within each group.
     window : int, optional
         Fit each run of this many rows, counting any incomplete ones.
     span : float, timedelta or str, optional
@@ -135,8 +135,8 @@ def fit_groups(
     step : int
         Fit the first window, and then every this many.
     time : array of shape (n,), optional
-        Sorts the rows into windows, and labels each by its last; after a formula, it may be a column's name. Without
-        it the rows keep their order, and a window has its last row's pandas label or else its position.
+        Sorts the rows into windows, and labels each by its last; it may be a column's name. Without it the rows
+        keep their order, and a window has its last row's pandas label or else its position.
     n_resamples : int
         Bootstrap each group, on resamples that depend on `rng` and on its own label: see `GroupFits.seeds`.
     method : {"frb", "warm", "full", "fixed"}
@@ -174,6 +174,8 @@ def fit_groups(
     if (windows := check_windows(window, span, step, time)) is None and groups is None:
         raise TypeError("fit_groups needs groups, window or span")
     analysis, options = group_analysis(estimator, options)
+    if n_resamples and options.get("clusters") is not None:
+        raise ValueError("n_resamples cannot be combined with clusters; bootstrap a group by fit(label).bootstrap()")
     X, y, groups, *values = collect_together(X, y, groups, *options.values())
     options = dict(zip(options, values, strict=True))
     data = analysis.read(X, y, GroupOptions(groups, windows), options)

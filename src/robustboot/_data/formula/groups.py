@@ -12,8 +12,10 @@ from robustboot._data.arrays import Numbers
 from robustboot._data.design import DesignData, Recipe
 from robustboot._data.frames import require_frame
 from robustboot._data.grouping import CodedRows, Grouping, rows_in, without_overlap
+from robustboot._data.labels import read_labels
 from robustboot._data.rows import UsedRows
-from robustboot._types import Flags, Integers
+from robustboot._data.sequences import read_column
+from robustboot._types import Flags, Floats, Integers
 
 from .coding import Factors
 from .factors import Evaluator, factors_of
@@ -35,9 +37,20 @@ def _with_the_same_levels(factors: Factors, kept: Integers, grouping: Grouping) 
     return [(np.array(groups), order[rows_in(without_overlap(spans[groups]))]) for groups in batches.values()]
 
 
+def _numbered(clusters: Any, rows: UsedRows) -> Floats:
+    """For each row given, the place of its label among the others, or NaN."""
+    column = read_column(clusters)
+    labelled = rows._replace(kept=np.flatnonzero(~column.missing()))
+    return np.asarray(labelled.expand(read_labels("clusters", column, labelled)[1].astype(np.float64)))
+
+
 def _one_group(formula: BoundFormula, whole: Evaluator, rows: Integers) -> DesignData:
     counts, precisions = (None if given is None else Numbers(given.values[rows]) for given in formula.weights)
-    formula, evaluator = formula._replace(weights=(counts, precisions)), whole.take(rows)._replace(state={})
+    clusters, evaluator = (
+        None if formula.clusters is None else formula.clusters[rows],
+        whole.take(rows)._replace(state={}),
+    )
+    formula = formula._replace(weights=(counts, precisions), clusters=clusters)
     factors = formula.evaluate(evaluator)
     design = formula.design(evaluator, factors, formula.settle(evaluator, factors, "drop"))
     return design._replace(rows=design.rows._replace(n_given=len(whole.index), kept=design.rows.keep(rows)))
@@ -54,6 +67,8 @@ def designs_by_group(formula: BoundFormula, grouping: Grouping) -> Iterator[Code
         batches = _with_the_same_levels(factors, rows.positions(), grouping)
         readers = [(groups, partial(formula.design, evaluator, factors, rows.take(own))) for groups, own in batches]
     else:
+        if formula.clusters is not None:
+            formula = formula._replace(clusters=_numbered(formula.clusters, rows))
         readers = [
             (np.array([g]), partial(_one_group, formula, evaluator, grouping.given(g)))
             for g in range(len(grouping.spans))

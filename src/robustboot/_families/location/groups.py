@@ -37,14 +37,15 @@ class LocationAnalysis(RegressionAnalysis):
     def read(self, X: Any, y: Any, groups: GroupOptions, options: dict[str, Any]) -> GroupedData:
         if y is not None:
             raise TypeError("a location takes no y")
-        model, points = self.model_for(1), read_points(X, options["freq_weights"], "drop")
+        X, table = groups.split("x", X)
+        model, points = self.model_for(1), read_points(X, options["freq_weights"], "drop", options["clusters"])
         design, analysis = on_a_constant(points), cast(GroupAnalysis, self)
         if points.x.shape[1] > 1:
             if "df" not in options:
                 raise ValueError(f"m_location takes one column, not {points.x.shape[1]}")
             design = design._replace(x=points.x, intercept=False, recipe=points.recipe)
             analysis = ScatterAnalysis(engine=self.engine, spec=scatter_spec(options["df"]), univariate=model)
-        return GroupedData(analysis, [CodedRows(design)], groups.read(points.rows))
+        return GroupedData(analysis, [CodedRows(design)], groups.read(points.rows, table))
 
     def param_names(self, design: DesignData) -> tuple[str, ...]:
         return location_names(self.model_for(1))

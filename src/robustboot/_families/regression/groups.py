@@ -51,18 +51,20 @@ class RegressionAnalysis(GroupAnalysis):
 
     def read(self, X: Any, y: Any, groups: GroupOptions, options: dict[str, Any]) -> GroupedData:
         counts, precisions, spread = options["freq_weights"], options["var_weights"], options["spread"]
+        clusters = options["clusters"]
         if not isinstance(X, str):
-            design, spread = read_with_spread(X, y, options["intercept"], counts, precisions, spread, "drop")
+            X, table = groups.split("X", X)
+            design, spread = read_with_spread(X, y, options["intercept"], counts, precisions, spread, "drop", clusters)
             if isinstance(spread, SpreadDesign):
                 spread = spread._replace(x=design.rows.expand(spread.x))
-            return self._grouped([CodedRows(design)], spread, groups.read(design.rows))
+            return self._grouped([CodedRows(design)], spread, groups.read(design.rows, table))
         from robustboot._data.formula.groups import designs_by_group
         from robustboot._data.formula.reading import bind_formula
         from robustboot._data.formula.spread import bind_spread
         from robustboot._data.frames import require_frame
 
         frame, intercept = require_frame("the data", y), flag("intercept", options["intercept"])
-        formula = bind_formula(X, frame.table, intercept, counts, precisions, *groups.names(frame))
+        formula = bind_formula(X, frame.table, intercept, counts, precisions, *groups.names(frame), clusters=clusters)
         if is_formula(spread):
             formula, spread = bind_spread(spread, formula, "drop")
         grouping = groups.read(UsedRows(frame.n_rows, None, frame.index, None, None), frame)
@@ -97,8 +99,13 @@ class RegressionAnalysis(GroupAnalysis):
 
     def fit_batch(self, batch: GroupBatch) -> Figures:
         loop, design, rows = routines(self.engine).fit_groups, batch.design, batch.design.rows
-        # The compiled loop knows only regressions of full rank, and only plain resamples.
-        if loop is None or not rows.n_kept or (self.n_resamples and rows.counts is not None):
+        # The compiled loop knows only regressions of full rank, independent rows and plain resamples.
+        if (
+            loop is None
+            or not rows.n_kept
+            or rows.clusters is not None
+            or (self.n_resamples and rows.counts is not None)
+        ):
             return super().fit_batch(batch)
         params, nuisances, errors, fourths, status, replicates = loop(
             design.x,
