@@ -81,6 +81,6 @@ def group_analysis(estimator: Any, options: dict[str, Any]) -> tuple[GroupAnalys
         raise TypeError(f"the estimator must be one of those that can fit groups, such as a regression, not {name}")
     if arguments:
         raise TypeError(f"a partial of {name} may bind only keyword options here")
-    if unknown := options.keys() - (defaults.keys() - {"axis", "clusters"}):
+    if unknown := options.keys() - (defaults.keys() - {"axis"}):
         raise TypeError(f"{name} has no option {min(unknown)!r} here")
     return entry.groups(entry.engine, defaults | options), defaults | options

@@ -85,5 +85,6 @@ class ClusteredRegression(FittedLinear, PredictingModel):
         if by_design.any() or (self.formula_serves_all and not by_rejection.any()):
             return None
         lacks_error = self.jointly_lack_error(matrix) or bool(by_rejection.any())
-        outcome = restricted_test(self.calibrator, matrix, null, lacks_error, lambda: self.design_effect)
+        root = self.root("adjusted")
+        outcome = restricted_test(self.calibrator, matrix, null, lacks_error, root, lambda: self.design_effect)
         return outcome and JointCalibration(*outcome, self.has_fitted_spread and not lacks_error)

@@ -13,7 +13,7 @@ from robustboot._data.options import FIT_SEED
 from robustboot._data.predictors import Predictors, of_columns
 from robustboot._data.rows import UsedRows
 from robustboot._inference.calibration import Calibration
-from robustboot._inference.model import warn_of_trouble
+from robustboot._inference.model import shared, warn_of_trouble
 from robustboot._inference.terms import TermModel
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats

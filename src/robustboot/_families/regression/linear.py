@@ -196,7 +196,8 @@ class FittedLinear(FittedModel):
             return super().calibrate_jointly(matrix, null)
         if self.formula_serves_all:
             return None
-        outcome = restricted_test(self.calibrator, matrix, null, lacks_error := self.jointly_lack_error(matrix))
+        lacks_error = self.jointly_lack_error(matrix)
+        outcome = restricted_test(self.calibrator, matrix, null, lacks_error, self.root("adjusted"))
         return outcome and JointCalibration(*outcome, self.has_fitted_spread and not lacks_error)
 
     @lazy

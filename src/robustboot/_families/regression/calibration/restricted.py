@@ -17,9 +17,13 @@ def restricted_test(
     matrix: Floats,
     null: Floats,
     lacks_error: bool,
+    root: Floats,
     design_effect: Callable[[], DesignEffect | None] | None = None,
 ) -> tuple[float, float] | None:
-    """The statistic and the p-value of `matrix @ coefficients = null`. None if the formula must serve."""
+    """The statistic and the p-value of `matrix @ coefficients = null`. None if the formula must serve.
+
+    `root` is that of the formula's covariance, and `design_effect` is given unless the rows are independent.
+    """
     lengths, estimate = np.hypot.reduce(matrix, axis=1), own.solution.estimate
     centred = own._centred(unit := matrix / lengths[:, None])
     if (not lacks_error and own._curvature[0].serves_jointly(centred)) or (posterior := own._for_tests) is None:
@@ -28,9 +32,9 @@ def restricted_test(
     if posterior.lacks_error(axes.T).any():
         return None
     errors = np.linalg.solve(triangle.T, (null / lengths - unit @ estimate[:-2]) / estimate[-2])
-    if design_effect is None:
-        return joint_test(posterior, axes.T, errors)
     along_axes = np.linalg.solve(triangle.T, unit)
+    if design_effect is None:
+        return joint_test(posterior, axes.T, errors, along_axes @ root[: len(unit.T)] / estimate[-2])
     if (effect := design_effect()) is None or (widened := effect.widen(posterior, axes.T, along_axes)) is None:
         return None
     statistic, p_value = joint_test(widened, np.eye(len(matrix)), errors)

@@ -91,11 +91,12 @@ def tabulate(
     return Tails(estimates, distances * (lengths * scale)[:, None], deviates)
 
 
-def joint_test(posterior: Posterior, axes: Floats, null: Floats) -> tuple[float, float]:
+def joint_test(posterior: Posterior, axes: Floats, null: Floats, formula: Floats | None = None) -> tuple[float, float]:
     """The Wald statistic and the p-value of `axes @ error = null`, for orthonormal axes.
 
     The statistic is the squared distance of `null` from the centre of the draws. Under each draw that distance is
-    matched to an F distribution by its first two moments.
+    matched to an F distribution by its first two moments. `formula` is a root of the formula's covariance along the
+    axes, which may widen the draws as it may an interval.
     """
     from scipy.special import fdtrc
 
@@ -108,4 +109,6 @@ def joint_test(posterior: Posterior, axes: Floats, null: Floats) -> tuple[float,
     mean = np.trace(products, axis1=1, axis2=2) + np.sum(offsets @ metric * offsets, axis=1)
     variance = 2 * np.einsum("kab,kba->k", products, products)
     variance += 4 * np.einsum("ka,kab,kb->k", offsets, products, offsets @ metric)
+    if formula is not None:
+        statistic /= np.clip(np.nansum(metric @ formula * formula) / mean.mean(), 1, posterior.leeway**2)
     return float(statistic), float(np.mean(fdtrc(2 * mean**2 / variance, posterior.dof, statistic / mean)))
