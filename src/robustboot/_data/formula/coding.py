@@ -14,9 +14,8 @@ from robustboot._data.design import INTERCEPT
 from robustboot._data.options import MAX_COLUMNS, check_size
 from robustboot._types import Floats
 
-from .factors import Evaluated, factors_of
-
-Factors = dict[str, Evaluated]  # by their expressions
+from .factors import Evaluated, Factors as Factors, factors_of
+from .products import Products, coded_products, level_codes, plain_products
 
 
 def term_name(term: Any) -> str:
@@ -42,36 +41,17 @@ def keep_rows(factors: Factors, rows: Any) -> Factors:
     }
 
 
-def _as_seen(expr: str, values: Any, known: list[Any]) -> Any:
-    """formulaic would code a level that it never saw as the reference level."""
-    places = {level: place for place, level in enumerate(known)}
-    if unseen := [level for level in values.categories.tolist() if level not in places]:
-        raise ValueError(f"{expr} has the level {unseen[0]!r}, which the fit never saw")
-    codes = np.array([places[level] for level in values.categories])[values.codes]
-    return pd.Categorical.from_codes(codes, pd.Index(known))
-
-
 def _materialise(spec: Any, factors: Factors, n_rows: int) -> Any:
-    context = {}
-    for expr, (values, metadata, _) in factors.items():
-        if (known := spec.encoder_state.get(expr, (None, {}))[1].get("categories")) is not None:
-            values = _as_seen(expr, values, known)
-        context[expr] = FactorValues(pd.Series(values) if isinstance(values, pd.Categorical) else values, metadata)
+    context = {
+        expr: FactorValues(pd.Series(values) if isinstance(values, pd.Categorical) else values, metadata)
+        for expr, (values, metadata, _) in factors.items()
+    }
     try:
         return spec.get_model_matrix(pd.DataFrame(index=range(n_rows)), context=context)
     except MemoryError:
         raise
     except Exception as error:  # contrasts are the user's code too
         raise ValueError(f"the formula cannot be coded for these data: {error}") from error
-
-
-def _multiply_out(terms: list[Any], factors: Factors, n_rows: int) -> Floats:
-    design = np.ones((len(terms), n_rows))
-    with np.errstate(over="ignore"):
-        for column, term in zip(design, terms, strict=True):
-            for factor in factors_of([term]):
-                column *= factors[factor.expr].values
-    return design.T
 
 
 def _check_width(terms: Iterable[Any], factors: Factors, n_rows: int) -> None:
@@ -94,11 +74,16 @@ class Coding(NamedTuple):
     terms: list[Any]
     names: tuple[str, ...]
     columns: dict[str, list[int]]  # of each term
-    spec: Any  # formulaic's; None if each term is a product of single numbers, which needs no coding
+    products: Products | None  # None if a factor has a coder of its own, as hashed() does
+    spec: Any = None  # formulaic's, kept only then
 
     def apply(self, factors: Factors, n_rows: int) -> Floats:
-        if self.spec is None:
-            return _multiply_out(self.terms, factors, n_rows)
+        if self.products is not None:
+            return self.products.apply(factors, n_rows)
+        for expr, (_, state) in self.spec.encoder_state.items():
+            if (known := state.get("categories")) is not None:
+                values = pd.Categorical.from_codes(level_codes(expr, factors[expr].values, known), pd.Index(known))
+                factors = factors | {expr: factors[expr]._replace(values=values)}
         return np.asarray(_materialise(self.spec, factors, n_rows), np.float64)
 
 
@@ -109,7 +94,7 @@ def code(terms: list[Any], factors: Factors, n_rows: int, *, full_rank: bool = T
         term == "1" or len(factors_of([term])) == len(term.factors) for term in terms
     ):
         names = tuple(map(term_name, terms))
-        coding = Coding(terms, names, {name: [j] for j, name in enumerate(names)}, None)
+        coding = Coding(terms, names, {name: [j] for j, name in enumerate(names)}, plain_products(terms))
         return coding, coding.apply(factors, n_rows)
     # Each factor becomes a name to look up, so that formulaic takes its values as they are.
     looked_up = [
@@ -121,4 +106,6 @@ def code(terms: list[Any], factors: Factors, n_rows: int, *, full_rank: bool = T
     )
     spec = matrix.model_spec
     columns = {term_name(term): list(own) for term, own in spec.term_indices.items() if own}
-    return Coding(terms, tuple(spec.column_names), columns, spec), np.asarray(matrix, np.float64)
+    products = coded_products(spec, factors)
+    coding = Coding(terms, tuple(spec.column_names), columns, products, spec if products is None else None)
+    return coding, np.asarray(matrix, np.float64)

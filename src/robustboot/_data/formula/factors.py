@@ -1,6 +1,6 @@
 """A formula's factors, in formulaic's sense of the parts of a term: each evaluated by formulaic, on all the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from robustboot._types import Flags, Floats
 
 from .expressions import Expression, Scope, scan
 from .transforms import CORRECTED
+from .trees import Tree
 from .variables import holds_exact_numbers, holds_numbers
 
 N_SPACED_ROWS = 8
@@ -59,6 +60,9 @@ class Evaluated(NamedTuple):
             return pd.Series(own).astype(object).equals(pd.Series(other.values).astype(object))
         typical = np.nan_to_num(np.median(np.abs(np.nan_to_num(self.values[:1000]))))
         return own.shape == other.values.shape and np.allclose(own, other.values, 1e-9, 1e-12 * typical, equal_nan=True)
+
+
+Factors = dict[str, Evaluated]  # by their expressions
 
 
 def _floats(values: Any) -> Floats:
@@ -109,23 +113,27 @@ class Evaluator(NamedTuple):
     index: Any  # theirs
     scope: Scope
     state: dict[str, Any]  # what transforms such as scale() learn on first use, and then keep
+    trees: Mapping[str, Tree] | None = None  # by which a loaded fit evaluates its factors, in place of their text
 
     def inputs(self, factor: Any) -> dict[str, Any]:
-        return {name: self.variables[name] for name in sorted(parts_of(factor).values & self.variables.keys())}
+        names = parts_of(factor).values if self.trees is None else self.trees[factor.expr].columns()
+        return {name: self.variables[name] for name in sorted(names & self.variables.keys())}
 
     def take(self, rows: Any) -> "Evaluator":
         variables = {name: values.iloc[rows] for name, values in self.variables.items()}
         return self._replace(variables=variables, index=self.index[rows])
 
-    def _run(self, source: str, inputs: dict[str, Any], state: dict[str, Any]) -> Any:
+    def _run(self, expr: str, inputs: dict[str, Any], state: dict[str, Any], side: str | Tree | None = None) -> Any:
+        """A factor, or one side of a comparison in it."""
+        source = side or (expr if self.trees is None else self.trees[expr])
         names = LayeredMapping(LayeredMapping(inputs, name="data"), self.scope, CORRECTED)
         try:
             with np.errstate(all="ignore"):  # a NaN from a transform is reported by row, later
-                return stateful_eval(source, names, {}, state, None)
+                return stateful_eval(source, names, {}, state, None) if isinstance(source, str) else source.run(inputs)
         except MemoryError:
             raise
         except Exception as error:  # the formula is the user's code, and may raise anything
-            raise ValueError(f"{source} cannot be evaluated on these data: {error}") from error
+            raise ValueError(f"{expr} cannot be evaluated on these data: {error}") from error
 
     def _in_floats(self, expr: str, inputs: dict[str, Any], exact: list[str]) -> Evaluated | None:
         """Integers overflow in silence, so arithmetic is done in floats, unless that would lose digits instead."""
@@ -150,12 +158,12 @@ class Evaluator(NamedTuple):
         exact = [name for name, values in inputs.items() if holds_exact_numbers(values)]
         evaluated = self._in_floats(expr, inputs, exact) if exact else None
         evaluated = evaluated or _tidy(expr, self._run(expr, inputs, self.state), self.index)
-        if not (sides := scan(expr).compared):
+        if not (sides := scan(expr).compared if self.trees is None else self.trees[expr].compared()):
             return evaluated
         gaps = np.zeros(len(self.index), bool)
         for side in sides:
             with suppress(ValueError):  # it is no column: a lambda's argument, say
-                gaps |= np.asarray(pd.isna(self._run(side, inputs, deepcopy(self.state))))
+                gaps |= np.asarray(pd.isna(self._run(expr, inputs, deepcopy(self.state), side)))
         return evaluated._replace(compared_gaps=gaps & ~np.isnan(evaluated.numbers()).any(axis=1))
 
     def lacks_input(self, factor: Any) -> Flags:

@@ -73,13 +73,13 @@ class FormulaRecipe(Result):
     def spans(self) -> dict[str, Floats] | None:
         if self.is_hierarchical:
             return None
+        rows = self.rows.positions()
         factors = {factor.expr: self.evaluator.evaluate(factor) for factor in factors_of(self.coding.terms)}
-        kept = keep_rows(factors, self.rows.positions())
-        coding, design = code(self.coding.terms, kept, self.rows.n_kept, full_rank=False)
+        coding, design = code(self.coding.terms, keep_rows(factors, rows), len(rows), full_rank=False)
         return {term: design[:, columns] for term, columns in coding.columns.items()}
 
     @lazy
-    def _needs_other_rows(self) -> list[str]:
+    def needs_other_rows(self) -> list[str]:
         return [factor.expr for factor in factors_of(self.coding.terms) if not self.evaluator.is_row_wise(factor)]
 
     def read(self, new: Any) -> Floats:
@@ -90,8 +90,8 @@ class FormulaRecipe(Result):
         design = np.full((frame.n_rows, len(self.names)), np.nan)
         if not frame.n_rows:
             return design
-        if self._needs_other_rows and not all(variables[name].equals(own.variables[name]) for name in variables):
-            raise _whole_column(self._needs_other_rows[0])
+        if self.needs_other_rows and not all(variables[name].equals(own.variables[name]) for name in variables):
+            raise _whole_column(self.needs_other_rows[0])
         evaluated, complete = {}, np.ones(frame.n_rows, bool)
         for factor in factors:
             evaluated[factor.expr] = values = evaluator.evaluate(factor)
@@ -100,7 +100,7 @@ class FormulaRecipe(Result):
             present = np.isfinite(values.numbers()).all(axis=1)
             # The data may have had no gap to show how the term fills one.
             fills_gaps = not is_column(factor) and (present & evaluator.lacks_input(factor)).any()
-            if fills_gaps and not self._needs_other_rows and not evaluator.is_row_wise(factor):
+            if fills_gaps and not self.needs_other_rows and not evaluator.is_row_wise(factor):
                 raise _whole_column(factor.expr)
             complete &= present
         if complete.all():

@@ -70,8 +70,7 @@ class MixtureFit(Fit):
     @property
     def icl(self) -> float:
         """`bic`, less twice the log probabilities of the rows' likeliest components; lower is better."""
-        certainty, counts = np.log(self._fitted.own_memberships[1].max(axis=1)), self._fitted.rows.counts
-        return self.bic - 2 * float(certainty.sum() if counts is None else certainty @ counts)
+        return self._fitted.icl
 
     @property
     def missing_information(self) -> float:

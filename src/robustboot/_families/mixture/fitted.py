@@ -1,13 +1,13 @@
 """A mixture as the inference sees it. A multivariate t is a mixture of one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
 import numpy as np
 
 from robustboot._data.design import Columns
-from robustboot._data.options import one_of
+from robustboot._data.options import FIT_SEED, one_of
 from robustboot._errors import Status
 from robustboot._inference.calibration import Calibration, overlay
 from robustboot._inference.influence import Moments
@@ -62,13 +62,14 @@ class FittedDensity(FittedModel):
     layout: ParameterLayout
     recipe: Columns
     x: Floats
+    seed: int = field(default=FIT_SEED, kw_only=True)  # of the starts
 
     lone: ClassVar[bool] = False  # whether the parameters are named as one distribution's, not as components'
     why_undetermined: ClassVar[str] = "a df at a bound, or a mean that rests on one row, shows no error"
 
     def unpack(self, values: Floats) -> MixtureParams:
         """For one flat array, or for each of a stack."""
-        k, d, stack = self.spec.n_components, self.x.shape[1], values.shape[:-1]
+        k, d, stack = self.spec.n_components, len(self.recipe.columns), values.shape[:-1]
         first = k if k > 1 else 0
         return MixtureParams(
             values[..., :k] if k > 1 else np.ones((*stack, 1)),
@@ -90,7 +91,7 @@ class FittedDensity(FittedModel):
 
     def t_weights(self) -> Floats:
         df, distances = np.minimum(self.components.df, 1e300), self.own_memberships[2]
-        return np.asarray((df + self.x.shape[1]) / (df + np.fmin(distances, np.inf)))
+        return np.asarray((df + len(self.recipe.columns)) / (df + np.fmin(distances, np.inf)))
 
     @property
     def log_likelihood(self) -> float:
@@ -155,7 +156,7 @@ class FittedDensity(FittedModel):
         all the same, and so t components that lie apart get no discount.
         """
         rows = self.components.proportions.min() * self.n_rows
-        needed = ENOUGH_ROWS + ROWS_PER_DIMENSION * self.x.shape[1]
+        needed = ENOUGH_ROWS + ROWS_PER_DIMENSION * len(self.recipe.columns)
         if rows * (1 - self.lost_to_overlap) >= needed:
             return True
         if rows < needed or not self.spec.df:
@@ -182,7 +183,7 @@ class FittedDensity(FittedModel):
             return None
         from .calibration.intervals import DrawnCalibration
 
-        draws, n_directions = self.draws.values, N_DIRECTIONS if self.draws.doubtful and self.x.shape[1] > 1 else 1
+        draws, n_directions = self.draws.values, N_DIRECTIONS if self.draws.doubtful and len(self.recipe.columns) > 1 else 1
         if contrasts is None:
             formula, errors = self.interval_rule("adjusted"), self.errors("adjusted")
             return DrawnCalibration(Distribution(draws), self.links, formula, errors, n_directions)
@@ -213,7 +214,7 @@ class FittedDensity(FittedModel):
     def kept(self) -> Flags:
         from scipy.special import chdtrc, chdtri
 
-        limit = chdtri(self.x.shape[1], chdtrc(1, REJECTED**2))
+        limit = chdtri(len(self.recipe.columns), chdtrc(1, REJECTED**2))
         return np.asarray((self.own_memberships[2] < limit).any(axis=1))
 
     def multiplications(self, method: str) -> float:
@@ -234,6 +235,11 @@ class FittedMixture(FittedDensity):
     @property
     def bic(self) -> float:
         return -2 * self.log_likelihood + self.n_free * math.log(self.n_rows)
+
+    @lazy
+    def icl(self) -> float:
+        certainty, counts = np.log(self.own_memberships[1].max(axis=1)), self.rows.counts
+        return self.bic - 2 * float(certainty.sum() if counts is None else certainty @ counts)
 
     @lazy
     def missing_information(self) -> float:

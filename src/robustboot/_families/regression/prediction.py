@@ -12,7 +12,7 @@ from robustboot._types import Floats
 
 from .fitted import FittedRegression
 from .spread.estimate import Spread
-from .spread.noise import Forecast, forecast, formula_variances, half_widths
+from .spread.noise import Forecast
 
 
 def _read_var_weights(fit: FittedRegression, new: Any, given: Any, n_rows: int) -> Floats | float:
@@ -41,23 +41,22 @@ def _noise_half_widths(fit: FittedRegression, new: Any, design: Floats, level: f
     from scipy.special import stdtrit
 
     def terms_of(spread: Spread) -> Floats:
-        terms = spread.problem.terms
-        return np.asarray(fit.rows.expand(terms.values) if new is None else terms.at(new, design))
+        return np.asarray(fit.rows.expand(spread.problem.terms.values) if new is None else spread.curve.terms.at(new, design))
 
     # A t model's new response has its own tails, not the normal's.
     tails = 1 / fit.df if fit.is_t else 0
     modelled = fit.scale * float(stdtrit(1 / (1 / (fit.n_rows - fit.model_dof) + tails), (1 + level) / 2))
     own = fit.spread_model
     if covariance == "sandwich":
-        return modelled * (np.ones(len(design)) if own is None else own.relative(terms_of(own)))
+        return modelled * (np.ones(len(design)) if own is None else own.curve.at(terms_of(own)))
     chosen = fit.chosen_spread
-    means, variances = forecast(chosen, terms_of(chosen))
+    means, variances = chosen.forecaster.forecast(terms_of(chosen))
     if own is not None and own is not chosen:  # a formula, on top of which the patterns were chosen
         values = terms_of(own)
-        means, variances = means + np.log(own.relative(values)), variances + formula_variances(own, values)
+        means, variances = means + np.log(own.curve.at(values)), variances + own.curve.log_variances(values)
     # One scale overstates the typical row's if the spread varies, and the fit does not allow for that.
     at_least = modelled if fit.is_t and (own is chosen or not chosen.model.chosen) else 0.0
-    return half_widths(chosen, Forecast(means, variances), level, at_least)
+    return chosen.forecaster.half_widths(Forecast(means, variances), level, at_least)
 
 
 def predict(

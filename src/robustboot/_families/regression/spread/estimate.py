@@ -1,6 +1,7 @@
 """The spread and the coefficients, each fitted in turn given the other."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from robustboot._data.design import DesignData
 from robustboot._data.spread import SpreadDesign
 from robustboot._errors import FitError, Status
 from robustboot._inference.model import REJECTED
+from robustboot._results import Result, lazy
 from robustboot._types import Floats
 
 from ..linear import FittedLinear
@@ -17,6 +19,7 @@ from ..solve import solve
 from .choice import choose_terms
 from .equation import whitener
 from .model import LogSpread, fit_terms
+from .noise import Forecaster, ObservedSizes, RelativeSpread, Rivals
 from .residuals import Residuals, studentise
 from .terms import Terms, formula_terms, pattern_terms
 
@@ -57,20 +60,29 @@ class Problem(NamedTuple):
         return studentise(self.design, self.data.intercept, counts, self.var_weights, levels, residuals, spreads)
 
 
-class Spread(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Spread(Result):
     """A fitted spread."""
 
     problem: Problem
     residuals: Residuals  # to which it was fitted
     model: LogSpread
 
-    @property
-    def centre(self) -> float:
-        return float(np.average(self.model.at(self.problem.terms.values), weights=self.problem.data.rows.counts))
+    @lazy
+    def curve(self) -> RelativeSpread:
+        terms = self.problem.terms
+        centre = np.average(self.model.at(terms.values), weights=self.problem.data.rows.counts)
+        return RelativeSpread(terms, self.model, float(centre))
 
-    def relative(self, values: Floats | None = None) -> Floats:
-        """At these values of the terms, or in the rows used. Over those its geometric mean is one."""
-        return np.asarray(np.exp(self.model.at(self.problem.terms.values if values is None else values) - self.centre))
+    @lazy
+    def forecaster(self) -> Forecaster:
+        values = self.problem.terms.values
+        rivals = Rivals.of(self.residuals, values, self.model)
+        return Forecaster(self.curve, rivals, ObservedSizes.of(self.residuals, self.model.at(values)))
+
+    def relative(self) -> Floats:
+        """In the rows used, over which its geometric mean is one."""
+        return self.curve.at(self.problem.terms.values)
 
     def describe(self) -> str:
         if not self.model.chosen:

@@ -51,7 +51,7 @@ class SpreadLinearisation(NamedTuple):
 
 def _slope_influence(spread: Spread, coefficient_influence: Floats) -> Floats:
     """Through a row's own term in the scale equation, and through the coefficients that it moves."""
-    problem, residuals, model = spread
+    problem, residuals, model = spread.problem, spread.residuals, spread.model
     rows, counts = model.counted, problem.data.rows.counts_or_ones()
     basis, weights, log_sizes = (
         model.basis(problem.terms.values[rows]),

@@ -1,5 +1,6 @@
 """The terms that the log spread may have: the design's patterns, or the columns of a formula."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from ..linear import FittedLinear
 from ..patterns import Pattern, Shape, find_patterns
 
 MIN_IN_LEVEL = 5
+MAX_KNOTS = 256  # a predictor with more distinct values gets N_KNOTS on each side of its median
+N_KNOTS = 24
 SHAPE_NAMES = {Shape.TREND: "trend in {}", Shape.BOTH_ENDS: "both ends of {}", Shape.DISTANCE: "distance in {}"}
 
 
@@ -66,17 +69,29 @@ def _over_kept_rows(pattern: Pattern, design: Floats, kept: Flags) -> Pattern:
     return pattern._replace(heights=pattern.heights.clip(max=1e100 * greatest) / greatest)
 
 
+def _with_few_knots(patterns: list[Pattern]) -> Iterator[Pattern]:
+    """At even steps of the normal score, so that a fitted spread does not hold a copy of each predictor."""
+    for pattern in patterns:
+        if pattern.shape == Shape.LEVEL or len(pattern.knots) <= MAX_KNOTS:
+            yield pattern
+            continue
+        if pattern.shape == Shape.TREND:  # the first of a predictor's patterns
+            steps, scores = np.arange(-N_KNOTS, N_KNOTS + 1) / N_KNOTS, pattern.heights
+            knots = np.interp(np.where(steps < 0, -scores[0], scores[-1]) * steps, scores, pattern.knots)
+        yield pattern._replace(knots=knots, heights=np.interp(knots, pattern.knots, pattern.heights))
+
+
 def pattern_terms(fit: FittedLinear, design: Floats) -> Terms:
     counts = fit.rows.counts_or_ones()
     extended, p = _with_fit(design, fit.coefficients), design.shape[1]
-    found = find_patterns(design[counts > 0], counts[counts > 0], fit.recipe)
+    found = list(_with_few_knots(find_patterns(design[counts > 0], counts[counts > 0], fit.recipe)))
     levels = _large_levels(found, design, counts)
     kept = (np.abs(fit.standardised_residuals()) < REJECTED) & (counts > 0)
     patterns = [level for level, _ in levels]
     patterns += [_over_kept_rows(pattern, design, kept) for pattern in found if pattern.shape != Shape.LEVEL]
     if fit.model_dof - fit.intercept > 1:  # with one predictor, the fit is that predictor
         along = find_patterns(extended[counts > 0, p:], counts[counts > 0], Columns(("the fit",), None, False))
-        patterns += [pattern._replace(columns=[p]) for pattern in along if pattern.shape == Shape.TREND]
+        patterns += [pattern._replace(columns=[p]) for pattern in _with_few_knots(along) if pattern.shape == Shape.TREND]
     names = tuple(_name(pattern, (*fit.recipe.names, "the fit")) for pattern in patterns)
     return Terms(_evaluate(patterns, extended), names, [rows for _, rows in levels], patterns, fit.coefficients, None)
 

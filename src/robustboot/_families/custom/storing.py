@@ -1,0 +1,37 @@
+"""A user's model in a file. The model is code, so only its numbers are stored."""
+
+import math
+from dataclasses import dataclass
+
+from robustboot._inference.saved import Loading, SavedModel
+from robustboot._inference.saving import Storage
+from robustboot._storage.record import Document
+from robustboot._storage.stand_ins import stand_in
+
+from .fit import EquationsFit, FittedEquations
+from .flat import block_places
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SavedEquations(SavedModel, FittedEquations):  # type: ignore[misc]
+    pass
+
+
+def _write(fit: FittedEquations, keep_rows: bool) -> Document:
+    if keep_rows:
+        raise ValueError("a file cannot hold the model's code, so the rows would be of no use; save without keep_rows")
+    shapes = {name: shape for name, (_, shape) in fit.flat.places.items()}
+    return {"blocks": shapes, "objective": fit.objectives().get("objective")}
+
+
+def _read(loading: Loading) -> SavedEquations:
+    record, k = loading.record, len(loading.names)
+    shapes = {name: tuple(n.whole(1, k) for n in own.each(0, 32)) for name, own in record["blocks"].entries().items()}
+    record["blocks"].require(sum(map(math.prod, shapes.values())) == k, f"of {k} parameters in all")
+    objective = record["objective"].optional(lambda own: own.number())
+    loading.refit.advice = "a file cannot hold the model's code either, so call fit_equations again"
+    flat = stand_in(loading.refit, "flat", places=block_places(shapes), has_objective=objective is not None)
+    return SavedEquations(**loading.fields(objective=objective), flat=flat)
+
+
+STORAGE = {"equations": Storage(EquationsFit, _write, _read)}

@@ -1,0 +1,3 @@
+"""A regression in a file."""
+
+from .regression import STORAGE as STORAGE

@@ -1,0 +1,223 @@
+"""A model as a file gives it back: with what the rows had to say, in place of the rows.
+
+A family's loaded model derives from `SavedModel` and from its own class, so that both answer through the same code.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustboot._data.options import MAX_MIXTURE_PARAMETERS, MAX_ROWS, one_of
+from robustboot._data.rows import UsedRows
+from robustboot._data.storing import Trust, read_rows
+from robustboot._errors import ExactFitError, Status
+from robustboot._results import lazy
+from robustboot._solve.engines import COMPILED, REFERENCE
+from robustboot._storage.record import Document, Record
+from robustboot._storage.stand_ins import Refit, stand_in
+from robustboot._types import Flags, Floats
+
+from .intervals import Links
+from .model import COVARIANCES, FittedModel
+
+ENGINES = {engine.name: engine for engine in (COMPILED, REFERENCE)}
+STATUSES = {status.name.lower(): status for status in Status}
+LINKS = {"identity": "-", "log": "+", "logit": "%"}
+FORMULAS = ("adjusted", "sandwich")
+SAME_ESTIMATE = 1e-3  # standard errors
+
+
+class Formula(NamedTuple):
+    """One kind of large-sample errors."""
+
+    root: Floats
+    errors: Floats
+    dof: Floats
+
+
+class Findings(NamedTuple):
+    """What every fit says of itself."""
+
+    title: str
+    label: str
+    facts: dict[str, str]
+    notes: tuple[str, ...]
+    links: Links
+    model_dof: int
+    smooth: bool
+    refusal: ValueError | None
+    why_no_errors: str | None
+    undetermined: Flags
+    formulas: dict[str, Formula]  # none, if there are no errors
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SavedModel(FittedModel):
+    """Its `solution` and `rows` are stand-ins, so whatever reads the rows reaches the `refit` or is refused."""
+
+    findings: Findings
+    refit: Refit
+
+    @property
+    def title(self) -> str:
+        return self.findings.title
+
+    @property
+    def label(self) -> str:
+        return self.findings.label
+
+    @property
+    def links(self) -> Links:
+        return self.findings.links
+
+    @property
+    def model_dof(self) -> int:
+        return self.findings.model_dof
+
+    @property
+    def smooth(self) -> bool:
+        return self.findings.smooth
+
+    @property
+    def why_no_errors(self) -> str | None:
+        return self.findings.why_no_errors
+
+    def refusal(self) -> ValueError | None:
+        refusal = self.findings.refusal
+        return None if refusal is None else type(refusal)(*refusal.args)
+
+    def facts(self) -> dict[str, str]:
+        return dict(self.findings.facts)
+
+    def notes(self) -> list[str]:
+        return list(self.findings.notes)
+
+    @lazy
+    def undetermined(self) -> Flags:
+        self.require_inference()
+        return self.findings.undetermined
+
+    def formula(self, kind: str) -> Formula:
+        self.require_errors()
+        return self.findings.formulas["sandwich" if one_of("covariance", kind, COVARIANCES) == "sandwich" else "adjusted"]
+
+    def root(self, kind: str) -> Floats:
+        return self.formula(kind).root
+
+    def dof(self, kind: str) -> Floats | float:
+        return self.formula(kind).dof
+
+
+def has_errors(fit: FittedModel) -> bool:
+    return fit.refusal() is None and fit.why_no_errors is None
+
+
+def write_model(fit: FittedModel) -> Document:
+    """The part of a file that every family has."""
+    refusal, links, k = fit.refusal(), fit.links, len(fit.params)
+    formulas = {
+        kind: {"root": fit.root(kind), "errors": fit.errors(kind), "dof": np.broadcast_to(fit.dof(kind), k)}
+        for kind in FORMULAS * has_errors(fit)
+    }
+    return {
+        "title": fit.title,
+        "label": fit.label,
+        "facts": fit.facts(),
+        "notes": fit.notes(),
+        "engine": fit.engine.name,
+        "status": Status(fit.solution.status).name.lower(),
+        "n_iter": fit.solution.n_iter,
+        "n_given": fit.rows.n_given,
+        "n_used": fit.rows.n_kept,
+        "n_counted": fit.rows.total,
+        "model_dof": fit.model_dof,
+        "names": fit.param_names,
+        "estimate": fit.estimate,
+        "links": np.select([links.proportion, links.bounded], ["logit", "log"], "identity").tolist(),
+        "smooth": fit.smooth,
+        "refusal": refusal and {"reason": str(refusal), "exact_fit": isinstance(refusal, ExactFitError)},
+        "why_no_errors": fit.why_no_errors,
+        "undetermined": np.ones(k, bool) if refusal else fit.undetermined,
+        "covariances": formulas or None,
+    }
+
+
+def _read_formula(record: Record, k: int) -> Formula:
+    return Formula(record["root"].floats(k, None), record["errors"].floats(k), record["dof"].floats(k))
+
+
+def _read_refusal(record: Record) -> ValueError:
+    return (ExactFitError if record["exact_fit"].flag() else ValueError)(record["reason"].text())
+
+
+def _read_findings(record: Record, k: int) -> Findings:
+    refusal, why_no_errors = record["refusal"].optional(_read_refusal), record["why_no_errors"].optional(Record.text)
+    kinds = FORMULAS if refusal is None and why_no_errors is None else ()
+    return Findings(
+        record["title"].text(),
+        record["label"].text(),
+        {name: fact.text() for name, fact in record["facts"].entries().items()},
+        record["notes"].texts(),
+        Links.of("".join(LINKS[link.choice(LINKS)] for link in record["links"].each(k, k))),
+        record["model_dof"].whole(0, record["n_counted"].whole(1) - 1),
+        record["smooth"].flag(),
+        refusal,
+        why_no_errors,
+        record["undetermined"].flags(k),
+        {kind: _read_formula(record["covariances"][kind], k) for kind in kinds},
+    )
+
+
+class Loading:
+    """What a family's reader starts from: the part of a file that every family has, checked."""
+
+    def __init__(self, record: Record, trust: Trust) -> None:
+        self.record, self.trust, self.refit = record, trust, Refit(None)
+        self.names = record["names"].texts(1, 2 * MAX_MIXTURE_PARAMETERS)
+        self.estimate = record["estimate"].floats(None)
+        record["estimate"].require(len(self.estimate) >= len(self.names), "as long as the names")
+        self.findings = _read_findings(record, len(self.names))
+        self.engine = ENGINES[record["engine"].choice(ENGINES)]
+        n_given = record["n_given"].whole(1, MAX_ROWS)
+        sizes = {"n_given": n_given, "n_kept": record["n_used"].whole(1, n_given), "total": record["n_counted"].whole(1)}
+        self.rows: UsedRows = stand_in(self.refit, "rows", **sizes)
+        # As the user gave them, if the file kept them.
+        self.given_rows = record["rows"].optional(lambda own: read_rows(own, self.rows))
+
+    @property
+    def has_errors(self) -> bool:
+        return bool(self.findings.formulas)
+
+    def refit_by(self, solve: Callable[[], FittedModel]) -> None:
+        """Say how the kept rows are fitted."""
+        formula = self.findings.formulas.get("sandwich")
+        errors = np.zeros(len(self.names)) if formula is None else np.nan_to_num(formula.errors, nan=np.inf)
+        self.refit.solve = CheckedSolve(solve, self.estimate[: len(errors)], errors)
+
+    def fields(self, **of_solution: Any) -> dict[str, Any]:
+        """Those of a `SavedModel`. The arguments are what else the file knows of the solution."""
+        status, n_iter = STATUSES[self.record["status"].choice(STATUSES)], self.record["n_iter"].whole()
+        solution = stand_in(self.refit, "solution", status=status, n_iter=n_iter, estimate=self.estimate, **of_solution)
+        own = {"findings": self.findings, "refit": self.refit}
+        return {"param_names": self.names, "engine": self.engine, "solution": solution, "rows": self.rows, **own}
+
+
+class CheckedSolve(NamedTuple):
+    """Residuals and replicates must belong to the saved estimate."""
+
+    solve: Callable[[], FittedModel]
+    params: Floats
+    errors: Floats
+
+    def __call__(self) -> FittedModel:
+        fit, saved = self.solve(), self.params
+        own, rounding = fit.estimate[: len(saved)], 1e-9 * np.abs(np.nan_to_num(saved, posinf=0)).max()
+        with np.errstate(invalid="ignore"):  # an infinite df
+            if len(own) != len(saved) or (np.abs(own - saved) > SAME_ESTIMATE * self.errors + rounding).any():
+                raise ValueError(
+                    "this needs the saved rows to be fitted again, and that led to another estimate than the saved "
+                    "one. The data may have several minima; fit them anew"
+                )
+        return fit
