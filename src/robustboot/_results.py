@@ -6,6 +6,9 @@ from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
+# As in pyproject.toml. A copy that is run from its source, or frozen, has no metadata to give it.
+VERSION = "0.1.0"
+
 Value = TypeVar("Value")
 
 
@@ -37,11 +40,40 @@ class lazy(Generic[Value]):
         return value
 
 
+def check_version(pickled: str) -> str:
+    """Pickles name this function, so it must never move."""
+    if pickled != VERSION:
+        from pickle import UnpicklingError
+
+        raise UnpicklingError(
+            f"this pickle is from another robustboot ({pickled}), and this one is {VERSION}. Pickles pass results "
+            "between processes of one version; to keep a fit, use fit.save() and robustboot.load()"
+        )
+    return pickled
+
+
+class VersionStamp:
+    """Put first in a pickle, it refuses another version before anything else is looked up or built."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return check_version, (VERSION,)
+
+
+def _blank(_: object, kind: type) -> object:
+    """Nor may this one."""
+    return object.__new__(kind)
+
+
 class Result:
     """The base of frozen dataclasses."""
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return _blank, (VersionStamp(), type(self)), (self.__getstate__(),)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update({name: frozen(value) for name, value in state.items()})
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, dict):  # as it was before pickles were stamped
+            check_version("an earlier version")
+        self.__dict__.update({name: frozen(value) for name, value in state[0].items()})

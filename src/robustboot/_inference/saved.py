@@ -4,7 +4,7 @@ A family's loaded model derives from `SavedModel` and from its own class, so tha
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,22 +19,23 @@ from robustboot._storage.record import Document, Record
 from robustboot._storage.stand_ins import Refit, stand_in
 from robustboot._types import Flags, Floats
 
+from .gaps import Gaps
 from .intervals import Links
 from .model import COVARIANCES, FittedModel
+from .plans import PlainRows, Plan
+from .saved_errors import Errors, Formula, PooledUnits, read_errors, write_errors
 
 ENGINES = {engine.name: engine for engine in (COMPILED, REFERENCE)}
 STATUSES = {status.name.lower(): status for status in Status}
 LINKS = {"identity": "-", "log": "+", "logit": "%"}
-FORMULAS = ("adjusted", "sandwich")
 SAME_ESTIMATE = 1e-3  # standard errors
 
 
-class Formula(NamedTuple):
-    """One kind of large-sample errors."""
-
-    root: Floats
-    errors: Floats
-    dof: Floats
+class Clustering(NamedTuple):
+    description: str
+    facts: dict[str, str]
+    drift: list[Floats]  # as `Gaps` has it, for its one partition
+    by_rows: Errors | None
 
 
 class Findings(NamedTuple):
@@ -50,7 +51,8 @@ class Findings(NamedTuple):
     refusal: ValueError | None
     why_no_errors: str | None
     undetermined: Flags
-    formulas: dict[str, Formula]  # none, if there are no errors
+    errors: Errors | None
+    clustering: Clustering | None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -99,9 +101,15 @@ class SavedModel(FittedModel):
         self.require_inference()
         return self.findings.undetermined
 
-    def formula(self, kind: str) -> Formula:
+    @property
+    def saved_errors(self) -> Errors:
         self.require_errors()
-        return self.findings.formulas["sandwich" if one_of("covariance", kind, COVARIANCES) == "sandwich" else "adjusted"]
+        assert self.findings.errors is not None
+        return self.findings.errors
+
+    def formula(self, kind: str) -> Formula:
+        is_sandwich = one_of("covariance", kind, COVARIANCES) == "sandwich"
+        return self.saved_errors.formulas["sandwich" if is_sandwich else "adjusted"]
 
     def root(self, kind: str) -> Floats:
         return self.formula(kind).root
@@ -109,18 +117,58 @@ class SavedModel(FittedModel):
     def dof(self, kind: str) -> Floats | float:
         return self.formula(kind).dof
 
+    # The independent units.
+
+    @lazy
+    def plan(self) -> Any:
+        errors, clustering = self.findings.errors, self.findings.clustering
+        known = {"description": clustering.description if clustering else "rows"}
+        dof = np.inf if errors is None else errors.pooled.max_dof
+        return stand_in(self.refit, "plan", draws_independent_rows=clustering is None, dof=dof, **known)
+
+    @lazy
+    def adjusted_plan(self) -> Any:
+        return PooledUnits(self.saved_errors.pooled)
+
+    def unit_facts(self) -> dict[str, str]:
+        return dict(self.findings.clustering.facts) if self.findings.clustering else {}
+
+    @lazy
+    def _gaps(self) -> Gaps:
+        return Gaps([self], None, [[self.findings.clustering.drift] if self.findings.clustering else []])
+
+    @lazy
+    def _under_rows(self) -> Any:
+        assert self.findings.clustering is not None
+        findings = self.findings._replace(errors=self.findings.clustering.by_rows, clustering=None)
+        return replace(self, findings=findings)
+
+    @property
+    def by_rows(self) -> Any:
+        return self if self.findings.clustering is None else self._under_rows
+
+    def under(self, plan: Plan) -> Any:
+        if plan is self.plan:
+            return self
+        return self.by_rows if isinstance(plan, PlainRows) else self.refit.model.under(plan)
+
 
 def has_errors(fit: FittedModel) -> bool:
     return fit.refusal() is None and fit.why_no_errors is None
 
 
+def _write_clustering(fit: FittedModel) -> Document:
+    return {
+        "description": fit.plan.description,
+        "facts": fit.unit_facts(),
+        "drift": [own for partition in fit._gaps.cluster_drift[0] for own in partition] if has_errors(fit) else [],
+        "errors_by_rows": write_errors(fit.by_rows) if has_errors(fit) else None,
+    }
+
+
 def write_model(fit: FittedModel) -> Document:
     """The part of a file that every family has."""
     refusal, links, k = fit.refusal(), fit.links, len(fit.params)
-    formulas = {
-        kind: {"root": fit.root(kind), "errors": fit.errors(kind), "dof": np.broadcast_to(fit.dof(kind), k)}
-        for kind in FORMULAS * has_errors(fit)
-    }
     return {
         "title": fit.title,
         "label": fit.label,
@@ -140,12 +188,19 @@ def write_model(fit: FittedModel) -> Document:
         "refusal": refusal and {"reason": str(refusal), "exact_fit": isinstance(refusal, ExactFitError)},
         "why_no_errors": fit.why_no_errors,
         "undetermined": np.ones(k, bool) if refusal else fit.undetermined,
-        "covariances": formulas or None,
+        "errors": write_errors(fit) if has_errors(fit) else None,
+        "clusters": None if fit.plan.draws_independent_rows else _write_clustering(fit),
     }
 
 
-def _read_formula(record: Record, k: int) -> Formula:
-    return Formula(record["root"].floats(k, None), record["errors"].floats(k), record["dof"].floats(k))
+def _read_facts(record: Record) -> dict[str, str]:
+    return {name: fact.text() for name, fact in record.entries().items()}
+
+
+def _read_clustering(record: Record, k: int, with_errors: bool) -> Clustering:
+    drift = [own.floats(None, k) for own in record["drift"].each(0, 64)]
+    by_rows = read_errors(record["errors_by_rows"], k) if with_errors else None
+    return Clustering(record["description"].text(), _read_facts(record["facts"]), drift, by_rows)
 
 
 def _read_refusal(record: Record) -> ValueError:
@@ -154,11 +209,11 @@ def _read_refusal(record: Record) -> ValueError:
 
 def _read_findings(record: Record, k: int) -> Findings:
     refusal, why_no_errors = record["refusal"].optional(_read_refusal), record["why_no_errors"].optional(Record.text)
-    kinds = FORMULAS if refusal is None and why_no_errors is None else ()
+    with_errors = refusal is None and why_no_errors is None
     return Findings(
         record["title"].text(),
         record["label"].text(),
-        {name: fact.text() for name, fact in record["facts"].entries().items()},
+        _read_facts(record["facts"]),
         record["notes"].texts(),
         Links.of("".join(LINKS[link.choice(LINKS)] for link in record["links"].each(k, k))),
         record["model_dof"].whole(0, record["n_counted"].whole(1) - 1),
@@ -166,7 +221,8 @@ def _read_findings(record: Record, k: int) -> Findings:
         refusal,
         why_no_errors,
         record["undetermined"].flags(k),
-        {kind: _read_formula(record["covariances"][kind], k) for kind in kinds},
+        read_errors(record["errors"], k) if with_errors else None,
+        record["clusters"].optional(lambda own: _read_clustering(own, k, with_errors)),
     )
 
 
@@ -188,11 +244,11 @@ class Loading:
 
     @property
     def has_errors(self) -> bool:
-        return bool(self.findings.formulas)
+        return self.findings.errors is not None
 
     def refit_by(self, solve: Callable[[], FittedModel]) -> None:
         """Say how the kept rows are fitted."""
-        formula = self.findings.formulas.get("sandwich")
+        formula = self.findings.errors and self.findings.errors.formulas["sandwich"]
         errors = np.zeros(len(self.names)) if formula is None else np.nan_to_num(formula.errors, nan=np.inf)
         self.refit.solve = CheckedSolve(solve, self.estimate[: len(errors)], errors)
 

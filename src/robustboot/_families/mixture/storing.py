@@ -32,7 +32,7 @@ class SavedDensity(SavedModel, FittedDensity):  # type: ignore[misc]
 
     def _moments(self, kind: str) -> Moments:
         formula = self.formula(kind)
-        return Moments(formula.errors, np.zeros(0), formula.dof)
+        return Moments(formula.errors, np.zeros(0), np.asarray(formula.dof))
 
     @lazy
     def adjusted_moments(self) -> Moments:

@@ -1,4 +1,4 @@
-"""A regression's recipe for new rows, whether of plain columns or of a formula, and its aliased columns."""
+"""A regression's recipe for new rows, whether of plain columns or of a formula, and what its columns leave open."""
 
 from typing import Any
 
@@ -8,6 +8,8 @@ from robustboot._inference.saved import Loading
 from robustboot._storage.record import Document, Record
 
 from ..aliasing import Aliases
+from ..estimability import Estimability
+from ..spec import Identification
 
 
 def write_recipe(recipe: Any, keep_rows: bool) -> Document:
@@ -36,3 +38,13 @@ def read_aliases(record: Record, p: int) -> Aliases:
     aliased = record["aliased"].flags(p)
     changes = record["changes"].floats(int(aliased.sum()), p)
     return Aliases(aliased, changes, record["centres"].floats(p), record["spreads"].floats(p))
+
+
+def write_estimability(estimability: Estimability) -> Document:
+    root, lone, silent, drift = estimability.identification
+    return {"root": root, "lone": lone, "silent": silent, "drift": drift}
+
+
+def read_estimability(record: Record, p: int) -> Estimability:
+    root, lone, silent = (record[key].floats(p, p) for key in ("root", "lone", "silent"))
+    return Estimability(Identification(root, lone, silent, record["drift"].floats(p)))

@@ -16,17 +16,19 @@ from robustboot._storage.record import Document, Record
 
 from ..aliasing import Aliases
 from ..calibration.calibrator import Calibrator
+from ..estimability import Estimability
 from ..linear import FittedLinear
 from ..models import Model
 from ..spread.solution import solve_with_spread
 from .calibration import read_calibrator, write_calibrator
-from .design import read_aliases, read_recipe, write_aliases, write_recipe
+from .design import read_aliases, read_estimability, read_recipe, write_aliases, write_estimability, write_recipe
 from .estimator import read_estimator, write_estimator
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SavedLinear(SavedModel, FittedLinear):  # type: ignore[misc]
     saved_aliases: Aliases | None
+    saved_estimability: Estimability | None  # None if there are no errors
     saved_calibrator: Calibrator | None  # None if the formula serves all
     saved_log_likelihood: float
 
@@ -37,6 +39,12 @@ class SavedLinear(SavedModel, FittedLinear):  # type: ignore[misc]
     @property
     def log_likelihood(self) -> float:
         return self.saved_log_likelihood
+
+    @lazy
+    def estimability(self) -> Estimability:
+        self.require_errors()
+        assert self.saved_estimability is not None
+        return self.saved_estimability
 
     @lazy
     def formula_serves_all(self) -> bool:
@@ -66,6 +74,7 @@ def write_linear(fit: FittedLinear, keep_rows: bool, var_weights: Any = None) ->
         "aliases": fit.aliases and write_aliases(fit.aliases),
         "objective": fit.solution.objective,
         "log_likelihood": fit.log_likelihood if fit.is_t else None,
+        "identification": write_estimability(fit.estimability) if has_errors(fit) else None,
         "calibration": write_calibrator(fit.calibrator) if calibrated else None,
     }
     if not keep_rows:
@@ -81,9 +90,9 @@ def _solve(
 
 
 def read_linear(
-    loading: Loading, solved: type[FittedLinear], location: bool, spread: SpreadDesign | str = "equal", **of_solution: Any
+    loading: Loading, solved: type[FittedLinear], location: bool, option: SpreadDesign | str = "equal", **of_solution: Any
 ) -> dict[str, Any]:
-    """The fields of a `SavedLinear`. `solved` and `spread` are for fitting any kept rows again."""
+    """The fields of a `SavedLinear`. `solved` and the spread's `option` are for fitting any kept rows again."""
     record, engine = loading.record, loading.engine
     recipe, intercept = read_recipe(record["design"], loading), record["intercept"].flag()
     p, response, seed = len(recipe.names), record["response"].text(), record["estimator"]["seed"].whole()
@@ -97,8 +106,8 @@ def read_linear(
     if (rows := loading.given_rows) is not None:
         x, y = record["rows"]["x"].finite(rows.n_kept, p - intercept), record["rows"]["y"].finite(rows.n_kept)
         design = DesignData(x, y, intercept, rows, recipe, response, aliases is not None)
-        loading.refit_by(partial(_solve, solved, engine, design, spread, model, seed))
-    fields = loading.fields(objective=record["objective"].number(), **of_solution)
+        loading.refit_by(partial(_solve, solved, engine, design, option, model, seed))
+    fields = loading.fields(objective=record["objective"].number(), **{"spread": None, **of_solution})
     log_likelihood = record["log_likelihood"].optional(Record.number)
     return fields | {
         "model": model,
@@ -108,6 +117,7 @@ def read_linear(
         "unclipped": None,
         "seed": seed,
         "saved_aliases": aliases,
+        "saved_estimability": read_estimability(record["identification"], p) if loading.has_errors else None,
         "saved_calibrator": record["calibration"].optional(lambda own: read_calibrator(own, fields["solution"], estimable)),
         "saved_log_likelihood": np.nan if log_likelihood is None else log_likelihood,
     }

@@ -13,11 +13,10 @@ from robustboot._storage.record import Document, Record
 from robustboot._storage.stand_ins import stand_in
 from robustboot._types import Floats
 
-from ..estimability import Estimability
 from ..fit import RegressionFit
 from ..fitted import FittedRegression
-from ..spec import Identification
 from ..spread.estimate import Spread
+from ..spread.noise import RelativeSpread
 from .linear import SavedLinear, read_linear, write_linear
 from .spread import read_curve, read_noise, write_curve, write_noise
 
@@ -27,24 +26,17 @@ class SavedRegression(SavedLinear, FittedRegression):  # type: ignore[misc]
     saved_r_squared: float
     saved_var_weights: Floats | None  # empty, if the fit had them and the file has no rows
     saved_spread: Spread | None
-    predicting: tuple[Estimability, PooledInfluence, Spread] | None  # None if there are no errors
-
-    def _for_intervals(self) -> tuple[Estimability, PooledInfluence, Spread]:
-        self.require_errors()
-        assert self.predicting is not None
-        return self.predicting
-
-    @lazy
-    def estimability(self) -> Estimability:
-        return self._for_intervals()[0]
+    saved_noise: Spread | None  # None if there are no errors
 
     @lazy
     def pooled_influence(self) -> PooledInfluence:
-        return self._for_intervals()[1]
+        return self.saved_errors.pooled
 
     @lazy
     def chosen_spread(self) -> Spread:
-        return self._for_intervals()[2]
+        self.require_errors()
+        assert self.saved_noise is not None
+        return self.saved_noise
 
     @property
     def spread_model(self) -> Spread | None:
@@ -63,14 +55,10 @@ class SavedRegression(SavedLinear, FittedRegression):  # type: ignore[misc]
         return self.refit.model.fitted_values
 
 
-def _write_predicting(fit: FittedRegression) -> Document:
-    (root, lone, silent, drift), pooled, chosen = fit.estimability.identification, fit.pooled_influence, fit.chosen_spread
+def _write_noise(fit: FittedRegression) -> Document:
+    chosen = fit.chosen_spread
     curve = None if chosen is fit.spread_model else write_curve(chosen.curve, False)
-    return {
-        "identification": {"root": root, "lone": lone, "silent": silent, "drift": drift},
-        "influence": {"root": pooled.root, "units": pooled.influential, "counts": pooled.counts, "others": pooled.n_others},
-        "noise": {"spread": curve, **write_noise(chosen.forecaster)},
-    }
+    return {"spread": curve, **write_noise(chosen.forecaster)}
 
 
 def _write(fit: FittedRegression, keep_rows: bool) -> Document:
@@ -80,45 +68,36 @@ def _write(fit: FittedRegression, keep_rows: bool) -> Document:
         "search": {"n_deterministic": n_starts, "runner_up": runner_up},
         "has_var_weights": fit.var_weights is not None,
         "spread": fit.spread_model and write_curve(fit.spread_model.curve, keep_rows),
-        "prediction": _write_predicting(fit) if has_errors(fit) else None,
+        "noise": _write_noise(fit) if has_errors(fit) else None,
     }
 
 
-def _read_estimability(record: Record, p: int) -> Estimability:
-    matrices = (record[key].floats(p, p) for key in ("root", "lone", "silent"))
-    return Estimability(Identification(*matrices, record["drift"].floats(p)))  # type: ignore[call-arg]
-
-
-def _read_influence(record: Record, p: int) -> PooledInfluence:
-    units = record["units"].floats(p, None)
-    counts = record["counts"].floats(units.shape[1])
-    return PooledInfluence(record["root"].floats(p, p), units, counts, record["others"].positive())
+def _spread(loading: Loading, attribute: str, curve: RelativeSpread, noise: Record | None) -> Spread:
+    known = {} if noise is None else {"forecaster": read_noise(noise, curve)}
+    spread: Spread = stand_in(loading.refit, attribute, curve=curve, model=curve.model, **known)
+    return spread
 
 
 def _read(loading: Loading) -> SavedRegression:
-    record, p, refit, given = loading.record, len(loading.names), loading.refit, loading.given_rows
+    record, p, given = loading.record, len(loading.names), loading.given_rows
     curve = record["spread"].optional(lambda own: read_curve(own, loading, p))
-    spread = curve and stand_in(refit, "spread_model", curve=curve, model=curve.model)
-    predicting = None
-    if loading.has_errors:
-        own, noise = record["prediction"], record["prediction"]["noise"]
-        if curve is not None and curve.terms.formula is None:  # spread="auto" has chosen already
-            chosen = spread = stand_in(
-                refit, "spread_model", curve=curve, model=curve.model, forecaster=read_noise(noise, curve)
-            )
-        else:
-            found = read_curve(noise["spread"], loading, p)
-            chosen = stand_in(refit, "chosen_spread", curve=found, model=found.model, forecaster=read_noise(noise, found))
-        predicting = _read_estimability(own["identification"], p), _read_influence(own["influence"], p), chosen
+    noise = record["noise"] if loading.has_errors else None
+    spread: Spread | None
+    chosen: Spread | None
+    if curve is not None and curve.terms.formula is None:  # spread="auto" has chosen already
+        spread = chosen = _spread(loading, "spread_model", curve, noise)
+    else:
+        spread = curve and _spread(loading, "spread_model", curve, None)
+        chosen = noise and _spread(loading, "chosen_spread", read_curve(noise["spread"], loading, p), noise)
     var_weights = (np.ones(0) if record["has_var_weights"].flag() else None) if given is None else given.precisions
     evidence = record["search"]["n_deterministic"].whole(), record["search"]["runner_up"].number()
     option = "equal" if curve is None else curve.terms.formula or "auto"
     return SavedRegression(
-        **read_linear(loading, FittedRegression, False, option, evidence=evidence),
+        **read_linear(loading, FittedRegression, False, option, evidence=evidence, spread=spread),
         saved_r_squared=record["r_squared"].number(),
         saved_var_weights=var_weights,
         saved_spread=spread,
-        predicting=predicting,
+        saved_noise=chosen,
     )
 
 
