@@ -1,6 +1,9 @@
 """Fits of every kind, and the answers that each must give again once it has been saved and loaded."""
 
+import json
 import warnings
+import zipfile
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -44,7 +47,9 @@ def _exact(data):
 
 
 FITS = {
-    "mm": lambda d: rb.mm_regression("y ~ bs(x, df=4) + C(g, contr.sum) * np.log(z)", d.assign(z=d.z.mask(d.index == 3))),
+    "mm": lambda d: rb.mm_regression(
+        "y ~ bs(x, df=4) + C(g, contr.sum) * np.log(z)", d.assign(z=d.z.mask(d.index == 3))
+    ),
     "mm_large": lambda d: rb.mm_regression("u ~ x + z", table(2000)),
     "ks2014": lambda d: rb.mm_regression("y ~ poly(z, 2) + g", d, loss="lqq", scale="design", rng=1),
     "s_auto_spread": lambda d: rb.s_regression("y ~ x + scale(z)", table(300), spread="auto"),
@@ -60,6 +65,7 @@ FITS = {
     "t_mixture": lambda d: rb.t_mixture(table(600)[["u", "z"]], 2, covariance="tied", rng=1),
     "equations": lambda d: rb.fit_equations(Cauchy(), d.y.to_numpy()),
 }
+WITH_ROWS = ("mm", "tau_spread_formula", "m_weights", "aliased", "m_location", "t_scatter")
 ATTRIBUTES = (
     "params n_rows n_dropped n_iter converged scale df log_likelihood tau_scale r_squared adjusted_r_squared exact_fit "
     "location scatter proportions means covariances bic icl missing_information collapsed objective"
@@ -67,11 +73,18 @@ ATTRIBUTES = (
 KINDS = ("calibrated", "adjusted", "sandwich")
 
 
-def answers(fit):
+def answers(fit, new):
     """By name: arrays of numbers, or text."""
-    new, found = new_rows(), {name: getattr(fit, name) for name in ATTRIBUTES.split() if hasattr(fit, name)}
+    found = {name: getattr(fit, name) for name in ATTRIBUTES.split() if hasattr(fit, name)}
     summary = fit.summary(0.9)
-    texts = type(fit).__name__, summary.title, fit.param_names, summary.facts, summary.notes, getattr(fit, "aliased", ())
+    texts = (
+        type(fit).__name__,
+        summary.title,
+        fit.param_names,
+        summary.facts,
+        summary.notes,
+        getattr(fit, "aliased", ()),
+    )
     found["text"] = repr([*texts, str(getattr(fit, "search", "")), list(getattr(fit, "blocks", ()))])
     if isinstance(fit, rb.MixtureFit):
         found |= {call.__name__: call(new) for call in (fit.predict, fit.predict_proba, fit.log_density)}
@@ -100,3 +113,22 @@ def assert_same_answers(found, expected, tolerance):
             own, values = np.asarray(found[name], float), np.asarray(values, float)
             floor = tolerance * np.abs(values[np.isfinite(values)]).max(initial=0) / 100
             np.testing.assert_allclose(own, values, tolerance, floor, err_msg=name)
+
+
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def rezip(path, contents, method=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, data in contents.items():
+            archive.writestr(name, data)
+
+
+@contextmanager
+def edited(path):
+    """A saved fit's document, which is written back with valid checksums."""
+    contents = members(path)
+    yield (document := json.loads(contents["fit.json"]))
+    rezip(path, contents | {"fit.json": json.dumps(document)})

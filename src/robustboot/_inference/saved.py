@@ -237,7 +237,11 @@ class Loading:
         self.findings = _read_findings(record, len(self.names))
         self.engine = ENGINES[record["engine"].choice(ENGINES)]
         n_given = record["n_given"].whole(1, MAX_ROWS)
-        sizes = {"n_given": n_given, "n_kept": record["n_used"].whole(1, n_given), "total": record["n_counted"].whole(1)}
+        sizes = {
+            "n_given": n_given,
+            "n_kept": record["n_used"].whole(1, n_given),
+            "total": record["n_counted"].whole(1),
+        }
         self.rows: UsedRows = stand_in(self.refit, "rows", **sizes)
         # As the user gave them, if the file kept them.
         self.given_rows = record["rows"].optional(lambda own: read_rows(own, self.rows))

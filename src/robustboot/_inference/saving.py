@@ -59,7 +59,10 @@ def load_fit(path: str | os.PathLike[str], trusted: bool, context: Mapping[str, 
     _require_path(path)
     if not isinstance(context, Mapping | None):
         raise TypeError(f"context must be a dict of names and what they stand for, not {type(context).__name__}")
-    trust, max_bytes = Trust(flag("trusted", trusted), context or {}), whole_number("max_bytes", max_bytes, 1, MAX_WHOLE)
+    trust, max_bytes = (
+        Trust(flag("trusted", trusted), context or {}),
+        whole_number("max_bytes", max_bytes, 1, MAX_WHOLE),
+    )
     try:
         record = unpack(read_archive(path, max_bytes), max_bytes)
         if (kind := record["kind"].text()) not in KINDS:

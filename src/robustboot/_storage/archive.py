@@ -88,7 +88,9 @@ def write_archive(path: str | os.PathLike[str], members: Members) -> None:
 
 def _check_size(size: int, max_bytes: int) -> None:
     if size > max_bytes:
-        raise ValueError(f"it would take {size:,} bytes, over the limit of {max_bytes:,}; if that is right, raise max_bytes")
+        raise ValueError(
+            f"it would take {size:,} bytes, over the limit of {max_bytes:,}; if that is right, raise max_bytes"
+        )
 
 
 @contextmanager

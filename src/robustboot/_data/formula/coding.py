@@ -14,7 +14,8 @@ from robustboot._data.design import INTERCEPT
 from robustboot._data.options import MAX_COLUMNS, check_size
 from robustboot._types import Floats
 
-from .factors import Evaluated, Factors as Factors, factors_of
+from .factors import Evaluated, factors_of
+from .factors import Factors as Factors
 from .products import Products, coded_products, level_codes, plain_products
 
 

@@ -67,7 +67,9 @@ def _read_code(record: Record, trust: Trust, branches: tuple[Tree, ...]) -> Code
         return Code(source, (), {}, branches=branches)
     if absent := [name for name in needs if name not in trust.context]:
         given = ", ".join(f"{name!r}: {name}" for name in absent)
-        raise ValueError(f"its formula uses {', '.join(absent)} from the program that fitted it; pass context={{{given}}}")
+        raise ValueError(
+            f"its formula uses {', '.join(absent)} from the program that fitted it; pass context={{{given}}}"
+        )
     scope = Scope({name: trust.context[name] for name in needs})
     for name, module in record["modules"].entries().items():
         scope[name] = trust.context[name] if name in trust.context else importlib.import_module(module.text())

@@ -46,10 +46,14 @@ def _checked_tree(evaluator: Evaluator, factor: Any) -> Tree:
             return tree
         some = evaluator.take(slice(None, None, 1 + len(evaluator.index) // N_CHECKED))
         with warnings.catch_warnings(action="ignore"):  # the fit has given them already
-            if not some.evaluate(factor).matches(some._replace(trees={factor.expr: tree}).evaluate(factor), slice(None)):
+            if not some.evaluate(factor).matches(
+                some._replace(trees={factor.expr: tree}).evaluate(factor), slice(None)
+            ):
                 raise ValueError("it gives other values each time")
     except (ValueError, TypeError, KeyError, NameError) as error:
-        raise ValueError(f"the term {factor.expr} cannot be saved ({error}); make it a column before the fit") from error
+        raise ValueError(
+            f"the term {factor.expr} cannot be saved ({error}); make it a column before the fit"
+        ) from error
     return tree
 
 
@@ -63,7 +67,11 @@ def write_formula(recipe: FormulaRecipe, keep_rows: bool) -> Document:
         factors[factor.expr] = {
             "value": write_tree(_checked_tree(evaluator, factor)),
             "row_wise": factor.expr not in recipe.needs_other_rows,
-            **({"width": products.widths[factor.expr]} if levels is None else {"levels": list(map(write_label, levels))}),
+            **(
+                {"width": products.widths[factor.expr]}
+                if levels is None
+                else {"levels": list(map(write_label, levels))}
+            ),
         }
     return {
         "names": coding.names,
@@ -86,7 +94,9 @@ def write_formula(recipe: FormulaRecipe, keep_rows: bool) -> Document:
 
 def _read_products(record: Record, factors: dict[str, Record], n_columns: int) -> Products:
     levels = {expr: read_labels(own["levels"]) for expr, own in factors.items() if own.has("levels")}
-    widths = {e: len(levels[e]) if e in levels else own["width"].whole(1, MAX_COLUMNS + 1) for e, own in factors.items()}
+    widths = {
+        e: len(levels[e]) if e in levels else own["width"].whole(1, MAX_COLUMNS + 1) for e, own in factors.items()
+    }
     record.require(all(widths.values()) and sum(widths.values()) <= 2 * MAX_PARTS, "of a limited number of levels")
 
     def part(own: Record) -> Part:

@@ -26,7 +26,8 @@ PARAMETERS = {
     **dict.fromkeys(("center", "scale", "standardize"), ("data",)),
     "bs": ("data", "df", "knots", "degree", "include_intercept", "lower_bound", "upper_bound", "extrapolation"),
     **dict.fromkeys(
-        ("cr", "cs", "cc"), ("data", "df", "knots", "lower_bound", "upper_bound", "constraints", "cyclic", "extrapolation")
+        ("cr", "cs", "cc"),
+        ("data", "df", "knots", "lower_bound", "upper_bound", "constraints", "cyclic", "extrapolation"),
     ),
     "poly": ("x", "degree", "raw"),
 }
@@ -75,7 +76,9 @@ class Translator:
             alpha, norms = (np.array([own[k] for k in sorted(own)]) for own in (state["alpha"], state["norms2"]))
             return Transform("poly", {"alpha": alpha, "norms": norms}, branches=branches)
         if name in ("center", "scale", "standardize"):
-            options = {key: float(own if state[key] is None else state[key]) for key, own in (("center", 0), ("scale", 1))}
+            options = {
+                key: float(own if state[key] is None else state[key]) for key, own in (("center", 0), ("scale", 1))
+            }
             return Transform("scale", options, branches=branches)
         options = {key: float(state[key]) for key in ("lower_bound", "upper_bound")}
         if name == "bs":

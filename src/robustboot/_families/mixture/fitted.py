@@ -183,7 +183,10 @@ class FittedDensity(FittedModel):
             return None
         from .calibration.intervals import DrawnCalibration
 
-        draws, n_directions = self.draws.values, N_DIRECTIONS if self.draws.doubtful and len(self.recipe.columns) > 1 else 1
+        draws, n_directions = (
+            self.draws.values,
+            N_DIRECTIONS if self.draws.doubtful and len(self.recipe.columns) > 1 else 1,
+        )
         if contrasts is None:
             formula, errors = self.interval_rule("adjusted"), self.errors("adjusted")
             return DrawnCalibration(Distribution(draws), self.links, formula, errors, n_directions)

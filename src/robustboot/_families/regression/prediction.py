@@ -41,7 +41,9 @@ def _noise_half_widths(fit: FittedRegression, new: Any, design: Floats, level: f
     from scipy.special import stdtrit
 
     def terms_of(spread: Spread) -> Floats:
-        return np.asarray(fit.rows.expand(spread.problem.terms.values) if new is None else spread.curve.terms.at(new, design))
+        return np.asarray(
+            fit.rows.expand(spread.problem.terms.values) if new is None else spread.curve.terms.at(new, design)
+        )
 
     # A t model's new response has its own tails, not the normal's.
     tails = 1 / fit.df if fit.is_t else 0

@@ -91,7 +91,9 @@ def pattern_terms(fit: FittedLinear, design: Floats) -> Terms:
     patterns += [_over_kept_rows(pattern, design, kept) for pattern in found if pattern.shape != Shape.LEVEL]
     if fit.model_dof - fit.intercept > 1:  # with one predictor, the fit is that predictor
         along = find_patterns(extended[counts > 0, p:], counts[counts > 0], Columns(("the fit",), None, False))
-        patterns += [pattern._replace(columns=[p]) for pattern in _with_few_knots(along) if pattern.shape == Shape.TREND]
+        patterns += [
+            pattern._replace(columns=[p]) for pattern in _with_few_knots(along) if pattern.shape == Shape.TREND
+        ]
     names = tuple(_name(pattern, (*fit.recipe.names, "the fit")) for pattern in patterns)
     return Terms(_evaluate(patterns, extended), names, [rows for _, rows in levels], patterns, fit.coefficients, None)
 

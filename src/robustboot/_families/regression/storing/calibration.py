@@ -73,5 +73,7 @@ def _read_curvature(record: Record, rank: int) -> Curvature:
 def read_calibrator(record: Record, solution: Any, estimable: Flags) -> Calibrator:
     rank = int(estimable.sum())
     curvature = _read_curvature(record["curvature"], rank), record["centres"].floats(len(estimable))
-    posteriors = (record[key].optional(lambda own: _read_posterior(own, rank)) for key in ("for_intervals", "for_tests"))
+    posteriors = (
+        record[key].optional(lambda own: _read_posterior(own, rank)) for key in ("for_intervals", "for_tests")
+    )
     return SavedCalibrator(solution, estimable, curvature, *posteriors)

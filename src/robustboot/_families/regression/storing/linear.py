@@ -90,7 +90,11 @@ def _solve(
 
 
 def read_linear(
-    loading: Loading, solved: type[FittedLinear], location: bool, option: SpreadDesign | str = "equal", **of_solution: Any
+    loading: Loading,
+    solved: type[FittedLinear],
+    location: bool,
+    option: SpreadDesign | str = "equal",
+    **of_solution: Any,
 ) -> dict[str, Any]:
     """The fields of a `SavedLinear`. `solved` and the spread's `option` are for fitting any kept rows again."""
     record, engine = loading.record, loading.engine
@@ -118,6 +122,8 @@ def read_linear(
         "seed": seed,
         "saved_aliases": aliases,
         "saved_estimability": read_estimability(record["identification"], p) if loading.has_errors else None,
-        "saved_calibrator": record["calibration"].optional(lambda own: read_calibrator(own, fields["solution"], estimable)),
+        "saved_calibrator": record["calibration"].optional(
+            lambda own: read_calibrator(own, fields["solution"], estimable)
+        ),
         "saved_log_likelihood": np.nan if log_likelihood is None else log_likelihood,
     }
