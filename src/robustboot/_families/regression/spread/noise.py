@@ -65,7 +65,7 @@ class Rivals(NamedTuple):
 
 
 class ObservedSizes(NamedTuple):
-    """How far out, in their own spreads, the residuals reach. The interval is not for outliers, so they are left out."""
+    """How far out the residuals reach, in their own spreads. The interval is not for outliers, so it omits them."""
 
     total: float  # the degrees of freedom of those residuals
     levels: Floats  # increasing; any level up to each one is served by the size beside it
