@@ -20,10 +20,12 @@ from robustboot._storage.stand_ins import Refit, stand_in
 from robustboot._types import Flags, Floats
 
 from .gaps import Gaps
+from .influence import Moments
 from .intervals import Links
+from .jackknife import Jackknifed
 from .model import COVARIANCES, FittedModel
 from .plans import PlainRows, Plan
-from .saved_errors import Errors, Formula, PooledUnits, read_errors, write_errors
+from .saved_errors import Errors, Formula, errors_of, read_errors, units_like, write_errors
 
 ENGINES = {engine.name: engine for engine in (COMPILED, REFERENCE)}
 STATUSES = {status.name.lower(): status for status in Status}
@@ -33,6 +35,7 @@ SAME_ESTIMATE = 1e-3  # standard errors
 
 class Clustering(NamedTuple):
     description: str
+    dof: float
     facts: dict[str, str]
     drift: list[Floats]  # as `Gaps` has it, for its one partition
     by_rows: Errors | None
@@ -117,18 +120,25 @@ class SavedModel(FittedModel):
     def dof(self, kind: str) -> Floats | float:
         return self.formula(kind).dof
 
+    def moments(self, kind: str) -> Moments:
+        formula = self.formula(kind)
+        return Moments(formula.errors, np.zeros(0), np.asarray(formula.dof))
+
+    @lazy
+    def adjusted_moments(self) -> Moments:
+        return self.moments("adjusted")
+
     # The independent units.
 
     @lazy
     def plan(self) -> Any:
-        errors, clustering = self.findings.errors, self.findings.clustering
-        known = {"description": clustering.description if clustering else "rows"}
-        dof = np.inf if errors is None else errors.pooled.max_dof
-        return stand_in(self.refit, "plan", draws_independent_rows=clustering is None, dof=dof, **known)
+        if (own := self.findings.clustering) is None:
+            return stand_in(self.refit, "plan", description="rows", dof=np.inf, draws_independent_rows=True)
+        return stand_in(self.refit, "plan", description=own.description, dof=own.dof, draws_independent_rows=False)
 
     @lazy
     def adjusted_plan(self) -> Any:
-        return PooledUnits(self.saved_errors.pooled)
+        return Jackknifed(self.plan, *units_like(self.saved_errors.pooled))
 
     def unit_facts(self) -> dict[str, str]:
         return dict(self.findings.clustering.facts) if self.findings.clustering else {}
@@ -157,12 +167,24 @@ def has_errors(fit: FittedModel) -> bool:
     return fit.refusal() is None and fit.why_no_errors is None
 
 
+def _write_errors(fit: FittedModel) -> Document | None:
+    if not has_errors(fit):
+        return None
+    return write_errors(fit.saved_errors if isinstance(fit, SavedModel) else errors_of(fit))
+
+
+def cluster_drift(fit: FittedModel) -> list[Floats]:
+    """What is left open as each cluster is left out. Empty if no one cluster decides anything."""
+    return [own for partition in fit._gaps.cluster_drift[0] for own in partition] if has_errors(fit) else []
+
+
 def _write_clustering(fit: FittedModel) -> Document:
     return {
         "description": fit.plan.description,
+        "dof": fit.plan.dof,
         "facts": fit.unit_facts(),
-        "drift": [own for partition in fit._gaps.cluster_drift[0] for own in partition] if has_errors(fit) else [],
-        "errors_by_rows": write_errors(fit.by_rows) if has_errors(fit) else None,
+        "drift": cluster_drift(fit),
+        "errors_by_rows": _write_errors(fit.by_rows),
     }
 
 
@@ -188,7 +210,7 @@ def write_model(fit: FittedModel) -> Document:
         "refusal": refusal and {"reason": str(refusal), "exact_fit": isinstance(refusal, ExactFitError)},
         "why_no_errors": fit.why_no_errors,
         "undetermined": np.ones(k, bool) if refusal else fit.undetermined,
-        "errors": write_errors(fit) if has_errors(fit) else None,
+        "errors": _write_errors(fit),
         "clusters": None if fit.plan.draws_independent_rows else _write_clustering(fit),
     }
 
@@ -197,10 +219,14 @@ def _read_facts(record: Record) -> dict[str, str]:
     return {name: fact.text() for name, fact in record.entries().items()}
 
 
+def read_drift(record: Record, k: int) -> list[Floats]:
+    return [own.floats(None, k) for own in record.each(0, 64)]
+
+
 def _read_clustering(record: Record, k: int, with_errors: bool) -> Clustering:
-    drift = [own.floats(None, k) for own in record["drift"].each(0, 64)]
+    facts, drift = _read_facts(record["facts"]), read_drift(record["drift"], k)
     by_rows = read_errors(record["errors_by_rows"], k) if with_errors else None
-    return Clustering(record["description"].text(), _read_facts(record["facts"]), drift, by_rows)
+    return Clustering(record["description"].text(), record["dof"].number(), facts, drift, by_rows)
 
 
 def _read_refusal(record: Record) -> ValueError:

@@ -1,6 +1,5 @@
 """What a file holds of a model's large-sample errors: under its own units, and under rows if those are clusters."""
 
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,6 @@ from robustboot._storage.record import Document, Record
 from robustboot._types import Floats
 
 from .model import FittedModel
-from .plans import InfluenceChunk
 from .prediction import N_INFLUENTIAL, PooledInfluence, PredictingModel, pool_influence
 
 KINDS = ("adjusted", "sandwich")
@@ -38,35 +36,25 @@ def _standardised(pooled: PooledInfluence, root: Floats) -> tuple[Floats, Floats
     return sizes * axes * lengths, (axes / lengths).T @ (np.nan_to_num(pooled.influential) / sizes)
 
 
-class PooledUnits(NamedTuple):
-    """In place of a plan that would pool the rows' influence. Only the degrees of freedom of contrasts read it."""
+def units_like(pooled: PooledInfluence) -> tuple[Floats, Floats]:
+    """The influence and the counts of the units that were kept, and of made-up ones in place of the others.
 
-    pooled: PooledInfluence
-
-    @property
-    def dof(self) -> float:
-        return self.pooled.max_dof
-
-    def pool(self, _: Iterable[InfluenceChunk]) -> Iterator[InfluenceChunk]:
-        """The influential units, and then made-up ones with the covariance and about the kurtosis of the others."""
-        pooled = self.pooled
-        if len(pooled.counts):
-            yield np.array(pooled.influential), pooled.counts
-        if pooled.n_others <= 1:
-            return
-        root, units = _standardised(pooled, pooled.root)
-        shares, axes = np.linalg.eigh(np.eye(len(units)) - units * pooled.counts @ units.T)
-        normals = np.random.default_rng(0).standard_normal((size := N_STAND_INS + 2 * len(units), len(units)))
-        count = pooled.n_others / 3 / size  # a normal's kurtosis is a third of that of a product of two
-        yield root @ (axes * np.sqrt(shares.clip(0) / count)) @ np.linalg.qr(normals)[0].T, np.full(size, count)
+    Those have the others' covariance and about their kurtosis. Only the degrees of freedom of tests read them.
+    """
+    if pooled.n_others <= 1:
+        return pooled.influential, pooled.counts
+    root, units = _standardised(pooled, pooled.root)
+    shares, axes = np.linalg.eigh(np.eye(len(units)) - units * pooled.counts @ units.T)
+    normals = np.random.default_rng(0).standard_normal((size := N_STAND_INS + 2 * len(units), len(units)))
+    count = pooled.n_others / 3 / size  # a normal's kurtosis is a third of that of a product of two
+    others = root @ (axes * np.sqrt(shares.clip(0) / count)) @ np.linalg.qr(normals)[0].T
+    return np.hstack([pooled.influential, others]), np.append(pooled.counts, np.full(size, count))
 
 
 def _pooled(fit: FittedModel) -> PooledInfluence:
-    if isinstance(plan := fit.adjusted_plan, PooledUnits):
-        return plan.pooled
     if isinstance(fit, PredictingModel):
         return fit.pooled_influence
-    pooled = pool_influence(fit, plan)
+    pooled = pool_influence(fit, fit.adjusted_plan)
     if pooled.n_others <= 4 * N_INFLUENTIAL:
         return pooled
     sizes = np.square(_standardised(pooled, fit.root("adjusted"))[1]).sum(axis=0)
@@ -75,11 +63,29 @@ def _pooled(fit: FittedModel) -> PooledInfluence:
     return pooled._replace(influential=pooled.influential[:, spared], counts=pooled.counts[spared], n_others=n_others)
 
 
-def write_errors(fit: FittedModel) -> Document:
-    pooled = _pooled(fit)
-    formulas = {kind: {"root": fit.root(kind), "errors": fit.errors(kind), "dof": fit.dof(kind)} for kind in KINDS}
-    units = {"influence": pooled.influential, "counts": pooled.counts, "others": pooled.n_others}
-    return formulas | {"units": units | {"max_dof": pooled.max_dof}}
+def errors_of(fit: FittedModel) -> Errors:
+    return Errors({kind: Formula(fit.root(kind), fit.errors(kind), fit.dof(kind)) for kind in KINDS}, _pooled(fit))
+
+
+def write_units(pooled: PooledInfluence) -> Document:
+    """But for their root."""
+    return {
+        "influence": pooled.influential,
+        "counts": pooled.counts,
+        "others": pooled.n_others,
+        "max_dof": pooled.max_dof,
+    }
+
+
+def read_units(record: Record, root: Floats) -> PooledInfluence:
+    influence = record["influence"].floats(len(root), None)
+    counts, n_others = record["counts"].floats(influence.shape[1]), record["others"].positive()
+    return PooledInfluence(root, influence, counts, n_others, record["max_dof"].number())
+
+
+def write_errors(errors: Errors) -> Document:
+    formulas = {kind: {"root": own.root, "errors": own.errors, "dof": own.dof} for kind, own in errors.formulas.items()}
+    return formulas | {"units": write_units(errors.pooled)}
 
 
 def read_errors(record: Record, k: int) -> Errors:
@@ -91,9 +97,4 @@ def read_errors(record: Record, k: int) -> Errors:
         kind: Formula(record[kind]["root"].floats(k, None), record[kind]["errors"].floats(k), dof)
         for kind, dof in dofs.items()
     }
-    units = record["units"]
-    influence = units["influence"].floats(k, None)
-    counts, n_others = units["counts"].floats(influence.shape[1]), units["others"].positive()
-    return Errors(
-        formulas, PooledInfluence(formulas["adjusted"].root, influence, counts, n_others, units["max_dof"].number())
-    )
+    return Errors(formulas, read_units(record["units"], formulas["adjusted"].root))

@@ -78,6 +78,12 @@ class Coding(NamedTuple):
     products: Products | None  # None if a factor has a coder of its own, as hashed() does
     spec: Any = None  # formulaic's, kept only then
 
+    def levels(self, expr: str) -> list[Any]:
+        """Of a categorical factor, in the order of its coding."""
+        if self.products is not None:
+            return self.products.levels[expr]
+        return list(self.spec.encoder_state[expr][1].get("categories", ()))
+
     def apply(self, factors: Factors, n_rows: int) -> Floats:
         if self.products is not None:
             return self.products.apply(factors, n_rows)

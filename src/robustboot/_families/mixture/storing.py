@@ -30,17 +30,9 @@ from .spec import MixtureSpec
 class SavedDensity(SavedModel, FittedDensity):  # type: ignore[misc]
     saved_draws: Draws | None  # None if the formula suffices
 
-    def _moments(self, kind: str) -> Moments:
-        formula = self.formula(kind)
-        return Moments(formula.errors, np.zeros(0), np.asarray(formula.dof))
-
-    @lazy
-    def adjusted_moments(self) -> Moments:
-        return self._moments("adjusted")
-
     @lazy
     def sandwich_moments(self) -> Moments:
-        return self._moments("sandwich")
+        return self.moments("sandwich")
 
     def covariance(self, kind: str) -> Floats:
         return FittedModel.covariance(self, kind)
@@ -75,7 +67,7 @@ class SavedMixture(SavedDensity, FittedMixture):  # type: ignore[misc]
 
 
 def write_density(fit: FittedDensity, keep_rows: bool) -> Document:
-    spec, draws = fit.spec, fit.draws if has_errors(fit) and not fit.formula_suffices else None
+    spec, draws = fit.spec, fit.by_rows.draws if has_errors(fit) and not fit.formula_suffices else None
     return {
         "estimator": {
             "n_components": spec.n_components,
