@@ -9,7 +9,7 @@ import numpy as np
 from robustboot._data.design import DesignData
 from robustboot._data.spread import SpreadDesign
 from robustboot._data.storing import write_rows
-from robustboot._inference.saved import Loading, SavedModel, has_errors
+from robustboot._inference.saved import Loading, SavedModel, cluster_drift, has_errors
 from robustboot._results import lazy
 from robustboot._solve.protocol import Engine
 from robustboot._storage.record import Document, Record
@@ -29,7 +29,8 @@ from .estimator import read_estimator, write_estimator
 class SavedLinear(SavedModel, FittedLinear):  # type: ignore[misc]
     saved_aliases: Aliases | None
     saved_estimability: Estimability | None  # None if there are no errors
-    saved_calibrator: Calibrator | None  # None if the formula serves all
+    saved_serves_all: bool
+    saved_calibrator: Calibrator | None  # None if nothing can need it
     saved_log_likelihood: float
 
     @property
@@ -49,7 +50,7 @@ class SavedLinear(SavedModel, FittedLinear):  # type: ignore[misc]
     @lazy
     def formula_serves_all(self) -> bool:
         self.require_errors()
-        return self.saved_calibrator is None
+        return self.saved_serves_all
 
     @lazy
     def calibrator(self) -> Calibrator:
@@ -65,7 +66,8 @@ class SavedLinear(SavedModel, FittedLinear):  # type: ignore[misc]
 
 
 def write_linear(fit: FittedLinear, keep_rows: bool, var_weights: Any = None) -> Document:
-    calibrated = has_errors(fit) and not fit.formula_serves_all
+    serves_all = not has_errors(fit) or bool(fit.formula_serves_all)
+    calibrated = not serves_all or cluster_drift(fit)
     document = {
         "estimator": write_estimator(fit.model, fit.seed),
         "design": write_recipe(fit.recipe, keep_rows),
@@ -75,6 +77,7 @@ def write_linear(fit: FittedLinear, keep_rows: bool, var_weights: Any = None) ->
         "objective": fit.solution.objective,
         "log_likelihood": fit.log_likelihood if fit.is_t else None,
         "identification": write_estimability(fit.estimability) if has_errors(fit) else None,
+        "formula_serves_all": serves_all,
         "calibration": write_calibrator(fit.calibrator) if calibrated else None,
     }
     if not keep_rows:
@@ -122,6 +125,7 @@ def read_linear(
         "seed": seed,
         "saved_aliases": aliases,
         "saved_estimability": read_estimability(record["identification"], p) if loading.has_errors else None,
+        "saved_serves_all": record["formula_serves_all"].flag(),
         "saved_calibrator": record["calibration"].optional(
             lambda own: read_calibrator(own, fields["solution"], estimable)
         ),
