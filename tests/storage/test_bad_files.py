@@ -139,6 +139,14 @@ def change(document, rng):
         holder[key] = json.loads(json.dumps(other[other_key] if kind < 0.5 else rng.choice(ODD_VALUES)))
 
 
+def with_odd_numbers(contents, rng):
+    arrays = bytearray(contents["arrays.bin"])
+    for _ in range(3):  # the small arrays, which say most, come first
+        number = rng.choice([0, -1, 5e-324, 1e308, float("nan"), float("inf")])
+        struct.pack_into("<d", arrays, 8 * int(rng.random() ** 4 * (len(arrays) // 8)), number)
+    return {"arrays.bin": arrays}
+
+
 def use(fit, new):
     repr(fit), repr(fit.summary()), fit.covariance()
     if isinstance(fit, rb.RegressionFit):
@@ -154,7 +162,8 @@ def test_a_fuzzed_document_gives_only_clean_errors(sample, path):
     contents, rng, new, n_refused = members(sample), random.Random(sample.stem), new_rows(), 0
     for _ in range(N_FUZZED):
         change(document := json.loads(contents["fit.json"]), rng)
-        rezip(path, contents | {"fit.json": json.dumps(document)})
+        changed = {"fit.json": json.dumps(document)} if rng.random() < 0.8 else with_odd_numbers(contents, rng)
+        rezip(path, contents | changed)
         try:
             fit = rb.load(path)
         except ValueError as error:
@@ -166,7 +175,7 @@ def test_a_fuzzed_document_gives_only_clean_errors(sample, path):
                 use(fit, new)
         except (ValueError, TypeError) as error:  # as for new rows that do not suit a fit
             assert isinstance(error, ValueError) or "new" in str(error)
-    assert n_refused > N_FUZZED / 4
+    assert n_refused > N_FUZZED / 6
 
 
 def test_a_failed_save_leaves_the_old_file_whole(path, monkeypatch):
