@@ -290,7 +290,8 @@ class Loading:
         return {"param_names": self.names, "engine": self.engine, "solution": solution, "rows": self.rows, **own}
 
 
-class CheckedSolve(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class CheckedSolve:
     """Residuals and replicates must belong to the saved estimate."""
 
     solve: Callable[[], FittedModel]

@@ -25,7 +25,8 @@ class StandIn:
     """For one attribute of a model. It has those of its own that the file gave, and asks the refit for any other."""
 
     def __init__(self, refit: Refit, attribute: str, /, **known: Any) -> None:
-        vars(self).update(known, _refit=refit, _attribute=attribute)
+        self._refit, self._attribute = refit, attribute
+        vars(self).update(known)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):  # pickle and NumPy probe for these

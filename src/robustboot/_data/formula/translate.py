@@ -16,7 +16,7 @@ from .factors import Evaluator, is_column
 from .transforms import CORRECTED
 from .trees import FUNCTIONS, Call, Code, Constant, Transform, Tree, Variable
 
-OPERATORS = {
+OPERATORS: dict[type, str] = {
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"},
     **{ast.BitAnd: "&", ast.BitOr: "|", ast.USub: "negative", ast.Invert: "not"},

@@ -13,7 +13,7 @@ from .flat import block_places
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SavedEquations(SavedModel, FittedEquations):  # type: ignore[misc]
+class SavedEquations(SavedModel, FittedEquations):
     pass
 
 

@@ -11,12 +11,12 @@ from .fit import FittedLocation, FittedScatter, LocationFit, ScatterFit
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SavedLocation(SavedLinear, FittedLocation):  # type: ignore[misc]
+class SavedLocation(SavedLinear, FittedLocation):
     pass
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SavedScatter(SavedDensity, FittedScatter):  # type: ignore[misc]
+class SavedScatter(SavedDensity, FittedScatter):
     pass
 
 

@@ -27,7 +27,7 @@ from .spec import MixtureSpec
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SavedDensity(SavedModel, FittedDensity):  # type: ignore[misc]
+class SavedDensity(SavedModel, FittedDensity):
     saved_draws: Draws | None  # None if the formula suffices
 
     @lazy
@@ -52,7 +52,7 @@ class SavedDensity(SavedModel, FittedDensity):  # type: ignore[misc]
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SavedMixture(SavedDensity, FittedMixture):  # type: ignore[misc]
+class SavedMixture(SavedDensity, FittedMixture):
     saved_icl: float
     saved_information: float
 

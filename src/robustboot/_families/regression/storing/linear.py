@@ -26,7 +26,7 @@ from .estimator import read_estimator, write_estimator
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SavedLinear(SavedModel, FittedLinear):  # type: ignore[misc]
+class SavedLinear(SavedModel, FittedLinear):
     saved_aliases: Aliases | None
     saved_estimability: Estimability | None  # None if there are no errors
     saved_serves_all: bool

@@ -22,7 +22,7 @@ from .spread import read_curve, read_noise, write_curve, write_noise
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class SavedRegression(SavedLinear, FittedRegression):  # type: ignore[misc]
+class SavedRegression(SavedLinear, FittedRegression):
     saved_r_squared: float
     saved_var_weights: Floats | None  # empty, if the fit had them and the file has no rows
     saved_spread: Spread | None
@@ -88,7 +88,9 @@ def _read(loading: Loading) -> SavedRegression:
         spread = chosen = _spread(loading, "spread_model", curve, noise)
     else:
         spread = curve and _spread(loading, "spread_model", curve, None)
-        chosen = noise and _spread(loading, "chosen_spread", read_curve(noise["spread"], loading, p), noise)
+        chosen = None
+        if noise is not None:
+            chosen = _spread(loading, "chosen_spread", read_curve(noise["spread"], loading, p), noise)
     var_weights = (np.ones(0) if record["has_var_weights"].flag() else None) if given is None else given.precisions
     evidence = record["search"]["n_deterministic"].whole(), record["search"]["runner_up"].number()
     option = "equal" if curve is None else curve.terms.formula or "auto"

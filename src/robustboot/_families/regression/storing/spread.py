@@ -64,7 +64,7 @@ def write_curve(curve: RelativeSpread, keep_rows: bool) -> Document:
 
 
 def _count(terms: Terms) -> int:
-    return terms.values.shape[1]
+    return int(terms.values.shape[1])
 
 
 def read_curve(record: Record, loading: Loading, p: int) -> RelativeSpread:
