@@ -15,6 +15,7 @@ from saved_fits import edited, new_rows, table
 import robustboot as rb
 
 CUT, KNOTS, NAMES = 1.5, [-1, 0.5], {"a": 1.0, "b": 4.0, "c": 2.0}
+START = pd.Timestamp("2020-01-01")
 
 
 def softplus(x):
@@ -33,7 +34,7 @@ def path(tmp_path, monkeypatch):
 
 
 def with_odd_names(data):
-    return data.assign(**{"a b": data.z, "class": data.w})
+    return data.assign(**{"a b": data.z, "class": data.w, "day": START + pd.to_timedelta(data.z * 99, "D")})
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,7 @@ def with_odd_names(data):
         "C(g, contr.helmert) * C(k, contr.poly) + x",
         "C(g, Treatment('b'), levels=['c', 'b', 'a']):x + C(k, {'odd': [-1, 1, -1, 1]})",
         "`a b` + scale(`a b` ** 2) + np.log(Q('class'))",
+        "I((day - START) / np.timedelta64(1, 'D')) + I(day > '2020-07-01')",
     ],
 )
 def test_listed_transforms_need_no_trust_and_compile_nothing(right, path, monkeypatch):
@@ -166,6 +168,8 @@ def nested(depth):
         ({"call": "abs", "of": [{"transform": "powers", "of": [X], "degree": 9}]}, "a whole factor"),
         ({"call": "+", "of": [X, {"constant": "a" * 2000}]}, "under 1000 characters"),
         ({"call": "abs", "of": [{"python": "z", "of": [], "names": [], "modules": {}, "needs": []}]}, "trusted=True"),
+        ({"transform": "powers", "of": [X], "degree": 999}, "of its own width"),
+        ({"call": "+", "of": [X, {"constant": {"tuple": [1, 2]}}]}, "a single value"),
         ({"column": "absent"}, "all that are used"),
         (nested(70), "nested under 64"),
     ],

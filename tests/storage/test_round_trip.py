@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
@@ -91,6 +92,17 @@ def test_other_families_keep_their_rows_too(name, tmp_path):
         with pytest.raises(ValueError, match="keep_rows=True"):
             get(without)
         assert_allclose(get(with_rows), get(fit), 1e-6)
+
+
+def test_a_fit_with_its_rows_goes_to_an_executor(tmp_path):
+    class Pickling(ThreadPoolExecutor):
+        def submit(self, task):
+            return super().submit(pickle.loads(pickle.dumps(task)))
+
+    loaded = reloaded(fitted("tau_spread_formula"), tmp_path, keep_rows=True)
+    with Pickling(1) as executor:
+        remote = loaded.bootstrap(40, rng=0, executor=executor)
+    assert_array_equal(remote.replicates, loaded.bootstrap(40, rng=0).replicates)
 
 
 def test_rows_that_lead_to_another_estimate_are_not_passed_off_as_its_own(tmp_path):

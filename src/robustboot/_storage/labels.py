@@ -11,7 +11,7 @@ import numpy as np
 
 from robustboot._errors import import_extra
 
-from .record import Record
+from .record import Arrays, Record
 
 MAX_DEPTH = 4  # of tuples within tuples
 
@@ -88,3 +88,8 @@ def read_label(record: Record, depth: int = 0) -> Any:
 
 def read_labels(record: Record) -> list[Any]:
     return [read_label(entry) for entry in record.each()]
+
+
+def as_stored(label: Any) -> Any:
+    """As a file would give it back."""
+    return read_label(Record(write_label(label), Arrays(b"", 0)))

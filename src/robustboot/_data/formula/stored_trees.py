@@ -84,6 +84,7 @@ def _read_node(record: Record, trust: Trust, depth: int, alone: bool) -> Tree:
     if record.has("constant"):
         value = read_label(record["constant"])
         record.require(not isinstance(value, str | bytes) or len(value) <= MAX_TEXT, f"under {MAX_TEXT} characters")
+        record.require(alone or not isinstance(value, tuple), "a single value")
         return Constant(value)
     is_code = record.has("python")
     branches = tuple(_read_node(own, trust, depth + 1, is_code) for own in record["of"].each(0, MAX_NODES))

@@ -1,7 +1,6 @@
 """A formula's recipe in a file: its variables, its factors, and how those make the columns of the design."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +22,7 @@ from .recipe import FormulaRecipe
 from .stored_trees import read_tree, write_tree
 from .stored_variables import read_stored_variable, write_variable
 from .translate import tree_of
-from .trees import Tree, Variable
+from .trees import Transform, Tree, Variable
 
 MAX_PARTS = 4 * MAX_COLUMNS  # of any one kind: variables, factors, terms or products
 N_CHECKED = 1000  # rows
@@ -45,11 +44,9 @@ def _checked_tree(evaluator: Evaluator, factor: Any) -> Tree:
         if evaluator.trees is not None or isinstance(tree, Variable):
             return tree
         some = evaluator.take(slice(None, None, 1 + len(evaluator.index) // N_CHECKED))
-        with warnings.catch_warnings(action="ignore"):  # the fit has given them already
-            if not some.evaluate(factor).matches(
-                some._replace(trees={factor.expr: tree}).evaluate(factor), slice(None)
-            ):
-                raise ValueError("it gives other values each time")
+        from_tree = some._replace(trees={factor.expr: tree}).evaluate(factor)
+        if not some.evaluate(factor).matches(from_tree, slice(None)):
+            raise ValueError("it gives other values each time")
     except (ValueError, TypeError, KeyError, NameError) as error:
         raise ValueError(
             f"the term {factor.expr} cannot be saved ({error}); make it a column before the fit"
@@ -138,6 +135,10 @@ def read_formula(record: Record, trust: Trust, rows: UsedRows, has_rows: bool) -
     record["variables"].require(all(tree.columns() <= variables.keys() for tree in trees.values()), "all that are used")
     terms, columns = _read_terms(record["terms"], trees, len(names))
     products, index = _read_products(record["products"], factors, len(names)), pd.RangeIndex(0)
+    for expr, tree in trees.items():  # so that the limit on all the widths is one on the work
+        factors[expr].require(
+            not isinstance(tree, Transform) or tree.width == products.widths[expr], "of its own width"
+        )
     if has_rows:
         rows = UsedRows(rows.n_given, read_positions(record["used"], rows.n_given), rows.labels, None, None)
         index = pd.RangeIndex(rows.n_given) if rows.labels is None else rows.labels

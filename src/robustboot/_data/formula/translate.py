@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from formulaic.utils.code import format_expr, sanitize_variable_names
 
-from robustboot._storage.labels import write_label
+from robustboot._storage.labels import as_stored
 
 from .expressions import Scope
 from .factors import Evaluator, is_column
@@ -152,13 +152,14 @@ class Translator:
 
 
 def _is_one_plain_column(tree: Tree) -> bool:
+    if isinstance(tree, Constant):
+        return not isinstance(tree.value, tuple)
     return not isinstance(tree, Code) and not (isinstance(tree, Transform) and tree.function != "scale")
 
 
 def _constant(value: Any) -> Constant | None:
     with suppress(ValueError):
-        write_label(value)
-        return Constant(value)
+        return Constant(as_stored(value))
     return None
 
 

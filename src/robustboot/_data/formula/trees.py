@@ -3,6 +3,7 @@
 Such a tree is walked, and never compiled. Only a `Code` node is Python, and only a trusted file may have one.
 """
 
+import datetime
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -57,6 +58,12 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
 }
 # The others take no text or objects, which can be multiplied or formatted to any size.
 TAKE_LABELS = {*COMPARISONS, "+", "where", "C"}
+
+
+def _is_quantity(value: Any) -> bool:
+    if isinstance(value, datetime.date | datetime.timedelta):
+        return True
+    return (value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype).kind in "biufmM"
 
 
 def _polynomial(x: Any, alpha: Floats, norms: Floats) -> Any:
@@ -121,9 +128,8 @@ class Call(Tree):
 
     def run(self, inputs: dict[str, Any]) -> Any:
         values = [branch.run(inputs) for branch in self.branches]
-        kinds = {(value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype).kind for value in values}
-        if self.function not in TAKE_LABELS and not kinds <= set("biufmM"):
-            raise TypeError(f"{self.function} takes only numbers")
+        if self.function not in TAKE_LABELS and not all(map(_is_quantity, values)):
+            raise TypeError(f"{self.function} takes only numbers and times")
         return FUNCTIONS[self.function][0](*values)
 
     def sides(self) -> list[Tree]:
@@ -137,6 +143,18 @@ class Transform(Tree):
 
     def run(self, inputs: dict[str, Any]) -> Any:
         return TRANSFORMS[self.function](self.branches[0].run(inputs), **self.options)
+
+    @property
+    def width(self) -> int:
+        """The columns that it gives."""
+        match self.function, self.options:
+            case "bs", {"knots": knots, "degree": degree, "include_intercept": intercept}:
+                return int(len(knots) + degree + intercept)
+            case "cr" | "cc", {"knots": knots, "constraints": constraints}:
+                return len(knots) + 1 + (self.function == "cr") - (0 if constraints is None else len(constraints))
+            case "poly", {"alpha": alpha}:
+                return len(alpha)
+        return int(self.options.get("degree", 1))
 
 
 @dataclass(frozen=True, eq=False)

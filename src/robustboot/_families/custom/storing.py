@@ -20,13 +20,16 @@ class SavedEquations(SavedModel, FittedEquations):
 def _write(fit: FittedEquations, keep_rows: bool) -> Document:
     if keep_rows:
         raise ValueError("a file cannot hold the model's code, so the rows would be of no use; save without keep_rows")
-    shapes = {name: shape for name, (_, shape) in fit.flat.places.items()}
-    return {"blocks": shapes, "objective": fit.objectives().get("objective")}
+    blocks = [{"name": name, "shape": shape} for name, (_, shape) in fit.flat.places.items()]
+    return {"blocks": blocks, "objective": fit.objectives().get("objective")}
 
 
 def _read(loading: Loading) -> SavedEquations:
     record, k = loading.record, len(loading.names)
-    shapes = {name: tuple(n.whole(1, k) for n in own.each(0, 32)) for name, own in record["blocks"].entries().items()}
+    shapes = {
+        own["name"].text(): tuple(length.whole(1, k) for length in own["shape"].each(0, 32))
+        for own in record["blocks"].each()
+    }
     record["blocks"].require(sum(map(math.prod, shapes.values())) == k, f"of {k} parameters in all")
     objective = record["objective"].optional(lambda own: own.number())
     loading.refit.advice = "a file cannot hold the model's code either, so call fit_equations again"
