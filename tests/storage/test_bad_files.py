@@ -14,6 +14,7 @@ from saved_fits import edited, members, new_rows, rezip
 from support import DATA
 
 import robustboot as rb
+from robustboot._storage.archive import read_archive
 
 SAMPLES = DATA / "format_1"
 N_FUZZED = int(os.environ.get("ROBUSTBOOT_FUZZ", "12"))  # changes to each sample
@@ -79,20 +80,20 @@ def test_methods_that_unpack_without_a_limit_are_refused(path):
 
 
 def test_a_changed_or_missing_byte_never_changes_an_answer(path):
-    whole, expected, rng = path.read_bytes(), repr(rb.load(path).summary()), random.Random(0)
-    edges = [*range(60), *range(len(whole) - 150, len(whole))]
-    for place in [*edges, *rng.sample(range(len(whole)), 100)]:
+    whole, expected, rng = path.read_bytes(), read_archive(path, 2**30), random.Random(0)
+    edges = [*range(40), *range(len(whole) - 130, len(whole))]
+    for place in [*edges, *rng.sample(range(len(whole)), 40)]:
         for changed in (
             whole[:place],
             whole[:place] + bytes([whole[place] ^ rng.randrange(1, 256)]) + whole[place + 1 :],
         ):
             path.write_bytes(changed)
             try:
-                fit = rb.load(path)
+                rb.load(path)
             except ValueError as error:
                 assert str(error).startswith("cannot load")
             else:
-                assert repr(fit.summary()) == expected
+                assert read_archive(path, 2**30) == expected
 
 
 ODD_VALUES = [

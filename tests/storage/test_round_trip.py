@@ -105,6 +105,18 @@ def test_a_fit_with_its_rows_goes_to_an_executor(tmp_path):
     assert_array_equal(remote.replicates, loaded.bootstrap(40, rng=0).replicates)
 
 
+def test_of_two_equal_minima_the_saved_one_is_found_again(tmp_path):
+    """The fit follows either row of the last level, and has no error by which to tell them apart."""
+    X, y = contaminated(30, 2, share=0)
+    X, y[-2:] = np.column_stack([X, np.arange(30) >= 28]), (-50, 50)
+    fits = [rb.mm_regression(X, y, rng=seed) for seed in range(12)]
+    fit = next(fit for fit in fits if fit.params[2] * fits[0].params[2] < 0)
+    fit.save(tmp_path / "fit", keep_rows=True)
+    with edited(tmp_path / "fit") as document:
+        document["estimator"]["seed"] = fits[0]._fitted.seed
+    assert_allclose(rb.load(tmp_path / "fit").residuals, fit.residuals, atol=1e-6)
+
+
 def test_rows_that_lead_to_another_estimate_are_not_passed_off_as_its_own(tmp_path):
     fit = reloaded(fitted("ks2014"), tmp_path, keep_rows=True)
     with edited(tmp_path / "fit.rbfit") as document:

@@ -31,6 +31,7 @@ ENGINES = {engine.name: engine for engine in (COMPILED, REFERENCE)}
 STATUSES = {status.name.lower(): status for status in Status}
 LINKS = {"identity": "-", "log": "+", "logit": "%"}
 SAME_ESTIMATE = 1e-3  # standard errors
+N_SEEDS = 32
 
 
 class Clustering(NamedTuple):
@@ -276,11 +277,11 @@ class Loading:
     def has_errors(self) -> bool:
         return self.findings.errors is not None
 
-    def refit_by(self, solve: Callable[[], FittedModel]) -> None:
-        """Say how the kept rows are fitted."""
+    def refit_by(self, solve: Callable[[int], FittedModel], seed: int) -> None:
+        """Say how the kept rows are fitted, given a seed for the search."""
         formula = self.findings.errors and self.findings.errors.formulas["sandwich"]
-        errors = np.zeros(len(self.names)) if formula is None else np.nan_to_num(formula.errors, nan=np.inf)
-        self.refit.solve = CheckedSolve(solve, self.estimate[: len(errors)], errors)
+        errors = np.zeros(len(self.names)) if formula is None else np.nan_to_num(formula.errors)
+        self.refit.solve = CheckedSolve(solve, seed, self.estimate[: len(errors)], errors)
 
     def fields(self, **of_solution: Any) -> dict[str, Any]:
         """Those of a `SavedModel`. The arguments are what else the file knows of the solution."""
@@ -294,17 +295,24 @@ class Loading:
 class CheckedSolve:
     """Residuals and replicates must belong to the saved estimate."""
 
-    solve: Callable[[], FittedModel]
+    solve: Callable[[int], FittedModel]
+    seed: int
     params: Floats
     errors: Floats
 
-    def __call__(self) -> FittedModel:
-        fit, saved = self.solve(), self.params
-        own, rounding = fit.estimate[: len(saved)], 1e-9 * np.abs(np.nan_to_num(saved, posinf=0)).max()
+    def _is_saved(self, params: Floats) -> bool:
+        sizes = np.abs(np.nan_to_num(self.params, posinf=0))
         with np.errstate(invalid="ignore"):  # an infinite df
-            if len(own) != len(saved) or (np.abs(own - saved) > SAME_ESTIMATE * self.errors + rounding).any():
-                raise ValueError(
-                    "this needs the saved rows to be fitted again, and that led to another estimate than the saved "
-                    "one. The data may have several minima; fit them anew"
-                )
-        return fit
+            gaps = np.abs(params - self.params)
+        return not (gaps > SAME_ESTIMATE * self.errors + 1e-7 * sizes + 1e-12 * sizes.max()).any()
+
+    def __call__(self) -> FittedModel:
+        """Among equally good minima the search and rounding choose, so other seeds may find the saved one."""
+        for seed in range(self.seed, self.seed + N_SEEDS):
+            fit = self.solve(seed)
+            if len(fit.params) == len(self.params) and self._is_saved(fit.estimate[: len(self.params)]):
+                return fit
+        raise ValueError(
+            "this needs the saved rows to be fitted again, and that led to another estimate than the saved one. The "
+            "data may have several minima; fit them anew"
+        )

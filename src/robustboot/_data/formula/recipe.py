@@ -12,7 +12,7 @@ from robustboot._results import Result, lazy
 from robustboot._types import Floats
 
 from .coding import Coding, code, keep_rows, term_name
-from .factors import Evaluator, factors_of, is_column
+from .factors import Evaluator, Factors, factors_of, is_column
 from .variables import holds_numbers, like, read_variables
 
 
@@ -70,12 +70,18 @@ class FormulaRecipe(Result):
         terms = [set(factors) for factors in self.factors.values()]
         return all(term - {factor} in terms for term in terms for factor in term & self.categorical)
 
+    def _used_factors(self) -> Factors:
+        rows = self.rows.positions()
+        return keep_rows({f.expr: self.evaluator.evaluate(f) for f in factors_of(self.coding.terms)}, rows)
+
+    def design(self) -> Floats:
+        """Of the rows used."""
+        return self.coding.apply(self._used_factors(), self.rows.n_kept)
+
     def spans(self) -> dict[str, Floats] | None:
         if self.is_hierarchical:
             return None
-        rows = self.rows.positions()
-        factors = {factor.expr: self.evaluator.evaluate(factor) for factor in factors_of(self.coding.terms)}
-        coding, design = code(self.coding.terms, keep_rows(factors, rows), len(rows), full_rank=False)
+        coding, design = code(self.coding.terms, self._used_factors(), self.rows.n_kept, full_rank=False)
         return {term: design[:, columns] for term, columns in coding.columns.items()}
 
     @lazy

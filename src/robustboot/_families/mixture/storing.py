@@ -111,7 +111,7 @@ def read_density(loading: Loading, saved: type[Saved], solved: type[FittedDensit
     x = stand_in(loading.refit, "x")
     if (rows := loading.given_rows) is not None:
         x = record["rows"]["x"].finite(rows.n_kept, d)
-        loading.refit_by(partial(solve_mixture, solved, loading.engine, Points(x, rows, recipe), spec, seed, 1))
+        loading.refit_by(partial(solve_mixture, solved, loading.engine, Points(x, rows, recipe), spec, workers=1), seed)
     return saved(
         **loading.fields(log_likelihood=record["log_likelihood"].number()),
         spec=spec,

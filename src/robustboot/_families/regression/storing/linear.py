@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robustboot._data.design import DesignData
+from robustboot._data.design import Columns, DesignData
 from robustboot._data.spread import SpreadDesign
 from robustboot._data.storing import write_rows
 from robustboot._inference.saved import Loading, SavedModel, cluster_drift, has_errors
@@ -83,7 +83,10 @@ def write_linear(fit: FittedLinear, keep_rows: bool, var_weights: Any = None) ->
     if not keep_rows:
         return document
     data = fit.data()
-    return document | {"rows": write_rows(fit.rows, var_weights) | {"x": data[:, fit.intercept : -1], "y": data[:, -1]}}
+    # The engine gives its data back only to rounding, which can tip a tie between two minima.
+    recipe: Any = fit.recipe
+    x = data[:, :-1] if isinstance(recipe, Columns) else recipe.design()
+    return document | {"rows": write_rows(fit.rows, var_weights) | {"x": x[:, fit.intercept :], "y": data[:, -1]}}
 
 
 def _solve(
@@ -113,7 +116,7 @@ def read_linear(
     if (rows := loading.given_rows) is not None:
         x, y = record["rows"]["x"].finite(rows.n_kept, p - intercept), record["rows"]["y"].finite(rows.n_kept)
         design = DesignData(x, y, intercept, rows, recipe, response, aliases is not None)
-        loading.refit_by(partial(_solve, solved, engine, design, option, model, seed))
+        loading.refit_by(partial(_solve, solved, engine, design, option, model), seed)
     fields = loading.fields(objective=record["objective"].number(), **{"spread": None, **of_solution})
     log_likelihood = record["log_likelihood"].optional(Record.number)
     return fields | {
