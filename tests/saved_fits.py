@@ -93,7 +93,13 @@ def answers(fit, new):
     if found.get("exact_fit"):
         return found
     found["standard_error"] = fit.standard_error
+    if "g[T.b]" in fit.param_names:
+        found |= {"means": fit.marginal_means("g")["upper"], "pairs": fit.compare("g")["p-value"]}
     for kind in KINDS:
+        if fit.n_rows < 256:  # beyond which their degrees of freedom are approximate
+            matrix = np.eye(len(fit.params))[-2:]
+            found[f"contrast {kind}"] = fit.contrast(matrix.sum(axis=0), covariance=kind)["upper"]
+            found[f"test {kind}"] = fit.test(matrix, null=0.1, covariance=kind)
         found[f"covariance {kind}"] = fit.covariance(kind)
         found[f"conf_int {kind}"] = fit.conf_int(0.937, covariance=kind)
         found[f"p_values {kind}"] = fit.p_values(0.3, covariance=kind)

@@ -18,7 +18,7 @@ from .variables import holds_numbers
 def _codings(recipe: FormulaRecipe, name: str) -> list[list[Any]]:
     """The levels of each categorical factor that reads this variable."""
     return [
-        list(recipe.coding.spec.encoder_state[factor.expr][1]["categories"])
+        recipe.coding.levels(factor.expr)
         for factor in factors_of(recipe.coding.terms)
         if factor.expr in recipe.categorical and name in recipe.evaluator.inputs(factor)
     ]

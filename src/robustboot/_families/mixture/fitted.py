@@ -190,7 +190,7 @@ class FittedDensity(FittedModel):
         if contrasts is None:
             formula, errors = self.interval_rule("adjusted"), self.errors("adjusted")
             return DrawnCalibration(Distribution(draws), self.links, formula, errors, n_directions)
-        moments, links = measure([self], contrasts, self.plan, adjusted=True), self.links.through(contrasts)
+        moments, links = measure([self], contrasts, self.adjusted_plan, adjusted=True), self.links.through(contrasts)
         errors = np.where(self.lacks_error(contrasts), np.nan, moments.error)
         formula = student(contrasts @ np.nan_to_num(self.params, posinf=0), errors, moments.dof, links)
         return DrawnCalibration(Distribution(draws @ contrasts.T), links, formula, errors, n_directions)

@@ -30,7 +30,12 @@ def _write_posterior(posterior: Posterior | None) -> Document | None:
     if posterior is None:
         return None
     draws = {"means": posterior.draws.means, "roots": posterior.draws.roots, "spreads": posterior.draws.spreads}
-    return draws | {"basis": posterior.basis, "lone": posterior.lone, "dof": posterior.dof}
+    return draws | {
+        "basis": posterior.basis,
+        "lone": posterior.lone,
+        "dof": posterior.dof,
+        "unevenness": posterior.unevenness,
+    }
 
 
 def _read_posterior(record: Record, rank: int) -> Posterior:
@@ -39,7 +44,7 @@ def _read_posterior(record: Record, rank: int) -> Posterior:
     spreads = record["spreads"].floats(len(means))
     draws = Draws(means, record["roots"].floats(len(means), rank, rank), spreads, spreads[:0])
     basis, lone = record["basis"].floats(rank, rank), record["lone"].floats(None, rank)
-    return Posterior(draws, basis, lone, record["dof"].whole(1))
+    return Posterior(draws, basis, lone, record["dof"].whole(1), record["unevenness"].number())
 
 
 def write_calibrator(calibrator: Calibrator) -> Document:
@@ -48,7 +53,6 @@ def write_calibrator(calibrator: Calibrator) -> Document:
         "centres": centres,
         "curvature": {
             "rows": curvature.rows,
-            "leverages": curvature.leverages,
             "inverse": curvature.inverse,
             "units": curvature.units,
             "min_rows": curvature.min_rows,
@@ -59,11 +63,8 @@ def write_calibrator(calibrator: Calibrator) -> Document:
 
 
 def _read_curvature(record: Record, rank: int) -> Curvature:
-    rows = record["rows"].floats(None, rank)
-    record["rows"].require(len(rows), "at least one row")
     return Curvature(
-        rows,
-        record["leverages"].floats(len(rows)),
+        record["rows"].floats(None, rank),
         record["inverse"].floats(rank, rank),
         record["units"].floats(rank),
         record["min_rows"].number(),

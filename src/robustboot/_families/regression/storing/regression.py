@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from robustboot._data.predictors import Predictors
+from robustboot._data.stored_predictors import read_predictors, write_predictors
 from robustboot._inference.prediction import PooledInfluence
 from robustboot._inference.saved import Loading, has_errors
 from robustboot._inference.saving import Storage
@@ -27,6 +29,11 @@ class SavedRegression(SavedLinear, FittedRegression):
     saved_var_weights: Floats | None  # empty, if the fit had them and the file has no rows
     saved_spread: Spread | None
     saved_noise: Spread | None  # None if there are no errors
+    saved_predictors: Predictors
+
+    @lazy
+    def predictors(self) -> Predictors:
+        return self.saved_predictors
 
     @lazy
     def pooled_influence(self) -> PooledInfluence:
@@ -64,6 +71,7 @@ def _write_noise(fit: FittedRegression) -> Document:
 def _write(fit: FittedRegression, keep_rows: bool) -> Document:
     n_starts, runner_up = fit.solution.evidence
     return write_linear(fit, keep_rows, fit.var_weights) | {
+        "predictors": write_predictors(fit.predictors),
         "r_squared": fit.r_squared,
         "search": {"n_deterministic": n_starts, "runner_up": runner_up},
         "has_var_weights": fit.var_weights is not None,
@@ -100,6 +108,7 @@ def _read(loading: Loading) -> SavedRegression:
         saved_var_weights=var_weights,
         saved_spread=spread,
         saved_noise=chosen,
+        saved_predictors=read_predictors(record["predictors"], p),
     )
 
 
