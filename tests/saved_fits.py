@@ -57,6 +57,10 @@ FITS = {
     "m_weights": lambda d: rb.m_regression("y ~ cr(x, df=3) + I(z > 2) - 1", d, var_weights="w", freq_weights="c"),
     "t_columns": lambda d: rb.t_regression(d[["x", "z"]], d.y, df=None, spread="~ np.abs(x)"),
     "aliased": lambda d: rb.m_regression("y ~ x + twice + g", d, loss="squared"),
+    "clustered": lambda d: rb.mm_regression("y ~ x + g", d, clusters=np.sqrt(d.index).astype(int)),
+    "lone_cluster": lambda d: rb.m_regression("y ~ x + I(k == 0)", d, clusters=np.where(d.k, d.index % 9, -1)),
+    "clustered_mixture": lambda d: rb.normal_mixture(table(600)[["u"]], 2, clusters=np.arange(600) // 20),
+    "clustered_location": lambda d: rb.m_location(d.y[:12], clusters=d.k[:12]),
     "exact": _exact,
     "m_location": lambda d: rb.m_location(d.y[:9].to_numpy()),
     "t_location": lambda d: rb.t_location(d.y, df=None),
@@ -65,7 +69,7 @@ FITS = {
     "t_mixture": lambda d: rb.t_mixture(table(600)[["u", "z"]], 2, covariance="tied", rng=1),
     "equations": lambda d: rb.fit_equations(Cauchy(), d.y.to_numpy()),
 }
-WITH_ROWS = ("mm", "tau_spread_formula", "m_weights", "aliased", "m_location", "t_scatter")
+WITH_ROWS = ("mm", "clustered", "tau_spread_formula", "m_weights", "aliased", "m_location", "t_scatter")
 ATTRIBUTES = (
     "params n_rows n_dropped n_iter converged scale df log_likelihood tau_scale r_squared adjusted_r_squared exact_fit "
     "location scatter proportions means covariances bic icl missing_information collapsed objective"

@@ -84,7 +84,7 @@ def test_what_needs_the_rows_names_the_option_and_works_with_it(name, tmp_path):
         assert_allclose(get(with_rows), get(fit), 1e-5, 1e-8, err_msg=what)
 
 
-@pytest.mark.parametrize("name", ["t_location", "t_scatter", "t_mixture"])
+@pytest.mark.parametrize("name", ["t_location", "t_scatter", "t_mixture", "clustered", "clustered_mixture"])
 def test_other_families_keep_their_rows_too(name, tmp_path):
     fit = fitted(name)
     without, with_rows = reloaded(fit, tmp_path), reloaded(fit, tmp_path, keep_rows=True)

@@ -11,7 +11,7 @@ from robustboot._storage.record import Document, Record
 
 from .design import Columns
 from .options import MAX_COLUMNS, MAX_ROWS
-from .rows import MAX_FREQUENCY, UsedRows
+from .rows import MAX_FREQUENCY, Clusters, UsedRows
 
 
 class Trust(NamedTuple):
@@ -62,7 +62,14 @@ def in_zone(record: Record, times: Any) -> Any:
 def write_rows(rows: UsedRows, precisions: Any = None) -> Document:
     """`precisions` are the user's own, which a fitted spread is no part of."""
     labels = None if rows.labels is None else _write_index(rows.labels)
-    return {"used": rows.positions(), "index": labels, "freq_weights": rows.counts, "var_weights": precisions}
+    clusters = rows.clusters and {"labels": list(map(write_label, rows.clusters.labels)), "codes": rows.clusters.codes}
+    weights = {"freq_weights": rows.counts, "var_weights": precisions}
+    return {"used": rows.positions(), "index": labels, "clusters": clusters, **weights}
+
+
+def _read_clusters(record: Record, n_rows: int) -> Clusters:
+    labels = np.fromiter(read_labels(record["labels"]), object)
+    return Clusters(labels, record["codes"].places(len(labels), n_rows))
 
 
 def read_positions(record: Record, n_given: int, n_used: int | None = None) -> Any:
@@ -81,6 +88,7 @@ def read_rows(record: Record, sizes: UsedRows) -> UsedRows:
         record["freq_weights"].require(whole.all(), "whole numbers")
     record["var_weights"].require(precisions is None or (precisions > 0).all(), "positive")
     labels = record["index"].optional(lambda own: _read_index(own, n_given))
-    rows = UsedRows(n_given, read_positions(record["used"], n_given, n), labels, counts, precisions)
+    clusters = record["clusters"].optional(lambda own: _read_clusters(own, n))
+    rows = UsedRows(n_given, read_positions(record["used"], n_given, n), labels, counts, precisions, clusters)
     record.require(rows.total == sizes.total and n_given <= MAX_ROWS, "as many as the fit counts")
     return rows

@@ -139,7 +139,9 @@ class SavedModel(FittedModel):
 
     @lazy
     def adjusted_plan(self) -> Any:
-        return Jackknifed(self.plan, *units_like(self.saved_errors.pooled))
+        pooled = self.saved_errors.pooled
+        shares = [] if pooled.shares is None else [(pooled.shares, slice(0, len(self.params)))]
+        return Jackknifed(self.plan, *units_like(pooled), pooled.max_dof, shares)
 
     def unit_facts(self) -> dict[str, str]:
         return dict(self.findings.clustering.facts) if self.findings.clustering else {}

@@ -9,6 +9,7 @@ from robustboot._types import Floats
 
 from .model import FittedModel
 from .prediction import N_INFLUENTIAL, PooledInfluence, PredictingModel, pool_influence
+from .shares import Shares
 
 KINDS = ("adjusted", "sandwich")
 N_SPARED = 32  # of many units, those kept for a model that makes no predictions
@@ -67,6 +68,18 @@ def errors_of(fit: FittedModel) -> Errors:
     return Errors({kind: Formula(fit.root(kind), fit.errors(kind), fit.dof(kind)) for kind in KINDS}, _pooled(fit))
 
 
+def _write_shares(shares: Shares) -> Document:
+    root, directions, starts, n_clusters = shares
+    return {"root": root, "directions": directions, "starts": starts, "n_clusters": n_clusters}
+
+
+def _read_shares(record: Record, k: int) -> Shares:
+    directions = record["directions"].floats(k, None)
+    starts = record["starts"].places(directions.shape[1])
+    record["starts"].require((np.diff(starts) > 0).all(), "increasing")
+    return Shares(record["root"].floats(k, None), directions, starts, record["n_clusters"].whole(max(len(starts), 1)))
+
+
 def write_units(pooled: PooledInfluence) -> Document:
     """But for their root."""
     return {
@@ -74,13 +87,15 @@ def write_units(pooled: PooledInfluence) -> Document:
         "counts": pooled.counts,
         "others": pooled.n_others,
         "max_dof": pooled.max_dof,
+        "shares": pooled.shares and _write_shares(pooled.shares),
     }
 
 
 def read_units(record: Record, root: Floats) -> PooledInfluence:
     influence = record["influence"].floats(len(root), None)
     counts, n_others = record["counts"].floats(influence.shape[1]), record["others"].positive()
-    return PooledInfluence(root, influence, counts, n_others, record["max_dof"].number())
+    shares = record["shares"].optional(lambda own: _read_shares(own, len(root)))
+    return PooledInfluence(root, influence, counts, n_others, record["max_dof"].number(), shares)
 
 
 def write_errors(errors: Errors) -> Document:

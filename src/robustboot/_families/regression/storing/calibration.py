@@ -34,7 +34,7 @@ def _write_posterior(posterior: Posterior | None) -> Document | None:
         "basis": posterior.basis,
         "lone": posterior.lone,
         "dof": posterior.dof,
-        "unevenness": posterior.unevenness,
+        "leeway": posterior.leeway,
     }
 
 
@@ -44,7 +44,7 @@ def _read_posterior(record: Record, rank: int) -> Posterior:
     spreads = record["spreads"].floats(len(means))
     draws = Draws(means, record["roots"].floats(len(means), rank, rank), spreads, spreads[:0])
     basis, lone = record["basis"].floats(rank, rank), record["lone"].floats(None, rank)
-    return Posterior(draws, basis, lone, record["dof"].whole(1), record["unevenness"].number())
+    return Posterior(draws, basis, lone, record["dof"].whole(1), record["leeway"].number())
 
 
 def write_calibrator(calibrator: Calibrator) -> Document:

@@ -15,10 +15,12 @@ from robustboot._storage.record import Document, Record
 from robustboot._storage.stand_ins import stand_in
 from robustboot._types import Floats
 
+from ..calibration.clusters import DesignEffect
 from ..fit import RegressionFit
 from ..fitted import FittedRegression
 from ..spread.estimate import Spread
 from ..spread.noise import RelativeSpread
+from .clustered import Unweighted, read_clustered, write_clustered
 from .linear import SavedLinear, read_linear, write_linear
 from .spread import read_curve, read_noise, write_curve, write_noise
 
@@ -30,6 +32,15 @@ class SavedRegression(SavedLinear, FittedRegression):
     saved_spread: Spread | None
     saved_noise: Spread | None  # None if there are no errors
     saved_predictors: Predictors
+    saved_clustered: tuple[DesignEffect | None, Unweighted | None]
+
+    @lazy
+    def design_effect(self) -> DesignEffect | None:
+        return self.saved_clustered[0]
+
+    @lazy
+    def _unweighted(self) -> Any:
+        return self.saved_clustered[1]
 
     @lazy
     def predictors(self) -> Predictors:
@@ -72,6 +83,7 @@ def _write(fit: FittedRegression, keep_rows: bool) -> Document:
     n_starts, runner_up = fit.solution.evidence
     return write_linear(fit, keep_rows, fit.var_weights) | {
         "predictors": write_predictors(fit.predictors),
+        "clustered": write_clustered(fit) if has_errors(fit) and not fit.plan.draws_independent_rows else None,
         "r_squared": fit.r_squared,
         "search": {"n_deterministic": n_starts, "runner_up": runner_up},
         "has_var_weights": fit.var_weights is not None,
@@ -108,6 +120,7 @@ def _read(loading: Loading) -> SavedRegression:
         saved_var_weights=var_weights,
         saved_spread=spread,
         saved_noise=chosen,
+        saved_clustered=record["clustered"].optional(lambda own: read_clustered(own, p)) or (None, None),
         saved_predictors=read_predictors(record["predictors"], p),
     )
 
