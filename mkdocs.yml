@@ -13,6 +13,7 @@ nav:
   - Groups and rolling windows: groups.md
   - From R and statsmodels: migrating.md
   - Your own model: equations.md
+  - Saving a fit: saving.md
   - Embedding: embedding.md
   - Methods: methods.md
   - Evidence:

@@ -16,6 +16,7 @@ from ._inference.check import Check
 from ._inference.fit import Fit, bootstrap
 from ._inference.group_fits import GroupFits
 from ._inference.groups import fit_groups
+from ._inference.loading import load
 from ._inference.side_by_side import table
 from ._inference.table import Table
 from ._inference.transformed import Transformed
@@ -63,6 +64,7 @@ __all__ = [
     "fit_equations",
     "fit_groups",
     "instruction_set",
+    "load",
     "m_location",
     "m_regression",
     "mm_regression",

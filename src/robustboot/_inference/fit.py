@@ -38,6 +38,7 @@ from .transformed import Transformed, tabulate
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+    from os import PathLike
 
 
 def _auto_block_length(fits: Sequence[FittedModel]) -> int:
@@ -376,6 +377,21 @@ class Fit(Result):
         func, labels = read_function(func, self.param_names)
         derivation, estimate = derive(self._fitted, func, flag("vectorized", vectorized))
         return Transformed(frozen(estimate), read_labels(names, labels or len(estimate)), self._fitted, derivation)
+
+    def save(self, path: "str | PathLike[str]", *, keep_rows: bool = False) -> None:
+        """Write the fit to a file that `load` reads, in this release and every later one.
+
+        Parameters
+        ----------
+        path : str or path
+            Any file there is replaced, but only once the new one is whole.
+        keep_rows : bool
+            Store the data too, for residuals, diagnostics and the bootstrap. Summaries, intervals and predictions
+            need none.
+        """
+        from .saving import save_model  # on first use, to keep the package's import short
+
+        save_model(type(self), self._fitted, path, keep_rows)
 
     bootstrap = bootstrap
     """Bootstrap this fit: ``fit.bootstrap(...)`` is ``robustboot.bootstrap(fit, ...)``, with the same options."""

@@ -356,7 +356,8 @@ class FittedModel(Result, ABC):
         if by_rows is None or self.plan.draws_independent_rows:
             return by_rows
         of_rows, of_units = (
-            measure([self], contrasts, fit.adjusted_plan, adjusted=True) for fit in (self.by_rows, self)
+            fit.adjusted_moments if contrasts is None else measure([self], contrasts, fit.adjusted_plan, adjusted=True)
+            for fit in (self.by_rows, self)
         )
         of_units = of_units._replace(error=self.errors("adjusted", contrasts))
         if contrasts is None:

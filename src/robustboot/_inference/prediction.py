@@ -94,8 +94,15 @@ class PredictingModel(FittedModel):
         return overlay(half_widths, np.diff(calibration.limits(np.array(tail)), axis=0)[0] / 2)
 
 
-def pool_influence(fit: PredictingModel, plan: Plan) -> PooledInfluence:
-    p, (whiten, root) = len(fit.params), fit.whitening()
+def _whitening(fit: FittedModel) -> tuple[Callable[[Floats], Floats], Floats]:
+    if isinstance(fit, PredictingModel):
+        return fit.whitening()
+    errors = np.hypot.reduce(np.nan_to_num(fit.by_rows.root("adjusted")), axis=1).clip(1e-300)
+    return lambda changes: np.nan_to_num(changes) / errors[:, None], np.diag(errors)
+
+
+def pool_influence(fit: FittedModel, plan: Plan) -> PooledInfluence:
+    p, (whiten, root) = len(fit.params), _whitening(fit)
     standardiser = np.linalg.pinv(whiten(fit.by_rows.root("adjusted")), 1e-7)
     meat, top, counts, sizes, total = np.zeros((p, p)), np.zeros((p, 0)), np.zeros(0), np.zeros(0), 0.0
     for influence, more in plan.pool(influence_chunks([fit], True)):

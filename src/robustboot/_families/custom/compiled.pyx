@@ -148,9 +148,10 @@ cdef class Custom(Solution):
             equations.fitted_units = flat.units_and_rounding(self.theta)
 
     def linearise_with_steps(self, double stretch):
-        restore, (kind, _, memory) = self.__reduce__()
+        rebuild, (stamp, kind, _, *state) = self.__reduce__()
         cdef CustomEquations own = <CustomEquations>self.equations
-        return restore(kind, CustomEquations(own.flat, own.max_iter, own.fitted_units, stretch), memory).linearise(True)
+        stretched = CustomEquations(own.flat, own.max_iter, own.fitted_units, stretch)
+        return rebuild(stamp, kind, stretched, *state).linearise(True)
 
     @property
     def objective(self):

@@ -42,7 +42,7 @@ def _inverse(link: str, theta: Floats) -> Floats:
     return np.array(np.exp(theta) if link == "log" else theta)
 
 
-def _places(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, tuple[slice, tuple[int, ...]]]:
+def block_places(shapes: Mapping[str, tuple[int, ...]]) -> dict[str, tuple[slice, tuple[int, ...]]]:
     ends = np.cumsum([math.prod(shape) for shape in shapes.values()]).tolist()
     return {
         name: (slice(end - math.prod(shape), end), shape)
@@ -78,7 +78,7 @@ class FlatEquations:
         self.model, self.data, self.counts, self.n_rows = model, data, counts, len(counts)
         self.blocks = _check_blocks(model)
         shapes = {block.name: _shape(block) for block in self.blocks}
-        self.places, self.n_params = _places(shapes), sum(map(math.prod, shapes.values()))
+        self.places, self.n_params = block_places(shapes), sum(map(math.prod, shapes.values()))
         if self.n_params > MAX_PARAMETERS:
             raise ValueError(f"the model has {self.n_params:,} parameters, over the limit of {MAX_PARAMETERS:,}")
         self.names = tuple(
@@ -113,7 +113,7 @@ class FlatEquations:
             self.has_objective = self.model.objective(params, self.rows(slice(0, PROBED_ROWS[0]))) is not None
         if not isinstance(some, Mapping) or not some:
             raise TypeError(f"statistics() must return a dict of arrays, not {type(some).__name__}")
-        self.sum_places = _places({name: np.shape(values)[1:] for name, values in some.items()})
+        self.sum_places = block_places({name: np.shape(values)[1:] for name, values in some.items()})
         self.n_sums = max(place.stop for place, _ in self.sum_places.values())
         self.chunk_rows = max(CHUNK_VALUES // max(self.n_sums, self.n_params), 64)
         if self.n_sums > MAX_STATISTICS:

@@ -97,4 +97,4 @@ def solve_mixture(
             "rescale it or, if a few values such as 1e300 are the cause, drop those or use t components"
         )
     layout = lay_out(k, recipe.columns, spec.covariance, spec.free_df, kind.lone)
-    return kind(layout.names, engine, solution, rows, spec, layout, recipe, np.array(x))
+    return kind(layout.names, engine, solution, rows, spec, layout, recipe, np.array(x), seed=seed)

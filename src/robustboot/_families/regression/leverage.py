@@ -22,7 +22,8 @@ def _split_predictors(fit: FittedLinear) -> tuple[Floats, list[Floats]]:
     recipe: Any = fit.recipe
     x, spread_out, factors = fit.data()[:, :-1], fit.solution.continuous, recipe.factors
     measured = range(fit.intercept, x.shape[1]) if isinstance(recipe, Columns) else recipe.measurements()
-    dummies = [j for term, columns in recipe.terms.items() if all(factors[term].values()) for j in columns]
+    # Not the intercept, which under weights comes back as one plus rounding error, and would pass for a predictor.
+    dummies = [j for term, own in recipe.terms.items() if set(factors[term].values()) == {True} for j in own]
     dummies += [j for j in measured if isinstance(j, int) and not spread_out[j] and _is_two_valued(x[:, j])]
     continuous = [x[:, j] if isinstance(j, int) else j for j in measured if not isinstance(j, int) or j not in dummies]
     return x[:, dummies], continuous

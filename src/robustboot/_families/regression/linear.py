@@ -1,13 +1,14 @@
 """What regressions share with locations, which are regressions on a constant."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar, cast
 
 import numpy as np
 
 from robustboot._data.design import Recipe
+from robustboot._data.options import FIT_SEED
 from robustboot._data.scaling import triangular_factor
 from robustboot._errors import ExactFitError, Status
 from robustboot._inference.calibration import Calibration, JointCalibration
@@ -39,6 +40,7 @@ class FittedLinear(FittedModel):
     response: str
     intercept: bool
     unclipped: Floats | None  # the design and the response, kept only if the engine could not hold them
+    seed: int = field(default=FIT_SEED, kw_only=True)  # of the search
 
     why_undetermined: ClassVar[str] = "one row alone decides it"
 

@@ -6,7 +6,7 @@ The number of coefficients comes last, so that a `partial` of the options is the
 import math
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from robustboot._data.options import MAX_CANDIDATES, between, one_of, whole_number
 from robustboot._solve.protocol import Engine
@@ -81,6 +81,7 @@ class Model(NamedTuple):
     loss: WeightFunction
     settings: str
     fallback: "Model | None" = None  # if the scale collapses on the p rows that any plane can pass through
+    options: tuple[Any, ...] = ()  # from which it was built, between the engine and the number of coefficients
 
 
 def _searched(
@@ -102,14 +103,18 @@ def _then(spec: Spec, criterion: Criterion) -> Spec:
 
 def _remembered(build: Callable[..., Model]) -> Callable[..., Model]:
     """A small fit takes microseconds, so it cannot afford to check the same options each time."""
-    cached = lru_cache(256, typed=True)(build)
+
+    def built(*options: object) -> Model:
+        return build(*options)._replace(options=options[1:-1])
+
+    cached = lru_cache(256, typed=True)(built)
 
     @wraps(build)
     def remembered(*options: object) -> Model:
         try:
             return cached(*options)
         except TypeError:  # an unhashable option: the checks say what is wrong with it
-            return build(*options)
+            return built(*options)
 
     return remembered
 

@@ -92,4 +92,5 @@ def solve(
         columns = x[:, aliased] * (1 if rows.precisions is None else np.sqrt(rows.precisions)[:, None])
         solution = cast(RegressionSolution, AliasedSolution(solution, aliases, columns, rows.total))
     unclipped = np.column_stack([np.ones((len(y), int(intercept))), x, y]) if solution.clipped else None
-    return kind(kind.name_params(model, names), engine, solution, rows, model, recipe, response, intercept, unclipped)
+    names = kind.name_params(model, names)
+    return kind(names, engine, solution, rows, model, recipe, response, intercept, unclipped, seed=seed)

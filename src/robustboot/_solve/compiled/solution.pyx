@@ -3,20 +3,24 @@
 import numpy as np
 
 from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memset
 
 from robustboot._kernels.isa cimport LANES, PAD, size
 from robustboot._kernels.threads cimport call_with_workers, needs_attending
 from robustboot._kernels.types cimport (
     COLLAPSED, COLLINEAR, EXACT_FIT, LANE_ROWS, NOT_CONVERGED, NOT_FINITE, OK, SINGULAR, TOO_FEW_ROWS, UNUSABLE_SCALE,
-    align, copy, count_t, pad, take,
+    Rows, align, count_t, pad, rows_size, take,
 )
 
 from .linearise cimport covariance_root, influence_values, linearise
-from .protocol cimport Batch, Output, Work, measure_problem, open_work, outcome, place_problem, problem_size
+from .protocol cimport (
+    Batch, Output, Work, measure_problem, open_work, outcome, place_problem, problem_size, state_size,
+)
 from .replicate cimport one_step, refit, sum_lanes
 
 from robustboot._errors import Status
 from robustboot._kernels.parallel import attend
+from robustboot._results import VersionStamp, check_version
 from robustboot._solve.protocol import Replicates
 
 assert Status.__members__ == dict(
@@ -52,6 +56,20 @@ cdef object _new_replicates(const Problem* problem, size n_resamples, Output* ou
     return Replicates(values.base, statuses.base, drift.base if problem.n_drift else None)
 
 
+cdef object _doubles(const double* start, size n):
+    """A view, which does not keep its memory alive."""
+    return np.asarray(<double[:n]>start) if n else np.empty(0)
+
+
+cdef object _columns(const Problem* problem):
+    cdef const Rows* rows = &problem.rows
+    return _doubles(rows.z, rows_size(rows.n, rows.p)).reshape(-1, rows.stride)[:, :rows.padded]
+
+
+cdef object _states(const Problem* problem):
+    return _doubles(problem.states, problem.n_stages * state_size(problem))
+
+
 cdef class Solution:
     cdef void _allocate(self, Equations equations, const Problem* measured) except *:
         self.equations, self.memory = equations, np.empty(problem_size(measured) + PAD)
@@ -70,8 +88,22 @@ cdef class Solution:
         call.conclude(self.problem.status)
 
     def __reduce__(self):
-        cdef size start = <double*>self.problem - &self.memory[0]
-        return _restore, (type(self), self.equations, self.memory.base[start:start + problem_size(self.problem)])
+        """Field by field, so that a pickle holds no address and no struct's layout."""
+        cdef Problem* p = self.problem
+        sizes = (
+            p.rows.n, p.rows.p, p.n_params, p.n_sums, p.n_values, p.n_drift, p.n_free, p.n_own, p.n_stages,
+            p.first_stage, p.block_rows, p.searches, p.sample_size, p.n_finalists, p.max_iter, p.min_rows, p.pass_cost,
+            p.iteration_cost, p.search_cost,
+        )
+        found = p.rows.total, p.status, p.n_iter, p.runner_up, _columns(p).copy(), _states(p).copy()
+        return _rebuild, (VersionStamp(), type(self), self.equations, sizes, found, self._own_values())
+
+    def _own_values(self):
+        """What `problem.own` holds. A model that keeps more than doubles there overrides this and the next."""
+        return _doubles(<double*>self.problem.own, self.problem.n_own).copy()
+
+    def _set_own_values(self, values):
+        np.copyto(_doubles(<double*>self.problem.own, self.problem.n_own), values)
 
     @property
     def status(self):
@@ -134,13 +166,26 @@ cdef class Solution:
         return replicates
 
 
-def _restore(kind, Equations equations, const double[::1] memory):
+def _rebuild(version, kind, Equations equations, sizes, found, own_values):
     cdef Solution solution = kind.__new__(kind)
-    cdef Problem measured = (<const Problem*>&memory[0])[0]
-    solution._allocate(equations, &measured)
-    copy(<double*>solution.problem, &memory[0], memory.shape[0])
-    place_problem(equations, &measured, <double*>solution.problem)
+    cdef Problem p
+    memset(&p, 0, sizeof(Problem))
+    (
+        p.rows.n, p.rows.p, p.n_params, p.n_sums, p.n_values, p.n_drift, p.n_free, p.n_own, p.n_stages,
+        p.first_stage, p.block_rows, p.searches, p.sample_size, p.n_finalists, p.max_iter, p.min_rows, p.pass_cost,
+        p.iteration_cost, p.search_cost,
+    ) = sizes
+    p.rows.total, p.status, p.n_iter, p.runner_up, columns, states = found
+    solution._allocate(equations, &p)
+    np.copyto(_columns(solution.problem), columns)
+    np.copyto(_states(solution.problem), states)
+    solution._set_own_values(own_values)
     return solution
+
+
+def _restore(*arguments):
+    """Pickles from before they were stamped with a version call this."""
+    check_version("an earlier version")
 
 
 cdef class Linearised:

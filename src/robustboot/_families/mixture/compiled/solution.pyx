@@ -23,13 +23,18 @@ from .linearise import MixtureLinearised
 cdef MixtureEquations MIXTURE = MixtureEquations()
 
 
+cdef void _read_spec(spec, size d, Options* options) except *:
+    options.layout = lay_out(spec.n_components, d, spec.covariance, spec.df, spec.free_df)
+    options.n_starts, options.max_iter = spec.n_starts, spec.max_iter
+
+
 cdef class _Dataset(Dataset):
     cdef Options options
 
     def __init__(self, x, counts, spec):
         Dataset.__init__(self, x, None, False, counts)
-        self.options.layout = lay_out(spec.n_components, x.shape[1], spec.covariance, spec.df, spec.free_df)
-        self.options.n_starts, self.options.max_iter, self.data.options = spec.n_starts, spec.max_iter, &self.options
+        _read_spec(spec, x.shape[1], &self.options)
+        self.data.options = &self.options
 
 
 cdef Call _open(Stepper* stepper, const Layout* layout, const Rows* rows):
@@ -46,6 +51,14 @@ cdef class Mixture(Solution):
 
     cdef inline const Setup* _setup(self) noexcept nogil:
         return <Setup*>self.problem.own
+
+    def _own_values(self):
+        return self.spec, np.array(<double[:2 * self.problem.rows.p]>self._setup().centre)
+
+    def _set_own_values(self, values):
+        cdef Setup* setup = <Setup*>self.problem.own
+        _read_spec(values[0], self.problem.rows.p, &setup.options)
+        np.copyto(np.asarray(<double[:2 * self.problem.rows.p]>setup.centre), values[1])
 
     @property
     def spec(self):

@@ -8,11 +8,11 @@ from robustboot._kernels.types cimport EXACT_FIT, OK, Rows, copy
 from robustboot._solve.compiled.solution cimport Dataset, Linearised, Solution
 
 from .curvature cimport greatest_leverage
-from .design cimport Design, exact_direction
+from .design cimport Design, design_size, exact_direction
 from .equations cimport REGRESSION, read_spec
 from .linearise cimport Weighted, user_gram_root
 from .scale cimport on_plane, rounding_noise
-from .spec cimport OBJECTIVE, Spec, inherits_scale
+from .spec cimport OBJECTIVE, Criterion, Spec, inherits_scale
 from .stages cimport Fit, user_log_likelihood
 from .terms cimport RowTerms, open_terms, row_terms
 
@@ -20,6 +20,19 @@ from robustboot._kernels.parallel import attend
 from robustboot._solve.compiled.analyse import analyse_groups
 
 from ..spec import Identification
+
+
+cdef tuple _spec_values(const Spec* spec):
+    """As `read_spec` takes them."""
+    cdef Criterion c
+    stages = []
+    for j in range(spec.n_stages):
+        c = spec.stages[j].criterion
+        loss = c.loss.kind, c.loss.tuning, c.loss.second, c.loss.third
+        scale_loss = c.scale_loss.kind, c.scale_loss.tuning, c.scale_loss.second, c.scale_loss.third
+        criterion = loss, scale_loss, c.rule, c.shape, c.level, c.ceiling, c.spends_coefficients, (c.tau_a, c.tau_b)
+        stages.append((spec.stages[j].start, criterion))
+    return tuple(stages), spec.min_rows, spec.n_candidates, spec.scale, spec.df, spec.vets_scale
 
 
 cdef class _Dataset(Dataset):
@@ -44,6 +57,29 @@ cdef class Regression(Solution):
 
     cdef inline const Fit* _fit(self) noexcept nogil:
         return <Fit*>self.problem.own
+
+    def _own_values(self):
+        cdef Fit* fit = <Fit*>self.problem.own
+        cdef Design* d = &fit.design
+        design = (
+            d.intercept, d.whitened, d.clipped, d.any_discrete, d.far_predictor, d.dominant_row, d.largest_response,
+            d.scale_unit, d.spread_noise,
+        )
+        arrays = np.array(<double[:design_size(d.rows.p)]>d.centre), self.dependent
+        return _spec_values(&fit.spec), fit.n_starts, fit.log_likelihood, design, arrays
+
+    def _set_own_values(self, values):
+        cdef Fit* fit = <Fit*>self.problem.own
+        cdef Design* d = &fit.design
+        spec, fit.n_starts, fit.log_likelihood, design, (arrays, dependent) = values
+        read_spec(spec, &fit.spec)
+        (
+            d.intercept, d.whitened, d.clipped, d.any_discrete, d.far_predictor, d.dominant_row, d.largest_response,
+            d.scale_unit, d.spread_noise,
+        ) = design
+        np.copyto(np.asarray(<double[:design_size(d.rows.p)]>d.centre), arrays)
+        for j in range(d.rows.p):
+            fit.dependent[j] = dependent[j]
 
     @property
     def dependent(self):
