@@ -12,7 +12,7 @@ from robustboot._results import Result, lazy
 from robustboot._types import Floats
 
 from .coding import Coding, code, keep_rows, term_name
-from .factors import Evaluator, factors_of, is_column
+from .factors import Evaluator, Factors, factors_of, is_column
 from .variables import holds_numbers, like, read_variables
 
 
@@ -70,16 +70,22 @@ class FormulaRecipe(Result):
         terms = [set(factors) for factors in self.factors.values()]
         return all(term - {factor} in terms for term in terms for factor in term & self.categorical)
 
+    def _used_factors(self) -> Factors:
+        rows = self.rows.positions()
+        return keep_rows({f.expr: self.evaluator.evaluate(f) for f in factors_of(self.coding.terms)}, rows)
+
+    def design(self) -> Floats:
+        """Of the rows used."""
+        return self.coding.apply(self._used_factors(), self.rows.n_kept)
+
     def spans(self) -> dict[str, Floats] | None:
         if self.is_hierarchical:
             return None
-        factors = {factor.expr: self.evaluator.evaluate(factor) for factor in factors_of(self.coding.terms)}
-        kept = keep_rows(factors, self.rows.positions())
-        coding, design = code(self.coding.terms, kept, self.rows.n_kept, full_rank=False)
+        coding, design = code(self.coding.terms, self._used_factors(), self.rows.n_kept, full_rank=False)
         return {term: design[:, columns] for term, columns in coding.columns.items()}
 
     @lazy
-    def _needs_other_rows(self) -> list[str]:
+    def needs_other_rows(self) -> list[str]:
         return [factor.expr for factor in factors_of(self.coding.terms) if not self.evaluator.is_row_wise(factor)]
 
     def read(self, new: Any) -> Floats:
@@ -90,8 +96,8 @@ class FormulaRecipe(Result):
         design = np.full((frame.n_rows, len(self.names)), np.nan)
         if not frame.n_rows:
             return design
-        if self._needs_other_rows and not all(variables[name].equals(own.variables[name]) for name in variables):
-            raise _whole_column(self._needs_other_rows[0])
+        if self.needs_other_rows and not all(variables[name].equals(own.variables[name]) for name in variables):
+            raise _whole_column(self.needs_other_rows[0])
         evaluated, complete = {}, np.ones(frame.n_rows, bool)
         for factor in factors:
             evaluated[factor.expr] = values = evaluator.evaluate(factor)
@@ -100,7 +106,7 @@ class FormulaRecipe(Result):
             present = np.isfinite(values.numbers()).all(axis=1)
             # The data may have had no gap to show how the term fills one.
             fills_gaps = not is_column(factor) and (present & evaluator.lacks_input(factor)).any()
-            if fills_gaps and not self._needs_other_rows and not evaluator.is_row_wise(factor):
+            if fills_gaps and not self.needs_other_rows and not evaluator.is_row_wise(factor):
                 raise _whole_column(factor.expr)
             complete &= present
         if complete.all():
