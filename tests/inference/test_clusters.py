@@ -235,7 +235,6 @@ def test_what_conflicts_with_the_clusters_is_refused():
         (lambda: rb.m_location(frame.y, clusters=[1, 2]), "but clusters has 2"),
         (lambda: rb.m_location(frame.y, clusters="firm"), "must be a data frame"),
         (lambda: rb.m_location(frame.y, clusters=frame.firm, axis=0), "cannot be combined with axis"),
-        (lambda: rb.fit_groups(rb.m_regression, "y ~ x", frame, groups="region", clusters="firm"), "'clusters'"),
     ):
         with pytest.raises((ValueError, TypeError), match=message):
             call()

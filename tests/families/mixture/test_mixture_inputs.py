@@ -256,8 +256,9 @@ def test_df_for_the_normal_family_is_an_error(df):
 
 
 def arrays_handed_out(fit):
-    values = [getattr(fit, name) for name in dir(fit) if not name.startswith("_")]
-    values += [value() for value in values if callable(value) and value != fit.bootstrap]
+    others = ("bootstrap", "contrast", "save", "test", "transform")  # these need arguments, or give no array
+    values = [getattr(fit, name) for name in dir(fit) if not name.startswith("_") and name not in others]
+    values += [value() for value in values if callable(value)]
     values += [*fit.summary().columns.values(), *fit.summary(covariance="sandwich").columns.values()]
     return [value for value in values if isinstance(value, np.ndarray)]
 

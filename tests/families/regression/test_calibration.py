@@ -100,7 +100,7 @@ def test_the_quick_bound_is_below_every_count_of_rows(estimator, noise):
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=3000), np.arange(3000) < 900])
     fitted = estimator(X, rng.normal(size=3000) * np.where(X[:, 1], noise, 1))._fitted
-    curvature, bound = fitted.calibrator._curvature[0], fitted.solution.min_curved_rows()
+    curvature, bound = fitted.calibrator.curvature[0], fitted.solution.min_curved_rows()
     directions = rng.normal(size=(200, 3))
     assert curvature._replace(min_rows=bound).serves(directions).all()
     assert not curvature._replace(min_rows=100 * bound).serves(directions).all()

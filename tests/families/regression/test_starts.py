@@ -122,7 +122,7 @@ def test_two_against_two(api, loss):
 @pytest.mark.parametrize(
     ("X", "y", "remedy"),
     [
-        (np.vander(np.arange(5), 3)[:, :2], [0.1, -0.1, 0.6, 0.1, -0.5], {"scale": "huber"}),
+        (np.arange(9.0), [0, 1, 0, -1, 0, 0, 1, -1, 0], {"scale": "huber"}),
         (*mostly_zero(share=0.8), {"loss": "squared"}),
         (mostly_zero()[0], np.arange(300) % 5 == 0, {"loss": "squared"}),
     ],

@@ -46,7 +46,7 @@ class ClusteredRegression(FittedLinear, PredictingModel):
 
     @lazy
     def design_effect(self) -> DesignEffect | None:
-        if (posterior := self.calibrator._for_intervals) is None:
+        if (posterior := self.calibrator.for_intervals) is None:
             return None
         centred = self.solution.centred_data()[0][:, :-1][:, self.calibrator.estimable]
         residuals, precisions = working_rows(posterior, centred, self.calibrator.residuals)

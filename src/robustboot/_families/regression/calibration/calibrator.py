@@ -32,7 +32,7 @@ class Calibrator:
     loss: Callable[[Floats], Floats]  # gives rho, the weight and psi'
 
     @lazy
-    def _curvature(self) -> tuple[Curvature, Floats]:
+    def curvature(self) -> tuple[Curvature, Floats]:
         data, centres = self.solution.centred_data()
         columns = data[:, :-1] if self.estimable.all() else data[:, :-1][:, self.estimable]
         _, weights, psi_primes = self.loss(self.residuals)
@@ -40,12 +40,13 @@ class Calibrator:
         return Curvature.of(columns, psi_primes, psis, self.counts), centres[:-1]
 
     @lazy
-    def _for_intervals(self) -> Posterior | None:
+    def for_intervals(self) -> Posterior | None:
         return self._draw(cautious=True)
 
     @lazy
-    def _for_tests(self) -> Posterior | None:
-        return self._draw(cautious=False)
+    def for_tests(self) -> Posterior | None:
+        own = self.for_intervals
+        return own if own is None or own.suits_joint_tests else self._draw(cautious=False)
 
     def _draw(self, cautious: bool) -> Posterior | None:
         if self.counts.sum() > len(self.counts) + MAX_COPIES:
@@ -58,9 +59,9 @@ class Calibrator:
         rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts, lambda u: self.loss(u)[1])
         return draw_posterior(self.sample, rows, self.recipe, cautious)
 
-    def _centred(self, contrasts: Floats) -> Floats:
+    def centred(self, contrasts: Floats) -> Floats:
         """Only a model with an intercept has centres, and that is its first coefficient."""
-        return np.asarray((contrasts - contrasts[:, :1] * self._curvature[1])[:, self.estimable])
+        return np.asarray((contrasts - contrasts[:, :1] * self.curvature[1])[:, self.estimable])
 
     def tails(
         self,
@@ -74,9 +75,9 @@ class Calibrator:
 
         `formula_errors` are those of independent rows. Under clusters, `widen` gives the design effect.
         """
-        centred, estimate = self._centred(contrasts), self.solution.estimate
-        chosen = (lacks_error | ~self._curvature[0].serves(centred)) & ~lacks_estimate & centred.any(axis=1)
-        if not chosen.any() or (posterior := self._for_intervals) is None:
+        centred, estimate = self.centred(contrasts), self.solution.estimate
+        chosen = (lacks_error | ~self.curvature[0].serves(centred)) & ~lacks_estimate & centred.any(axis=1)
+        if not chosen.any() or (posterior := self.for_intervals) is None:
             return None
         if (widening := widen and widen(posterior.dof)) is None and widen is not None:
             return None

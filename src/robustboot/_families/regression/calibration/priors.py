@@ -33,6 +33,7 @@ PRIORS = {
 # A predictor's far rows as a level of their own, so that bad leverage points need not pass for a trend in the rest.
 FAR_ROWS = Prior(0.03, 4, 1.5)
 FAR_MADS = 5
+SMALL_LEVEL = 9.7  # rows
 # Doubting a far row widens an interval at most to that of the other rows alone. Where that is over about twelve
 # times as wide, the row is doubted less, so that the interval stays within about five times.
 UNCHECKED = 1 / 12**2  # one less the row's leverage
@@ -61,20 +62,24 @@ def _candidates(design: Floats, recipe: Recipe) -> Iterator[tuple[Prior, Floats]
             yield prior, _signed(centred) if pattern.shape == Shape.TREND else centred
 
 
-def patterns_and_priors(design: Floats, leverages: Floats, recipe: Recipe, cautious: bool) -> tuple[Floats, Floats]:
-    """As a `Chain` takes them, in an order that no coding of the columns changes."""
+def patterns_and_priors(
+    design: Floats, leverages: Floats, recipe: Recipe, cautious: bool
+) -> tuple[Floats, Floats, bool]:
+    """As a `Chain` takes them, in an order that no coding of the columns changes; and whether a level is small."""
     found = list(_candidates(design, recipe))
     patterns, priors = np.empty((len(found), len(design))), np.empty((len(found), 3))
-    n_alike = Counter(prior for prior, _ in found)
+    n_alike, has_small_level = Counter(prior for prior, _ in found), False
     for j, (prior, values) in enumerate(found):
         odds, size, greatest = prior.odds / n_alike[prior] ** 0.5, 1.0, values.max()
-        if cautious or prior is not PRIORS[Shape.LEVEL]:
-            odds += prior.odds_alone * (greatest**2 / max(values @ values, 1e-300)) ** prior.fading
+        share = greatest**2 / max(values @ values, 1e-300)  # of the row that counts most
+        has_small_level |= (is_small_level := prior is PRIORS[Shape.LEVEL] and share * SMALL_LEVEL > 1)
+        if prior is PRIORS[Shape.DISTANCE] or (cautious and is_small_level):
+            odds += prior.odds_alone * share**prior.fading
         if prior is PRIORS[Shape.DISTANCE]:
             size -= TRUST * UNCHECKED / (UNCHECKED + 1 - leverages[values > greatest - 1e-9].max())
         patterns[j], priors[j] = values, (np.log(odds), size * prior.mean, size * prior.deviation)
     order = np.lexsort([*np.round(priors.T, 6), np.round(patterns @ np.cos(np.arange(len(design))), 6)])
-    return patterns[order], priors[order]
+    return patterns[order], priors[order], bool(has_small_level)
 
 
 def starting_effects(patterns: Floats, residuals: Floats) -> Floats:

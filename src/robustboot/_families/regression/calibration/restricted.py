@@ -25,8 +25,8 @@ def restricted_test(
     `root` is that of the formula's covariance, and `design_effect` is given unless the rows are independent.
     """
     lengths, estimate = np.hypot.reduce(matrix, axis=1), own.solution.estimate
-    centred = own._centred(unit := matrix / lengths[:, None])
-    if (not lacks_error and own._curvature[0].serves_jointly(centred)) or (posterior := own._for_tests) is None:
+    centred = own.centred(unit := matrix / lengths[:, None])
+    if (not lacks_error and own.curvature[0].serves_jointly(centred)) or (posterior := own.for_tests) is None:
         return None
     axes, triangle = np.linalg.qr((centred @ posterior.basis).T)
     if posterior.lacks_error(axes.T).any():

@@ -18,8 +18,6 @@ RESOLUTION = 0.1  # in the fit's scales
 FAR = 1e4  # a row whose residual is more scales than this is left out, so that its exact size cannot matter
 N_DRAWS = 128
 BURN_IN = 48
-FEW_ROWS = 50  # below which the chain mixes slowly, and is thinned more
-MANY_ROWS = 400  # from which the draws vary little, and half as many serve
 MAX_ROOT_VALUES = 2**24
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -42,6 +40,7 @@ class Posterior(NamedTuple):
     # The patterns fit the spread only roughly, while the formula assumes none. So the more uneven the spread, the
     # further the formula may widen an interval. It needs this bound, since under high leverage it is far too wide.
     leeway: float
+    suits_joint_tests: bool  # it has no extra caution for a small level
 
     def lacks_error(self, whitened: Floats) -> Flags:
         """Whether each combination rests in part on such a row."""
@@ -53,6 +52,13 @@ def _canonical_order(orthonormal: Floats, residuals: Floats) -> Integers:
     sizes = np.arcsinh(np.abs(residuals))
     keys = np.array([np.sum(orthonormal**2, axis=1), *(orthonormal @ (orthonormal.T @ sizes**k) for k in (1, 2))])
     return np.lexsort(np.round([residuals, *keys, sizes], 5))
+
+
+def _length(n_rows: int, has_small_level: bool) -> tuple[int, int]:
+    """The draws to keep, and the sweeps for each. With more rows the chain mixes sooner and its draws vary less."""
+    if n_rows < 400:
+        return N_DRAWS, 4 if n_rows < 50 else 2
+    return N_DRAWS // (2 if n_rows < 10_000 or has_small_level else 4), 1
 
 
 def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe, cautious: bool) -> Posterior | None:
@@ -75,9 +81,11 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe,
     rotation *= np.sign(upper.diagonal())
     basis = np.linalg.solve(triangle, rotation) / units[:, None]
     leverages = np.sum(orthonormal**2, axis=1)
-    patterns, priors = patterns_and_priors(rows.design[used[order]], leverages[order], recipe, cautious)
+    patterns, priors, has_small_level = patterns_and_priors(
+        rows.design[used[order]], leverages[order], recipe, cautious
+    )
 
-    n_draws, thinning = (N_DRAWS // 2, 1) if n >= MANY_ROWS else (N_DRAWS, 4 if n < FEW_ROWS else 2)
+    n_draws, thinning = _length(n, has_small_level)
     n_kept = min(n_draws, max(MAX_ROOT_VALUES // p**2, 8))
     n_sweeps, n_steps = BURN_IN + n_kept * thinning, N_LEVEL_STEPS + 2 * len(patterns)
     chain = Chain(
@@ -105,4 +113,6 @@ def draw_posterior(sample: Callable[[Chain], Draws], rows: Rows, recipe: Recipe,
     by_row = np.full(len(rows.counts), np.inf)  # in the fit's own order; a row that was left out has no weight
     by_row[used[order]] = draws.log_spreads
     leeway = float(np.exp(draws.log_spreads.std() / 2))
-    return Posterior(draws._replace(log_spreads=by_row), sign * basis, lone, n - p, leeway)
+    return Posterior(
+        draws._replace(log_spreads=by_row), sign * basis, lone, n - p, leeway, not (cautious and has_small_level)
+    )

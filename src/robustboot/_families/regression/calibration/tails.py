@@ -95,8 +95,9 @@ def joint_test(posterior: Posterior, axes: Floats, null: Floats, formula: Floats
     """The Wald statistic and the p-value of `axes @ error = null`, for orthonormal axes.
 
     The statistic is the squared distance of `null` from the centre of the draws. Under each draw that distance is
-    matched to an F distribution by its first two moments. `formula` is a root of the formula's covariance along the
-    axes, which may widen the draws as it may an interval.
+    matched to an F distribution by its first two moments. It is at most twice the distance from the estimate, so that
+    the estimate itself is never rejected. `formula` is a root of the formula's covariance along the axes, which may
+    widen the draws as it may an interval.
     """
     from scipy.special import fdtrc
 
@@ -105,7 +106,8 @@ def joint_test(posterior: Posterior, axes: Floats, null: Floats, formula: Floats
     precisions = np.linalg.inv(matrices)
     metric = precisions.mean(axis=0)  # unlike the mean of the matrices, a few wide draws cannot swamp it
     centre = np.linalg.solve(metric, (precisions @ means[:, :, None]).mean(axis=0))[:, 0]
-    statistic, offsets, products = (null - centre) @ metric @ (null - centre), means - centre, metric @ matrices
+    statistic = min((null - centre) @ metric @ (null - centre), 4 * null @ metric @ null)
+    offsets, products = means - centre, metric @ matrices
     mean = np.trace(products, axis1=1, axis2=2) + np.sum(offsets @ metric * offsets, axis=1)
     variance = 2 * np.einsum("kab,kba->k", products, products)
     variance += 4 * np.einsum("ka,kab,kb->k", offsets, products, offsets @ metric)

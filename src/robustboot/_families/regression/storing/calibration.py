@@ -23,7 +23,7 @@ class SavedCalibrator(Calibrator):
         for_tests: Posterior | None,
     ) -> None:
         self.solution, self.estimable = solution, estimable
-        vars(self).update(_curvature=curvature, _for_intervals=for_intervals, _for_tests=for_tests)
+        vars(self).update(curvature=curvature, for_intervals=for_intervals, for_tests=for_tests or for_intervals)
 
 
 def _write_posterior(posterior: Posterior | None) -> Document | None:
@@ -44,11 +44,12 @@ def _read_posterior(record: Record, rank: int) -> Posterior:
     spreads = record["spreads"].floats(len(means))
     draws = Draws(means, record["roots"].floats(len(means), rank, rank), spreads, spreads[:0])
     basis, lone = record["basis"].floats(rank, rank), record["lone"].floats(None, rank)
-    return Posterior(draws, basis, lone, record["dof"].whole(1), record["leeway"].number())
+    return Posterior(draws, basis, lone, record["dof"].whole(1), record["leeway"].number(), suits_joint_tests=True)
 
 
 def write_calibrator(calibrator: Calibrator) -> Document:
-    curvature, centres = calibrator._curvature
+    curvature, centres = calibrator.curvature
+    for_intervals, for_tests = calibrator.for_intervals, calibrator.for_tests
     return {
         "centres": centres,
         "curvature": {
@@ -57,8 +58,8 @@ def write_calibrator(calibrator: Calibrator) -> Document:
             "units": curvature.units,
             "min_rows": curvature.min_rows,
         },
-        "for_intervals": _write_posterior(calibrator._for_intervals),
-        "for_tests": _write_posterior(calibrator._for_tests),
+        "for_intervals": _write_posterior(for_intervals),
+        "for_tests": _write_posterior(None if for_tests is for_intervals else for_tests),
     }
 
 
