@@ -16,7 +16,6 @@ from .designs import Design, draw_design
 N_DESIGNS = 200
 N_DATA_SETS = 1000
 N_FOR_TRUTH = 2000
-N_RESAMPLES = 399
 ESTIMATORS = {"MM": rb.mm_regression, "Huber": rb.m_regression}
 KINDS = {"default": "calibrated", "formula alone": "adjusted"}
 
@@ -32,12 +31,9 @@ def _estimate(name: str, design: Design, rng: Generator) -> float:
 
 def _intervals(name: str, design: Design, rng: Generator) -> Floats:
     """The estimate, then the limits of each of KINDS."""
-    fit: Any = ESTIMATORS[name](design.X, design.draw(rng))
+    fit: Any = ESTIMATORS[name](design.X, design.draw(rng), clusters=design.clusters)
     limits = np.full((len(KINDS), len(fit.params), 2), np.nan)
-    if design.clusters is not None and not fit.exact_fit:
-        boot = fit.bootstrap(N_RESAMPLES, clusters=design.clusters, rng=rng, progress=False)
-        limits[:] = [boot.conf_int(kind=kind) for kind in KINDS.values()]
-    elif not fit.exact_fit:
+    if not fit.exact_fit:
         limits[:] = [fit.conf_int(covariance=kind) for kind in KINDS.values()]
     return np.append(fit.params[1 + design.focus], limits[:, 1 + design.focus])
 

@@ -79,6 +79,7 @@ def tables(draw, library):
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "lazy polars", "pyarrow", "dict"])
 @pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.filterwarnings("ignore:a component has collapsed")
 @examples(5)
 @given(data=st.data())
 def test_storage_changes_no_fit(name, library, data):

@@ -71,7 +71,7 @@ class ClusteredRegression(FittedLinear, PredictingModel):
         if self.formula_serves_all and not by_rejection.any():
             return None
         matrix, lacks_error, left_out = self.what_is_lacking(contrasts)
-        formula = partial(self.by_rows.errors, "adjusted", contrasts)
+        formula = partial(self.errors, "adjusted", contrasts)
 
         def widening(dof: float) -> tuple[Floats, Floats] | None:
             return self.design_effect and self.design_effect.of(matrix, dof)

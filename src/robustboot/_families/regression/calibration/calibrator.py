@@ -73,7 +73,7 @@ class Calibrator:
     ) -> Tails | None:
         """Of those that the formula serves badly or, as `lacks_error` says, not at all.
 
-        `formula_errors` are those of independent rows. Under clusters, `widen` gives the design effect.
+        Under clusters, `widen` gives the design effect.
         """
         centred, estimate = self.centred(contrasts), self.solution.estimate
         chosen = (lacks_error | ~self.curvature[0].serves(centred)) & ~lacks_estimate & centred.any(axis=1)
@@ -87,5 +87,10 @@ class Calibrator:
         # Tied rows show no spread of their own, so they get at least the error that the fit's scale implies.
         floors = lacks_error * np.hypot.reduce(whitened, axis=1) * estimate[-2] * ratios
         distances = tails.distances * np.fmax(floors / tails.errors, 1)[:, None]
-        formula = (formula_errors() * ratios)[:, None] * tails.deviates
+        deviates = tails.deviates
+        if widening is not None:
+            from scipy.special import ndtr, stdtrit
+
+            deviates = -stdtrit(widening[1][:, None], ndtr(-deviates).clip(1e-100))
+        formula = formula_errors()[:, None] * deviates
         return tails._replace(distances=np.fmax(distances, np.minimum(formula, distances * posterior.leeway)))
