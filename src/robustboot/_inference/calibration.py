@@ -15,7 +15,7 @@ class Calibration(Protocol):
 
     @property
     def errors(self) -> Floats:
-        """Half the width of the interval that a normal error of one standard deviation would give."""
+        """The standard errors that go with the intervals."""
 
     def limits(self, tail: Floats) -> Floats:
         """As (2, parameters), with the chance `2 tail` of missing. `tail` has one value, or one for each."""

@@ -126,7 +126,8 @@ def test_p_values_errors_and_limits_agree():
     for level in (0.5, 0.9, 0.9999):
         for limits in fit.conf_int(level).T:
             assert_allclose(fit.p_values(limits), 1 - level, rtol=1e-6)
-    assert_allclose(fit.conf_int(stats.norm.cdf(1) * 2 - 1)[1, 1] - fit.params[1], fit.standard_error[1])
+    assert_allclose(fit.conf_int()[1, 1] - fit.params[1], stats.t.ppf(0.975, 38) * fit.standard_error[1])
+    assert fit.p_values(fit.params + 4 * fit.standard_error)[1] > 1.99 * stats.t.sf(4, 38)
     assert_allclose(fit.covariance().diagonal(), fit.standard_error**2)
     assert fit.test("x1").p_value == pytest.approx(fit.p_values()[1])
 

@@ -11,6 +11,7 @@ from .sampling import Posterior
 # A combination's draws are weighted by this power of its standard deviation, so that its interval is set under a
 # prior that leans toward the spreads which are worst for it. Where the data fix the spread, that changes nothing.
 TILT = 0.3
+USUAL = 0.975
 NEAR, BEYOND = np.linspace(0, 1, 5)[:-1], np.sinh(np.linspace(0, 7, 22))
 CACHED_VALUES = 2**16
 
@@ -30,28 +31,39 @@ def _interpolate(x: Floats, known_x: Floats, known_y: Floats) -> Floats:
 
 
 class Tails(NamedTuple):
-    """A `Calibration`. For each combination: distances from its estimate, and their chances as normal deviates."""
+    """A `Calibration`. For each combination: distances from its estimate, and their chances as normal deviates.
+
+    The error is that of the t interval which equals the 95% one. Further out the tails are no thinner than that t's,
+    since the draws' own rest on the laws assumed.
+    """
 
     estimates: Floats
     distances: Floats
     deviates: Floats
+    dof: Floats
 
     def _half_width(self, deviate: Floats | float) -> Floats:
         return _interpolate(np.broadcast_to(deviate, self.estimates.shape), self.deviates, self.distances)
 
     @property
     def errors(self) -> Floats:
-        return self._half_width(1.0)
+        from scipy.special import ndtri, stdtrit
+
+        return np.asarray(self._half_width(ndtri(USUAL)) / stdtrit(self.dof, USUAL))
 
     def limits(self, tail: Floats) -> Floats:
-        from scipy.special import ndtri
+        from scipy.special import ndtri, stdtrit
 
-        return np.asarray(self.estimates + np.array([[-1], [1]]) * self._half_width(-ndtri(tail)))
+        half = self._half_width(-ndtri(tail))
+        half = np.where(tail < 1 - USUAL, np.maximum(half, -stdtrit(self.dof, tail) * self.errors), half)
+        return np.asarray(self.estimates + np.array([[-1], [1]]) * half)
 
     def p_values(self, null: Floats) -> Floats:
-        from scipy.special import ndtr
+        from scipy.special import ndtr, stdtr
 
-        return np.asarray(2 * ndtr(-_interpolate(np.abs(self.estimates - null), self.distances, self.deviates)))
+        distances = np.abs(self.estimates - null)
+        tails = ndtr(-_interpolate(distances, self.distances, self.deviates))
+        return np.asarray(2 * np.maximum(tails, np.minimum(stdtr(self.dof, -distances / self.errors), 1 - USUAL)))
 
 
 def _tabulate(posterior: Posterior, directions: Floats, ratios: Floats, dof: Floats) -> tuple[Floats, Floats]:
@@ -88,7 +100,7 @@ def tabulate(
         distances[some], deviates[some] = _tabulate(
             posterior, whitened[some] / lengths[some, None], ratios[some], dof[some]
         )
-    return Tails(estimates, distances * (lengths * scale)[:, None], deviates)
+    return Tails(estimates, distances * (lengths * scale)[:, None], deviates, dof)
 
 
 def joint_test(posterior: Posterior, axes: Floats, null: Floats, formula: Floats | None = None) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from .residuals import Residuals
 from .terms import Terms
 
 PRIOR_VARIANCE = 1.0  # of the coefficient of a pattern that was not chosen, if it has one
-MIN_DOF = 1.0
+MIN_DOF = 1.5  # with fewer, doubt about the pattern alone would widen an interval many times over
 MAX_RANKS = 256  # of more rows, the residuals are tabulated at fixed levels
 USUAL_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 
@@ -68,7 +68,7 @@ class ObservedSizes(NamedTuple):
     """How far out the residuals reach, in their own spreads. The interval is not for outliers, so it omits them."""
 
     total: float  # the degrees of freedom of those residuals
-    levels: Floats  # increasing; any level up to each one is served by the size beside it
+    levels: Floats  # increasing; each is the share of new rows that the size beside it would hold
     log_sizes: Floats
 
     @staticmethod
@@ -87,7 +87,7 @@ class ObservedSizes(NamedTuple):
         return ObservedSizes(every.total, levels, every.at(levels))
 
     def at(self, level: Floats | float) -> Floats:
-        return np.asarray(self.log_sizes[np.searchsorted(self.levels[:-1], level * (1 - 1e-9))])
+        return np.asarray(np.interp(level, self.levels, self.log_sizes))
 
 
 class Forecast(NamedTuple):
@@ -119,9 +119,8 @@ class Forecaster(NamedTuple):
         """
         from scipy.special import stdtrit
 
-        def quantiles(variances: Floats | float) -> Floats:
-            return np.asarray(stdtrit(np.maximum(np.divide(0.5, variances), MIN_DOF), (1 + level) / 2))
-
-        modelled = quantiles(self.spread.model.variance / self.observed.total)
+        overall_dof = max(0.5 * self.observed.total / self.spread.model.variance, 1)
+        dof = np.maximum(0.5 / new.variances, min(MIN_DOF, overall_dof))
+        modelled = stdtrit(overall_dof, (1 + level) / 2)
         widest = np.max([modelled, np.exp(self.observed.at(level)), at_least / np.exp(self.spread.centre)])
-        return np.asarray(np.exp(new.means) * quantiles(new.variances) * (widest / modelled))
+        return np.asarray(np.exp(new.means) * stdtrit(dof, (1 + level) / 2) * (widest / modelled))
