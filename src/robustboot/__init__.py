@@ -11,15 +11,15 @@ from ._families.regression.hypotheses import Test
 from ._families.regression.losses import WeightFunction, weight_function
 from ._families.regression.models import candidates_needed
 from ._families.regression.selection import TermSelection
-from ._inference.bootstrap import Bootstrap
-from ._inference.check import Check
+from ._inference.bootstrap.check import Check
+from ._inference.bootstrap.result import Bootstrap
+from ._inference.contrasts.transformed import Transformed
 from ._inference.fit import Fit, bootstrap
-from ._inference.group_fits import GroupFits
-from ._inference.groups import fit_groups
+from ._inference.fit_groups import fit_groups
+from ._inference.groups.fits import GroupFits
 from ._inference.loading import load
 from ._inference.side_by_side import table
-from ._inference.table import Table
-from ._inference.transformed import Transformed
+from ._inference.tables.table import Table
 from ._kernels.isa import chosen as instruction_set
 from ._validate import validate
 

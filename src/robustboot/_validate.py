@@ -8,7 +8,7 @@ import numpy as np
 
 from ._data.arrays import collect_together
 from ._data.options import between, one_of
-from ._inference.check import Check
+from ._inference.bootstrap.check import Check
 from ._inference.entry_points import resolve, twin
 from ._inference.fit import fitted_model
 from ._inference.model import METHODS, FittedModel

@@ -11,7 +11,7 @@ import robustboot as rb
 from robustboot._data.grouping import CodedRows
 from robustboot._data.points import on_a_constant, read_points
 from robustboot._inference.entry_points import ENGINE, entry_point
-from robustboot._inference.group_batch import GroupAnalysis, GroupedData
+from robustboot._inference.groups.batch import GroupAnalysis, GroupedData
 from robustboot._inference.model import FittedModel
 from robustboot._solve.protocol import Replicates
 

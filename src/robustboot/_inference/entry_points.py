@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from robustboot._solve.engines import COMPILED, REFERENCE
 from robustboot._solve.protocol import Engine
 
-from .group_batch import GroupAnalysis
+from .groups.batch import GroupAnalysis
 
 ENGINE = COMPILED
 

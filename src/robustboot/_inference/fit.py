@@ -21,20 +21,20 @@ from robustboot._data.options import (
 from robustboot._results import Result, frozen, lazy
 from robustboot._types import Floats
 
-from .block_length import choose_block_length
-from .bootstrap import Bootstrap, check_same_rows, resample
-from .contrasts import read_contrasts, read_function, read_labels
-from .delta import derive
-from .hypotheses import test_fit
+from .bootstrap.replicates import check_execution
+from .bootstrap.result import Bootstrap, check_same_rows, resample
+from .contrasts.delta import derive
+from .contrasts.hypotheses import test_fit
+from .contrasts.joint import Test
+from .contrasts.reading import read_contrasts, read_function, read_labels
+from .contrasts.transformed import Transformed, tabulate
 from .intervals import read_null
-from .jackknife import series_influence
-from .joint import Test
 from .model import METHODS, FittedModel
-from .notebook import summary_html
-from .plans import make_plan
-from .replicates import check_execution
-from .table import Table
-from .transformed import Transformed, tabulate
+from .tables.notebook import summary_html
+from .tables.table import Table
+from .units.block_length import choose_block_length
+from .units.jackknife import series_influence
+from .units.plans import make_plan
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -389,7 +389,7 @@ class Fit(Result):
             Store the data too, for residuals, diagnostics and the bootstrap. Summaries, intervals and predictions
             need none.
         """
-        from .saving import save_model  # on first use, to keep the package's import short
+        from .storing.files import save_model  # on first use, to keep the package's import short
 
         save_model(type(self), self._fitted, path, keep_rows)
 

@@ -10,7 +10,7 @@ from robustboot._data.arrays import read_numbers
 from robustboot._data.names import arrange, by_name
 from robustboot._types import Flags, Floats
 
-from .influence import Moments
+from .units.influence import Moments
 
 KINDS = ("calibrated", "adjusted", "percentile", "basic", "bca", "normal")
 USUAL_TAILS = (0.05, 0.025, 0.005, 0.0005)

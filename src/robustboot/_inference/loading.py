@@ -42,6 +42,6 @@ def load(
     >>> fit.predict([[60, 20, 85]]).round(1).tolist()
     [16.8]
     """
-    from .saving import load_fit  # on first use, to keep the package's import short
+    from .storing.files import load_fit  # on first use, to keep the package's import short
 
     return load_fit(path, trusted, context, max_bytes)

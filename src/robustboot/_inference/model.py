@@ -21,15 +21,15 @@ from robustboot._solve.protocol import Engine, Linearisation, Solution
 from robustboot._types import Flags, Floats, Integers
 
 from .calibration import Calibration, JointCalibration, overlay
-from .gaps import Gaps
-from .influence import Moments
 from .intervals import Links, Rule, student
-from .jackknife import Jackknifed, with_leverage
-from .plans import InfluenceChunk, MovingBlocks, PlainRows, Plan, make_plan
 from .rescaled import Rescaled
-from .shares import Shares
-from .solved import influence_chunks as influence_chunks
-from .solved import measure as measure
+from .units.gaps import Gaps
+from .units.influence import Moments
+from .units.jackknife import Jackknifed, with_leverage
+from .units.plans import InfluenceChunk, MovingBlocks, PlainRows, Plan, make_plan
+from .units.shares import Shares
+from .units.solved import influence_chunks as influence_chunks
+from .units.solved import measure as measure
 
 METHODS = ("frb", "warm", "full", "fixed")
 COVARIANCES = ("calibrated", "adjusted", "sandwich")

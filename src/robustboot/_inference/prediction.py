@@ -11,13 +11,13 @@ from robustboot._types import Floats
 
 from . import intervals
 from .calibration import overlay
-from .gaps import Gaps
-from .influence import CACHED_VALUES, Moments, satterthwaite
-from .jackknife import shares_of
 from .model import FittedModel
-from .plans import Plan
-from .shares import Shares
-from .solved import influence_chunks
+from .units.gaps import Gaps
+from .units.influence import CACHED_VALUES, Moments, satterthwaite
+from .units.jackknife import shares_of
+from .units.plans import Plan
+from .units.shares import Shares
+from .units.solved import influence_chunks
 
 N_INFLUENTIAL = 256
 

@@ -7,8 +7,8 @@ import numpy as np
 from robustboot._types import Floats
 
 from .calibration import Calibration
-from .influence import Moments
 from .intervals import Links, half_width, invert, student
+from .units.influence import Moments
 
 MIN_P_VALUE = 1e-12
 

@@ -11,11 +11,11 @@ import numpy as np
 from robustboot._data.options import between, one_of
 from robustboot._types import Floats
 
-from . import cells
-from .bootstrap import Bootstrap, bootstrapped_models
+from .bootstrap.result import Bootstrap, bootstrapped_models
 from .fit import Fit, fitted_model
-from .markup import Row, Sheet
-from .table import Table
+from .tables import cells
+from .tables.markup import Row, Sheet
+from .tables.table import Table
 
 # What can stand beneath an estimate: the columns of a summary that it takes, and their suffixes here.
 BENEATH = {

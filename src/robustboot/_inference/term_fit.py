@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from . import marginal
+from .contrasts import marginal
+from .contrasts.transformed import tabulate
 from .fit import Fit
-from .table import Table
+from .tables.table import Table
 from .terms import TermModel
-from .transformed import tabulate
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from robustboot._data.options import whole_number
-from robustboot._inference.bootstrap import Bootstrap
+from robustboot._inference.bootstrap.result import Bootstrap
 from robustboot._inference.fit import Fit, fitted_model
 from robustboot._inference.model import Fitted
-from robustboot._inference.row_names import unknown_name
 from robustboot._inference.side_by_side import by_heading
-from robustboot._inference.table import Table
+from robustboot._inference.tables.row_names import unknown_name
+from robustboot._inference.tables.table import Table
 
 
 def model_of(fit: Any, kind: type[Fitted], what: str) -> Fitted:

@@ -9,8 +9,8 @@ import numpy as np
 
 from robustboot._data.options import whole_number
 from robustboot._errors import import_extra
-from robustboot._inference.cells import show
 from robustboot._inference.fit import Fit
+from robustboot._inference.tables.cells import show
 from robustboot._types import Floats
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robustboot._data.options import between
-from robustboot._inference.bootstrap import Bootstrap
-from robustboot._inference.cells import show_label
+from robustboot._inference.bootstrap.result import Bootstrap
 from robustboot._inference.fit import Fit
-from robustboot._inference.row_names import find_rows
-from robustboot._inference.table import ESTIMATES, Table
+from robustboot._inference.tables.cells import show_label
+from robustboot._inference.tables.row_names import find_rows
+from robustboot._inference.tables.table import ESTIMATES, Table
 from robustboot._types import Floats
 
 from .arguments import labelled_results, place_of

@@ -11,7 +11,7 @@ from robustboot._families.regression.fit import RegressionFit
 from robustboot._families.regression.fitted import FittedRegression
 from robustboot._families.regression.linear import FittedLinear, LinearFit
 from robustboot._families.regression.profiles import prediction_rows, profile
-from robustboot._inference.bootstrap import Bootstrap, bootstrapped_models
+from robustboot._inference.bootstrap.result import Bootstrap, bootstrapped_models
 from robustboot._types import Floats
 
 from .arguments import model_of

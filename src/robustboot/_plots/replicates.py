@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robustboot._data.options import whole_number
-from robustboot._inference.bootstrap import Bootstrap
+from robustboot._inference.bootstrap.result import Bootstrap
 
 from .arguments import labelled_results, place_of
 from .drawing import GUIDE, axes_or_new, draw_points, label_axes, noting_outside

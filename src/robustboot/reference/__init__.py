@@ -11,7 +11,7 @@ from robustboot._families.regression import estimators as _regression
 from robustboot._families.regression import losses as _losses
 from robustboot._families.regression import models as _models
 from robustboot._inference import fit as _fit
-from robustboot._inference import groups as _groups
+from robustboot._inference import fit_groups as _groups
 from robustboot._inference import side_by_side as _side_by_side
 from robustboot._inference.entry_points import twin as _twin
 

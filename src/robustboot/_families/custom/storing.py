@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from robustboot._inference.saved import Loading, SavedModel
-from robustboot._inference.saving import Storage
+from robustboot._inference.storing.files import Storage
+from robustboot._inference.storing.model import Loading, SavedModel
 from robustboot._storage.record import Document
 from robustboot._storage.stand_ins import stand_in
 

@@ -9,7 +9,7 @@ from robustboot._families.mixture.solve import scatter_spec, solve_mixture
 from robustboot._families.regression.models import m_model, t_model
 from robustboot._families.regression.solve import solve
 from robustboot._inference.entry_points import ENGINE, entry_point
-from robustboot._inference.group_fits import GroupFits
+from robustboot._inference.groups.fits import GroupFits
 from robustboot._inference.model import warn_of_trouble
 
 from .fit import FittedLocation, FittedScatter, LocationFit, ScatterFit

@@ -18,12 +18,12 @@ from robustboot._families.mixture.spec import MixtureSpec
 from robustboot._families.regression.groups import RegressionAnalysis
 from robustboot._families.regression.linear import FittedLinear
 from robustboot._families.regression.models import Model, multiplications
+from robustboot._inference.bootstrap.replicates import check_execution
 from robustboot._inference.fit import Fit
-from robustboot._inference.group_batch import GroupAnalysis, GroupedData, RowFigures
-from robustboot._inference.group_fits import GroupFits
-from robustboot._inference.groups import fit_grouped
+from robustboot._inference.fit_groups import fit_grouped
+from robustboot._inference.groups.batch import GroupAnalysis, GroupedData, RowFigures
+from robustboot._inference.groups.fits import GroupFits
 from robustboot._inference.intervals import Links
-from robustboot._inference.replicates import check_execution
 
 from .fit import FittedLocation, FittedScatter, LocationFit, ScatterFit, location_links, location_names
 

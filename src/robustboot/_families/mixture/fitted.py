@@ -10,9 +10,9 @@ from robustboot._data.design import Columns
 from robustboot._data.options import FIT_SEED, one_of
 from robustboot._errors import Status
 from robustboot._inference.calibration import Calibration, overlay
-from robustboot._inference.influence import Moments
 from robustboot._inference.intervals import Distribution, Links, student
 from robustboot._inference.model import COVARIANCES, REJECTED, FittedModel, measure
+from robustboot._inference.units.influence import Moments
 from robustboot._results import frozen, lazy
 from robustboot._solve.protocol import Linearisation
 from robustboot._types import Flags, Floats

@@ -9,11 +9,11 @@ import numpy as np
 
 from robustboot._data.options import MAX_RESAMPLES, check_replicates, draw_seed, one_of, whole_number
 from robustboot._errors import FitError
-from robustboot._inference.bootstrap import Bootstrap, resample
+from robustboot._inference.bootstrap.replicates import check_execution
+from robustboot._inference.bootstrap.result import Bootstrap, resample
 from robustboot._inference.model import METHODS
-from robustboot._inference.plans import Plan, make_plan
-from robustboot._inference.replicates import check_execution
-from robustboot._inference.table import Table
+from robustboot._inference.tables.table import Table
+from robustboot._inference.units.plans import Plan, make_plan
 from robustboot._types import Floats
 
 from .fit import MixtureFit

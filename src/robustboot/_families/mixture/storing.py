@@ -9,10 +9,10 @@ import numpy as np
 from robustboot._data.options import MAX_MIXTURE_PARAMETERS
 from robustboot._data.points import Points
 from robustboot._data.storing import read_columns, write_columns, write_rows
-from robustboot._inference.influence import Moments
 from robustboot._inference.model import FittedModel
-from robustboot._inference.saved import Loading, SavedModel, has_errors
-from robustboot._inference.saving import Storage
+from robustboot._inference.storing.files import Storage
+from robustboot._inference.storing.model import Loading, SavedModel, has_errors
+from robustboot._inference.units.influence import Moments
 from robustboot._results import lazy
 from robustboot._storage.record import Document, Record
 from robustboot._storage.stand_ins import stand_in

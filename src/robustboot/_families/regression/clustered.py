@@ -9,7 +9,7 @@ from robustboot._data.design import DesignData
 from robustboot._errors import FitError
 from robustboot._inference.calibration import Calibration, JointCalibration
 from robustboot._inference.prediction import PredictingModel
-from robustboot._inference.shares import Shares
+from robustboot._inference.units.shares import Shares
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats, Integers
 

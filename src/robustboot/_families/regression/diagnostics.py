@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robustboot._inference.table import Table
+from robustboot._inference.tables.table import Table
 from robustboot._types import Integers
 
 from .fitted import FittedRegression

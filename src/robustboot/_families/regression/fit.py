@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from robustboot._data.options import Seed, between, one_of
-from robustboot._inference.joint import Test
+from robustboot._inference.contrasts.joint import Test
 from robustboot._inference.model import COVARIANCES
-from robustboot._inference.table import Table
+from robustboot._inference.tables.table import Table
 from robustboot._inference.term_fit import TermFit
 from robustboot._types import Floats
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robustboot._data.design import DesignData
-from robustboot._inference.group_batch import RowFigures
+from robustboot._inference.groups.batch import RowFigures
 from robustboot._solve.protocol import Engine
 from robustboot._solve.student import NORMAL_DF
 from robustboot._types import Flags, Floats, Integers

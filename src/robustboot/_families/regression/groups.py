@@ -17,8 +17,8 @@ from robustboot._data.spread import SpreadDesign, is_formula
 from robustboot._errors import Status
 from robustboot._inference.entry_points import AnalysisMaker
 from robustboot._inference.fit import Fit
-from robustboot._inference.group_batch import Figures, GroupAnalysis, GroupBatch, GroupedData, RowFigures
-from robustboot._inference.influence import satterthwaite
+from robustboot._inference.groups.batch import Figures, GroupAnalysis, GroupBatch, GroupedData, RowFigures
+from robustboot._inference.units.influence import satterthwaite
 from robustboot._solve.protocol import Engine
 from robustboot._types import Flags, Floats, Integers
 

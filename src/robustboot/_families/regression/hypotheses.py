@@ -12,10 +12,10 @@ from robustboot._data.options import one_of
 from robustboot._data.rows import UsedRows
 from robustboot._data.scaling import centres_and_spreads
 from robustboot._errors import FitError
-from robustboot._inference.joint import Test as Test
-from robustboot._inference.joint import calibrated_test, joint_test
+from robustboot._inference.contrasts.joint import Test as Test
+from robustboot._inference.contrasts.joint import calibrated_test, joint_test
 from robustboot._inference.model import COVARIANCES, SingularHypothesisError
-from robustboot._inference.table import Table
+from robustboot._inference.tables.table import Table
 from robustboot._types import Floats
 
 from .estimability import unit_rows

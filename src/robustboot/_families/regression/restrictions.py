@@ -7,11 +7,11 @@ import numpy as np
 
 from robustboot._data.names import Names
 from robustboot._data.scaling import centres_and_spreads, scale_design, triangular_factor
-from robustboot._inference.contrasts import texts_in
-from robustboot._inference.expressions import Linear
+from robustboot._inference.contrasts.expressions import Linear
+from robustboot._inference.contrasts.hypotheses import of_parameters
+from robustboot._inference.contrasts.parsing import parse
+from robustboot._inference.contrasts.reading import texts_in
 from robustboot._inference.fit import Fit, fitted_model
-from robustboot._inference.hypotheses import of_parameters
-from robustboot._inference.parsing import parse
 from robustboot._inference.terms import TermModel
 from robustboot._results import lazy
 from robustboot._types import Flags, Floats

@@ -15,8 +15,8 @@ from itertools import combinations
 import numpy as np
 
 from robustboot._data.options import MAX_RESAMPLES, Seed, fit_seed, one_of, whole_number
-from robustboot._inference.replicates import LANES
-from robustboot._inference.table import Table
+from robustboot._inference.bootstrap.replicates import LANES
+from robustboot._inference.tables.table import Table
 from robustboot._types import Floats
 
 from .fitted import FittedRegression

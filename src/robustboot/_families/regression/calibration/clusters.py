@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustboot._inference.influence import hotelling_dof
 from robustboot._inference.prediction import PooledInfluence
+from robustboot._inference.units.influence import hotelling_dof
 from robustboot._types import Floats
 
 from .chain import Draws

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from robustboot._inference.joint import least_p_value
+from robustboot._inference.contrasts.joint import least_p_value
 from robustboot._types import Floats
 
 from .calibrator import Calibrator

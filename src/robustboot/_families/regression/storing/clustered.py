@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from robustboot._inference.gaps import Gaps
 from robustboot._inference.prediction import PooledInfluence
-from robustboot._inference.saved import cluster_drift, read_drift
-from robustboot._inference.saved_errors import read_units, write_units
+from robustboot._inference.storing.errors import read_units, write_units
+from robustboot._inference.storing.model import cluster_drift, read_drift
+from robustboot._inference.units.gaps import Gaps
 from robustboot._storage.record import Document, Record
 from robustboot._types import Flags, Floats
 

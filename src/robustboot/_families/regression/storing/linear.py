@@ -9,7 +9,7 @@ import numpy as np
 from robustboot._data.design import Columns, DesignData
 from robustboot._data.spread import SpreadDesign
 from robustboot._data.storing import write_rows
-from robustboot._inference.saved import Loading, SavedModel, cluster_drift, has_errors
+from robustboot._inference.storing.model import Loading, SavedModel, cluster_drift, has_errors
 from robustboot._results import lazy
 from robustboot._solve.protocol import Engine
 from robustboot._storage.record import Document, Record

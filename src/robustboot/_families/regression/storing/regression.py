@@ -8,8 +8,8 @@ import numpy as np
 from robustboot._data.predictors import Predictors
 from robustboot._data.stored_predictors import read_predictors, write_predictors
 from robustboot._inference.prediction import PooledInfluence
-from robustboot._inference.saved import Loading, has_errors
-from robustboot._inference.saving import Storage
+from robustboot._inference.storing.files import Storage
+from robustboot._inference.storing.model import Loading, has_errors
 from robustboot._results import lazy
 from robustboot._storage.record import Document, Record
 from robustboot._storage.stand_ins import stand_in

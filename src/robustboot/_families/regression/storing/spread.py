@@ -4,7 +4,7 @@ import numpy as np
 
 from robustboot._data.options import MAX_COLUMNS
 from robustboot._data.spread import SpreadDesign
-from robustboot._inference.saved import Loading
+from robustboot._inference.storing.model import Loading
 from robustboot._storage.record import Document, Record
 
 from ..patterns import Pattern, Shape
