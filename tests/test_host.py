@@ -127,6 +127,15 @@ def test_import_and_a_fit_load_nothing_heavy():
     packages = {name.partition(".")[0] for name in loaded.split()}
     assert "numpy" in packages
     assert not packages & {"scipy", "pandas", "narwhals", "formulaic", "matplotlib", "sklearn", "tqdm"}
+    on_first_use = (
+        "storing",
+        "tables.markup",
+        "contrasts.parsing",
+        "contrasts.marginal",
+        "groups.fits",
+        "side_by_side",
+    )
+    assert not {"robustboot._storage", *(f"robustboot._inference.{name}" for name in on_first_use)} & {*loaded.split()}
 
 
 def longest_stall(job):

@@ -128,7 +128,7 @@ def test_a_million_rows_are_streamed():
     tracemalloc.stop()
     assert peak < 40 * len(y)
     assert_allclose(limits[0], stats.norm.interval(0.8, y.mean(), stats.sem(y)), atol=stats.sem(y) / 2)
-    assert boot._plain_moments.acceleration[0] == pytest.approx(stats.skew(y) / 6 / 1000)
+    assert boot._rules.plain_moments.acceleration[0] == pytest.approx(stats.skew(y) / 6 / 1000)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -75,12 +75,6 @@ def _may_hide_gaps(parts: Iterable[Any]) -> bool:
     return any(hasattr(kind, "mask") or hasattr(kind, "null_count") for kind in kinds)
 
 
-def in_order_of(names: tuple[str, ...], values: Floats, labels: Any) -> Floats:
-    """Values along the last axis, reordered if their labels are these names, and otherwise taken by position."""
-    given = [] if labels is None else list(labels)
-    return values[..., [given.index(name) for name in names]] if set(given) == set(names) else values
-
-
 def read_matrix(name: str, given: Any) -> Numbers:
     """One row for each case. A vector is one column."""
     numbers = read_numbers(name, given)

@@ -17,18 +17,23 @@ def listed(names: Sequence[Any], joint: str = ", ", show: Callable[[Any], str] =
     return joint.join(map(show, names[:N_LISTED])) + more
 
 
-def unknown(what: str, name: Any, known: Iterable[Any]) -> ValueError:
-    """`what` is such as "a parameter"."""
+def suggestion(name: Any, known: Iterable[Any]) -> str | None:
+    """A question that offers the names which hold this one as a word, or else those like it. None if there are none."""
     from difflib import get_close_matches
 
-    texts, own = {str(each).lower(): each for each in known}, str(name).lower()
-    word = re.compile(rf"(?<!\w){re.escape(own)}(?!\w)")
-    near = [*filter(word.search, texts)][:N_SUGGESTED] or get_close_matches(own[:200], texts, N_SUGGESTED)
-    if not texts:
+    texts, wanted = {str(each).lower(): each for each in known}, str(name).lower()
+    word = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
+    near = [*filter(word.search, texts)][:N_SUGGESTED] or get_close_matches(wanted[:200], texts, N_SUGGESTED)
+    return f"did you mean {listed([texts[text] for text in near], ' or ')}?" if near else None
+
+
+def unknown(what: str, name: Any, known: Iterable[Any]) -> ValueError:
+    """`what` is such as "a parameter"."""
+    names = list(known)
+    if not names:
         return ValueError(f"{name!r} is not {what}, which has none")
-    if near:
-        return ValueError(f"{name!r} is not {what}; did you mean {listed([texts[text] for text in near], ' or ')}?")
-    return ValueError(f"{name!r} is not {what}; it must be one of {listed(list(texts.values()))}")
+    advice = suggestion(name, names) or f"it must be one of {listed(names)}"
+    return ValueError(f"{name!r} is not {what}; {advice}")
 
 
 def _squeezed(name: str) -> str:
@@ -72,7 +77,7 @@ def arrange(names: Sequence[str], values: Floats, labels: Any) -> Floats:
     if not given or not all(isinstance(label, str) for label in given):
         return values
     if len(given) == len(names) and all(
-        own == name or own not in known for own, name in zip(given, names, strict=True)
+        written == name or written not in known for written, name in zip(given, names, strict=True)
     ):
         return values
     return by_name(names, values, given)

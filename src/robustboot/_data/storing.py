@@ -36,9 +36,9 @@ def read_columns(record: Record) -> Columns:
 
 def _write_index(index: Any) -> Document:
     whole = isinstance(index.dtype, np.dtype) and index.dtype.kind == "i"
-    own = {"integers": np.asarray(index)} if whole else {"labels": list(map(write_label, index))}
+    values = {"integers": np.asarray(index)} if whole else {"labels": list(map(write_label, index))}
     zone = getattr(index, "tz", None)
-    return own | {"names": list(map(write_label, index.names)), "zone": None if zone is None else str(zone)}
+    return values | {"names": list(map(write_label, index.names)), "zone": None if zone is None else str(zone)}
 
 
 def _read_index(record: Record, n_rows: int) -> Any:
@@ -82,13 +82,15 @@ def read_positions(record: Record, n_given: int, n_used: int | None = None) -> A
 def read_rows(record: Record, sizes: UsedRows) -> UsedRows:
     """`sizes` need only say how many there are."""
     n_given, n = sizes.n_given, sizes.n_kept
-    counts, precisions = (record[key].optional(lambda own: own.finite(n)) for key in ("freq_weights", "var_weights"))
+    counts, precisions = (
+        record[key].optional(lambda entry: entry.finite(n)) for key in ("freq_weights", "var_weights")
+    )
     if counts is not None:
         whole = (counts >= 0) & (counts <= MAX_FREQUENCY / n) & (counts == np.floor(counts))
         record["freq_weights"].require(whole.all(), "whole numbers")
     record["var_weights"].require(precisions is None or (precisions > 0).all(), "positive")
-    labels = record["index"].optional(lambda own: _read_index(own, n_given))
-    clusters = record["clusters"].optional(lambda own: _read_clusters(own, n))
+    labels = record["index"].optional(lambda entry: _read_index(entry, n_given))
+    clusters = record["clusters"].optional(lambda entry: _read_clusters(entry, n))
     rows = UsedRows(n_given, read_positions(record["used"], n_given, n), labels, counts, precisions, clusters)
     record.require(rows.total == sizes.total and n_given <= MAX_ROWS, "as many as the fit counts")
     return rows

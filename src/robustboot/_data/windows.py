@@ -78,10 +78,13 @@ def earliest_within(time: Any, codes: Integers, span: Any) -> Integers:
     column, examples = read_column(time), np.zeros(codes.max() + 1, np.int64)
     examples[codes] = np.arange(len(codes))
     times: NDArray[Any] = column.values[examples]
-    if times.dtype == object and all(isinstance(own, date) and not getattr(own, "tzinfo", None) for own in times):
+    if times.dtype == object and all(
+        isinstance(moment, date) and not getattr(moment, "tzinfo", None) for moment in times
+    ):
         times = times.astype("M8[us]")
     if times.dtype.kind in "Mm":
-        times = times + (duration := _read_duration(span)) * 0  # in the finer of the two units
+        duration = _read_duration(span)
+        times = times + duration * 0  # in the finer of the two units
         limits = times - duration
     elif times.dtype.kind in "iuf" and np.isfinite(times).all():
         if times.dtype.kind != "f":  # from the first, so that large integers keep their digits

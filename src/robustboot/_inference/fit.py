@@ -1,8 +1,7 @@
 """What every fit offers: its estimate, its errors, a summary and the bootstrap."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from robustboot._data.names import Names
 from robustboot._data.options import (
     MAX_RESAMPLES,
     Seed,
-    between,
     check_replicates,
     draw_seed,
     flag,
@@ -21,38 +19,23 @@ from robustboot._data.options import (
 from robustboot._results import Result, frozen, lazy
 from robustboot._types import Floats
 
+from .bootstrap.arguments import check_same_rows, read_block_length
 from .bootstrap.replicates import check_execution
-from .bootstrap.result import Bootstrap, check_same_rows, resample
+from .bootstrap.result import Bootstrap, resample
 from .contrasts.delta import derive
 from .contrasts.hypotheses import test_fit
 from .contrasts.joint import Test
 from .contrasts.reading import read_contrasts, read_function, read_labels
 from .contrasts.transformed import Transformed, tabulate
-from .intervals import read_null
+from .intervals import read_null, tail_of
 from .model import METHODS, FittedModel
 from .tables.notebook import summary_html
 from .tables.table import Table
-from .units.block_length import choose_block_length
-from .units.jackknife import series_influence
 from .units.plans import make_plan
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
     from os import PathLike
-
-
-def _auto_block_length(fits: Sequence[FittedModel]) -> int:
-    if not all(fit.smooth for fit in fits):
-        raise ValueError('block_length="auto" needs influence values, which only a smooth model has; give a number')
-    return choose_block_length(series_influence(fits))
-
-
-def _read_block_length(given: int | str | None, fits: Sequence[FittedModel]) -> int | Callable[[], int] | None:
-    if not isinstance(given, str):
-        return None if given is None else whole_number("block_length", given, 1, 2**62)
-    if given != "auto":
-        raise ValueError(f'block_length must be a whole number or "auto", not {given!r}')
-    return partial(_auto_block_length, fits)
 
 
 def bootstrap(
@@ -150,7 +133,7 @@ def bootstrap(
         several[0].rows,
         clusters=clusters,
         strata=strata,
-        block_length=_read_block_length(block_length, several),
+        block_length=read_block_length(block_length, several),
         bayesian=bayesian,
         eligible=eligible,
     )
@@ -254,7 +237,7 @@ class Fit(Result):
         ndarray of shape (k, 2)
             The lower and the upper limits.
         """
-        tail = np.array((1 - between("level", level, 0, 1)) / 2)
+        tail = np.array(tail_of(level))
         return self._fitted.interval_rule(covariance)(tail).T
 
     def p_values(self, null: Any = 0.0, *, covariance: str = "calibrated") -> Floats:

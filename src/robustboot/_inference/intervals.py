@@ -8,11 +8,13 @@ import numpy as np
 
 from robustboot._data.arrays import read_numbers
 from robustboot._data.names import arrange, by_name
+from robustboot._data.options import between
 from robustboot._types import Flags, Floats
 
 from .units.influence import Moments
 
 KINDS = ("calibrated", "adjusted", "percentile", "basic", "bca", "normal")
+MIN_P_VALUE = 1e-12  # where one is found by inverting an interval outside a bootstrap
 USUAL_TAILS = (0.05, 0.025, 0.005, 0.0005)
 
 
@@ -184,6 +186,11 @@ def within_replicates(rule: Rule, distribution: Distribution, bounded: Flags) ->
     """The range of a user's function is unknown, so a limit goes no further than the function was seen to."""
     low, high = distribution.quantile(np.array([[0.0], [1.0]]))
     return lambda tail: rule(tail).clip(np.where(bounded, low, -np.inf), np.where(bounded, high, np.inf))
+
+
+def tail_of(level: float) -> float:
+    """The chance beyond each limit, at a level that the user gave."""
+    return (1 - between("level", level, 0, 1)) / 2
 
 
 def read_null(null: Any, names: tuple[str, ...]) -> Floats:

@@ -28,12 +28,12 @@ from .units.influence import Moments
 from .units.jackknife import Jackknifed, with_leverage
 from .units.plans import InfluenceChunk, MovingBlocks, PlainRows, Plan, make_plan
 from .units.shares import Shares
-from .units.solved import influence_chunks as influence_chunks
-from .units.solved import measure as measure
+from .units.solved import influence_chunks, measure
 
 METHODS = ("frb", "warm", "full", "fixed")
 COVARIANCES = ("calibrated", "adjusted", "sandwich")
 REJECTED = 4.685061  # in scales: where Tukey's weight, at 95% efficiency, reaches zero
+OUTLYING = 2.5  # in scales (Rousseeuw and van Zomeren 1990)
 
 Value = TypeVar("Value")
 
@@ -308,6 +308,10 @@ class FittedModel(Result, ABC):
     def n_rows(self) -> int:
         return self.rows.total
 
+    @property
+    def has_errors(self) -> bool:
+        return self.refusal() is None and self.why_no_errors is None
+
     def require_inference(self) -> None:
         if (refusal := self.refusal()) is not None:
             raise refusal
@@ -362,7 +366,7 @@ class FittedModel(Result, ABC):
         of_units = of_units._replace(error=self.errors("adjusted", contrasts))
         if contrasts is None:
             return Rescaled(by_rows, self.params, self.links, of_units, of_rows)
-        return Rescaled(by_rows, self.values_of(contrasts), Links.of("-" * len(contrasts)), of_units, of_rows)
+        return Rescaled(by_rows, self.values_of(contrasts), self.links.through(contrasts), of_units, of_rows)
 
     @lazy
     def calibration(self) -> Calibration | None:

@@ -7,10 +7,8 @@ import numpy as np
 from robustboot._types import Floats
 
 from .calibration import Calibration
-from .intervals import Links, half_width, invert, student
+from .intervals import MIN_P_VALUE, Links, half_width, invert, student
 from .units.influence import Moments
-
-MIN_P_VALUE = 1e-12
 
 
 class Rescaled(NamedTuple):
@@ -31,9 +29,9 @@ class Rescaled(NamedTuple):
         links, centre = self.links, self.links.forward(self.estimates)
         with np.errstate(all="ignore"):
             effect = half_width(self.of_units, tail) / half_width(self.of_rows, tail)
-            own = links.inverse(centre + (links.forward(self.by_rows.limits(tail)) - centre) * effect)
+            scaled = links.inverse(centre + (links.forward(self.by_rows.limits(tail)) - centre) * effect)
             formula = student(self.estimates, self.of_units.error, self.of_units.dof, links)(tail)
-        return np.array([np.minimum(own[0], formula[0]), np.maximum(own[1], formula[1])])
+        return np.array([np.minimum(scaled[0], formula[0]), np.maximum(scaled[1], formula[1])])
 
     def p_values(self, null: Floats) -> Floats:
         return invert(self.limits, null, MIN_P_VALUE)

@@ -14,7 +14,7 @@ from robustboot._types import Floats
 from .bootstrap.result import Bootstrap, bootstrapped_models
 from .fit import Fit, fitted_model
 from .tables import cells
-from .tables.markup import Row, Sheet
+from .tables.sheet import Row, Sheet
 from .tables.table import Table
 
 # What can stand beneath an estimate: the columns of a summary that it takes, and their suffixes here.

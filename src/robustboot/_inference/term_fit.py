@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .contrasts import marginal
 from .contrasts.transformed import tabulate
 from .fit import Fit
 from .tables.table import Table
@@ -48,7 +47,9 @@ class TermFit(Fit):
         Table
             A row for each level. One that an empty cell leaves unknown is NaN.
         """
-        means = marginal.marginal_means(self._fitted, factors, by, at, simultaneous)
+        from .contrasts.marginal import marginal_means
+
+        means = marginal_means(self._fitted, factors, by, at, simultaneous)
         return tabulate(self._fitted, means, level, covariance)
 
     def compare(
@@ -86,5 +87,7 @@ class TermFit(Fit):
         Table
             A row for each difference.
         """
-        differences = marginal.comparisons(self._fitted, factors, by, at, control, simultaneous)
+        from .contrasts.marginal import comparisons
+
+        differences = comparisons(self._fitted, factors, by, at, control, simultaneous)
         return tabulate(self._fitted, differences, level, covariance)

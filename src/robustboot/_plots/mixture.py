@@ -63,8 +63,8 @@ def _density_contours(ax: "Axes", model: FittedMixture, columns: list[int]) -> t
     inside, components = ((low <= x) & (x <= high)).all(axis=1), model.own_memberships[1].argmax(axis=1)
     drawn = []
     for j in range(len(means)):
-        own = x[inside & (components == j)]
-        drawn.append(draw_points(ax, own[:, 0], own[:, 1], len(x), color=f"C{j}", label=f"component {j}"))
+        members = x[inside & (components == j)]
+        drawn.append(draw_points(ax, members[:, 0], members[:, 1], len(x), color=f"C{j}", label=f"component {j}"))
     # The grid is dense near each component, however small it is beside the others.
     steps = np.linspace(-6, 6, max(200 // len(means), 25))[:, None]
     across, up = np.meshgrid(*(np.unique(means[:, a] + steps * scales[:, a]) for a in range(2)))

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robustboot._data.options import one_of
-from robustboot._families.regression.diagnostics import OUTLYING, VERDICTS, verdict_codes
+from robustboot._families.regression.diagnostics import VERDICTS, verdict_codes
 from robustboot._families.regression.fit import RegressionFit
 from robustboot._families.regression.fitted import FittedRegression
 from robustboot._families.regression.linear import FittedLinear, LinearFit
 from robustboot._families.regression.profiles import prediction_rows, profile
 from robustboot._inference.bootstrap.result import Bootstrap, bootstrapped_models
+from robustboot._inference.model import OUTLYING
 from robustboot._types import Floats
 
 from .arguments import model_of
@@ -50,9 +51,9 @@ def outlier_map(fit: RegressionFit, *, n_labels: int = 5, ax: "Axes | None" = No
     standardised, (leverage, cutoff), ax = model.standardised_residuals(), model.leverage, axes_or_new(ax)
     codes, drawn = verdict_codes(model), []
     for code, (colour, marker) in enumerate(_VERDICT_STYLES):
-        own = codes == code
+        chosen = codes == code
         style = {"color": colour, "marker": marker, "label": str(VERDICTS[code])}
-        drawn.append(draw_points(ax, leverage[own], standardised[own], len(codes), **style))
+        drawn.append(draw_points(ax, leverage[chosen], standardised[chosen], len(codes), **style))
     draw_cutoffs(ax, "x", leverage, [cutoff])
     draw_cutoffs(ax, "y", standardised, [-OUTLYING, OUTLYING])
     name_rows(ax, fit, leverage, standardised, np.fmax(np.abs(standardised) / OUTLYING, leverage / cutoff), n_labels)
@@ -63,9 +64,9 @@ def _flagged_points(ax: "Axes", x: Floats, y: Floats, model: FittedLinear) -> li
     beyond = np.abs(model.standardised_residuals()) > OUTLYING
     groups = ((~beyond, "C0", "o", "within"), (beyond, "C3", "X", "beyond"))
     return [
-        draw_points(ax, x[own], y[own], len(x), color=colour, marker=marker, label=f"{side} {OUTLYING} scales")
-        for own, colour, marker, side in groups
-        if own.any()
+        draw_points(ax, x[chosen], y[chosen], len(x), color=colour, marker=marker, label=f"{side} {OUTLYING} scales")
+        for chosen, colour, marker, side in groups
+        if chosen.any()
     ]
 
 

@@ -106,7 +106,8 @@ def _reading_zip() -> Iterator[None]:
 def read_archive(path: str | os.PathLike[str], max_bytes: int) -> Members:
     """Each member is checked against its CRC-32, and no more is unpacked than it declares."""
     with Path(path).open("rb") as file:
-        _check_size(size := os.fstat(file.fileno()).st_size, max_bytes)
+        size = os.fstat(file.fileno()).st_size
+        _check_size(size, max_bytes)
         packed = file.read(size)
     if not packed.startswith(b"PK"):
         found = "empty" if not packed else "a pickle" if packed.startswith(b"\x80") else "not a zip archive"

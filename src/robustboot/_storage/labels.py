@@ -79,9 +79,9 @@ def read_label(record: Record, depth: int = 0) -> Any:
         return record.value
     entries = record.entries()
     record.require(len(entries) == 1 and entries.keys() <= READERS.keys() and depth < MAX_DEPTH, "a label")
-    ((kind, own),) = entries.items()
+    ((kind, entry),) = entries.items()
     has_parts = kind in ("tuple", "interval", "period")
-    parts = [read_label(part, depth + 1) for part in own.each()] if has_parts else [own.text()]
+    parts = [read_label(part, depth + 1) for part in entry.each()] if has_parts else [entry.text()]
     with record.checking():
         return READERS[kind](*parts)
 

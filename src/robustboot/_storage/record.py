@@ -107,7 +107,7 @@ class Record:
         self["type"].choice([kind])
         data, dtype = self.arrays.data, np.dtype(ARRAY_TYPES[kind])
         shape = tuple(length.whole(0, 2**31) for length in self["shape"].each(len(wanted), len(wanted)))
-        if any(length not in (None, own) for length, own in zip(wanted, shape, strict=True)):
+        if any(length not in (None, found) for length, found in zip(wanted, shape, strict=True)):
             raise self.fault(f"must have the shape {wanted}, not {shape}".replace("None", "any"))
         # An empty array's other lengths cost the file nothing, but whatever is made to match them would cost memory.
         offset, size = self["offset"].whole(0, len(data)), math.prod(shape) * dtype.itemsize

@@ -30,7 +30,7 @@ def test_uneven_strata_give_the_unbiased_error(method, bayesian):
     expected = stratified_error(Y, STRATA)
     assert_allclose(boot.standard_error, expected, rtol=0.04)
     assert_allclose(boot.transform(np.log).standard_error, expected / Y.mean(), rtol=0.04)
-    assert_allclose(boot._plain_moments.error, expected)
+    assert_allclose(boot._rules.plain_moments.error, expected)
 
 
 @pytest.mark.parametrize("bayesian", [False, True])
@@ -71,7 +71,7 @@ def test_a_stratum_of_one_row_adds_its_distance_from_the_fit():
     y = np.append(Y[-35:], 100)
     boot = mean_of(y).bootstrap(rng=0, strata=np.arange(36) == 35)
     expected = np.sqrt(35 * y[:35].var(ddof=1) + (100 - y.mean()) ** 2) / 36
-    assert_allclose([boot.standard_error, boot._plain_moments.error], expected, rtol=0.03)
+    assert_allclose([boot.standard_error, boot._rules.plain_moments.error], expected, rtol=0.03)
 
 
 @pytest.mark.parametrize("n_clusters", [2, 3])

@@ -60,7 +60,7 @@ def test_counts_average_those_of_the_data_and_influence_values_predict_the_sprea
     counts = counts_of(boot)
     assert (np.abs(counts.mean(axis=0) - options.get("freq_weights", 1)) <= 4 * counts.std(axis=0) / 3000**0.5).all()
     # The influence values also restore the degrees of freedom that the strata's means cost.
-    assert 0.96 < boot._plain_moments.error[0] / boot.standard_error[0] < 1.17
+    assert 0.96 < boot._rules.plain_moments.error[0] / boot.standard_error[0] < 1.17
 
 
 @pytest.mark.parametrize("n", [2, 7, 64, 1001])
@@ -96,7 +96,7 @@ def test_cluster_errors_are_those_of_statsmodels():
     expected = sm.OLS(y, sm.add_constant(x)).fit(cov_type="cluster", cov_kwds={"groups": cluster}).bse
     boot = rb.m_regression(x, y, loss="squared").bootstrap(rng=0, clusters=cluster)
     assert_allclose(boot.standard_error, expected, rtol=0.03)
-    assert_allclose(boot._plain_moments.error, expected, rtol=1e-3)
+    assert_allclose(boot._rules.plain_moments.error, expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize("bayesian", [False, True])

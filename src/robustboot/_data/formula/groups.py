@@ -29,7 +29,8 @@ def _with_the_same_levels(factors: Factors, kept: Integers, grouping: Grouping) 
     levels = np.array([factor.values.codes[kept] for factor in factors.values() if factor.is_categorical])
     if not levels.size:
         return [(np.arange(len(grouping.spans)), np.arange(len(kept)))]
-    order = np.argsort(ranks := grouping.ranks()[kept])
+    ranks = grouping.ranks()[kept]
+    order = np.argsort(ranks)
     levels, spans, batches = levels[:, order], ranks[order].searchsorted(grouping.spans), defaultdict(list)
     for g, (start, stop) in enumerate(spans.tolist()):
         if start < stop:

@@ -33,8 +33,8 @@ def _levels(values: Any, codings: list[list[Any]]) -> tuple[Any, ...] | None:
     if len(levels) > (max(map(len, codings)) if is_measured else MAX_COLUMNS + 1):
         return None
     for coded in codings:  # which may have an order of its own, and writes 2.0 as 2
-        if (own := set(levels)) <= set(coded):
-            return tuple(level for level in coded if level in own)
+        if (present := set(levels)) <= set(coded):
+            return tuple(level for level in coded if level in present)
     return tuple(levels)
 
 

@@ -90,7 +90,7 @@ def coded_products(spec: Any, factors: Factors) -> Products | None:
     widths = {expr: len(levels[expr]) if expr in levels else f.values[0].size for expr, f in factors.items()}
     products = []
     for term in (term for structure in spec.structure for term in structure.scoped_terms):
-        scoped = [(own.factor.expr, own.reduced) for own in term.factors]
+        scoped = [(coded.factor.expr, coded.reduced) for coded in term.factors]
         parts = [Part(expr, _matrix(factors[expr], states[expr], reduced)) for expr, reduced in scoped]
         products.append(Product(float(term.scale), parts))
     return Products(levels, widths, products)

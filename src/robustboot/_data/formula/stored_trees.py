@@ -53,7 +53,7 @@ def _read_options(record: Record, function: str) -> dict[str, Any]:
         degree = record["degree"].whole(0, MAX_SPLINE_DEGREE)
         return options | {"degree": degree, "include_intercept": record["include_intercept"].flag()}
     n_columns = len(knots) + (1 if function == "cc" else 2)
-    return options | {"constraints": record["constraints"].optional(lambda own: own.floats(None, n_columns))}
+    return options | {"constraints": record["constraints"].optional(lambda entry: entry.floats(None, n_columns))}
 
 
 def _read_code(record: Record, trust: Trust, branches: tuple[Tree, ...]) -> Code:
@@ -87,7 +87,7 @@ def _read_node(record: Record, trust: Trust, depth: int, alone: bool) -> Tree:
         record.require(alone or not isinstance(value, tuple), "a single value")
         return Constant(value)
     is_code = record.has("python")
-    branches = tuple(_read_node(own, trust, depth + 1, is_code) for own in record["of"].each(0, MAX_NODES))
+    branches = tuple(_read_node(entry, trust, depth + 1, is_code) for entry in record["of"].each(0, MAX_NODES))
     if is_code:
         return _read_code(record, trust, branches)
     tree: Tree

@@ -90,39 +90,42 @@ def write_formula(recipe: FormulaRecipe, keep_rows: bool) -> Document:
 
 
 def _read_products(record: Record, factors: dict[str, Record], n_columns: int) -> Products:
-    levels = {expr: read_labels(own["levels"]) for expr, own in factors.items() if own.has("levels")}
+    levels = {expr: read_labels(entry["levels"]) for expr, entry in factors.items() if entry.has("levels")}
     widths = {
-        e: len(levels[e]) if e in levels else own["width"].whole(1, MAX_COLUMNS + 1) for e, own in factors.items()
+        e: len(levels[e]) if e in levels else entry["width"].whole(1, MAX_COLUMNS + 1) for e, entry in factors.items()
     }
     record.require(all(widths.values()) and sum(widths.values()) <= 2 * MAX_PARTS, "of a limited number of levels")
 
-    def part(own: Record) -> Part:
-        factor = own["factor"].choice(factors)
-        return Part(factor, own["coding"].optional(lambda matrix: matrix.finite(widths[factor], None)))
+    def part(entry: Record) -> Part:
+        factor = entry["factor"].choice(factors)
+        return Part(factor, entry["coding"].optional(lambda matrix: matrix.finite(widths[factor], None)))
 
     entries = record.each(1, MAX_PARTS)
-    runs = [Product(own["multiplier"].number(), list(map(part, own["parts"].each(0, 64)))) for own in entries]
+    runs = [Product(entry["multiplier"].number(), list(map(part, entry["parts"].each(0, 64)))) for entry in entries]
     products = Products(levels, widths, runs)
     sizes = [list(map(products.width, run.parts)) for run in runs]
     record.require(sum(map(math.prod, sizes)) == n_columns, f"{n_columns} columns in all")
-    return products._replace(products=[run for run, own in zip(runs, sizes, strict=True) if all(own)])
+    return products._replace(
+        products=[run for run, widths_of_parts in zip(runs, sizes, strict=True) if all(widths_of_parts)]
+    )
 
 
 def _read_terms(record: Record, trees: dict[str, Tree], n_columns: int) -> tuple[list[Any], dict[str, list[int]]]:
-    def factor(own: Record) -> Any:
-        if (expr := own.text()) not in trees:
-            own.require(expr.replace(".", "", 1).isdecimal(), "a factor or a number")
+    def factor(entry: Record) -> Any:
+        if (expr := entry.text()) not in trees:
+            entry.require(expr.replace(".", "", 1).isdecimal(), "a factor or a number")
             return Factor(expr, eval_method="literal")
         tree = trees[expr]
         return Factor(expr, eval_method="lookup" if isinstance(tree, Variable) and tree.name == expr else "python")
 
     terms, columns, first = [], {}, 0
-    for own in record.each(1, MAX_PARTS):
-        terms.append(Term(map(factor, own["factors"].each(1, 64))))
-        if width := own["width"].whole(0, n_columns - first):
-            columns[term_name(terms[-1])] = list(range(first, first := first + width))
+    for entry in record.each(1, MAX_PARTS):
+        terms.append(Term(map(factor, entry["factors"].each(1, 64))))
+        if width := entry["width"].whole(0, n_columns - first):
+            columns[term_name(terms[-1])] = list(range(first, first + width))
+            first += width
     record.require(sum(map(len, columns.values())) == n_columns, f"{n_columns} columns in all")
-    record.require({own.expr for own in factors_of(terms)} == trees.keys(), "made of all the factors")
+    record.require({used.expr for used in factors_of(terms)} == trees.keys(), "made of all the factors")
     return terms, columns
 
 
@@ -131,7 +134,7 @@ def read_formula(record: Record, trust: Trust, rows: UsedRows, has_rows: bool) -
     names = record["names"].texts(1, MAX_COLUMNS + 1)
     variables, factors = record["variables"].entries(), record["factors"].entries()
     record.require(max(len(variables), len(factors)) <= MAX_PARTS, f"of at most {MAX_PARTS} variables and factors")
-    trees = {expr: read_tree(own["value"], trust) for expr, own in factors.items()}
+    trees = {expr: read_tree(entry["value"], trust) for expr, entry in factors.items()}
     record["variables"].require(all(tree.columns() <= variables.keys() for tree in trees.values()), "all that are used")
     terms, columns = _read_terms(record["terms"], trees, len(names))
     products, index = _read_products(record["products"], factors, len(names)), pd.RangeIndex(0)
@@ -142,12 +145,12 @@ def read_formula(record: Record, trust: Trust, rows: UsedRows, has_rows: bool) -
     if has_rows:
         rows = UsedRows(rows.n_given, read_positions(record["used"], rows.n_given), rows.labels, None, None)
         index = pd.RangeIndex(rows.n_given) if rows.labels is None else rows.labels
-    series = {name: read_stored_variable(own, name, index) for name, own in variables.items()}
+    series = {name: read_stored_variable(entry, name, index) for name, entry in variables.items()}
     return SavedFormula(
         Coding(terms, names, columns, products),
         Evaluator(series, index, Scope(), {}, trees),
-        {name: read_label(own["key"]) for name, own in variables.items()},
+        {name: read_label(entry["key"]) for name, entry in variables.items()},
         frozenset(products.levels),
         rows,
-        [expr for expr, own in factors.items() if not own["row_wise"].flag()],
+        [expr for expr, entry in factors.items() if not entry["row_wise"].flag()],
     )

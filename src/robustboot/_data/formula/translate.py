@@ -59,11 +59,13 @@ class Translator:
         return KNOWN.get(id(self._function(node.func))) if isinstance(node, ast.Call) else None
 
     def _has_columns(self, node: ast.expr) -> bool:
-        return any(getattr(own, "id", None) in self.columns or self._called(own) == "Q" for own in ast.walk(node))
+        return any(getattr(part, "id", None) in self.columns or self._called(part) == "Q" for part in ast.walk(node))
 
     def _transform(self, name: str, node: ast.Call) -> Tree:
         state = self.evaluator.state[format_expr(node)]
-        given = dict(zip(PARAMETERS[name], node.args, strict=False)) | {own.arg: own.value for own in node.keywords}
+        given = dict(zip(PARAMETERS[name], node.args, strict=False)) | {
+            keyword.arg: keyword.value for keyword in node.keywords
+        }
 
         def option(key: str, default: Any) -> Any:
             return self._value(given[key]) if key in given else default
@@ -73,11 +75,14 @@ class Translator:
         if name == "poly":
             if option("raw", False):
                 return Transform("powers", {"degree": int(option("degree", 1))}, branches=branches)
-            alpha, norms = (np.array([own[k] for k in sorted(own)]) for own in (state["alpha"], state["norms2"]))
+            alpha, norms = (
+                np.array([by_degree[k] for k in sorted(by_degree)]) for by_degree in (state["alpha"], state["norms2"])
+            )
             return Transform("poly", {"alpha": alpha, "norms": norms}, branches=branches)
         if name in ("center", "scale", "standardize"):
             options = {
-                key: float(own if state[key] is None else state[key]) for key, own in (("center", 0), ("scale", 1))
+                key: float(default if state[key] is None else state[key])
+                for key, default in (("center", 0), ("scale", 1))
             }
             return Transform("scale", options, branches=branches)
         options = {key: float(state[key]) for key in ("lower_bound", "upper_bound")}
@@ -106,7 +111,7 @@ class Translator:
                 return OPERATORS.get(type(op)), [left, right]
             case ast.UnaryOp(sign, operand):
                 return "I" if isinstance(sign, ast.UAdd) else OPERATORS.get(type(sign)), [operand]
-            case ast.Call(_, arguments, []) if not any(isinstance(own, ast.Starred) for own in arguments):
+            case ast.Call(_, arguments, []) if not any(isinstance(argument, ast.Starred) for argument in arguments):
                 return self._called(node), arguments
         return None, []
 
@@ -114,21 +119,22 @@ class Translator:
         """With its columns, constants and fitted transforms as branches."""
         special, visible, state = self._special, self.visible, self.evaluator.state
         branches, scope = dict[str, Tree](), Scope()
-        for name in {own.id for own in ast.walk(node) if isinstance(own, ast.Name)} - self.columns.keys():
+        for name in {part.id for part in ast.walk(node) if isinstance(part, ast.Name)} - self.columns.keys():
             if name in self.evaluator.scope and visible[name] is not CORRECTED.get(name):
-                constant = _constant(visible[name])
-                scope.update({} if constant else {name: visible[name]})
-                branches.update({name: constant} if constant else {})
+                if constant := _constant(visible[name]):
+                    branches[name] = constant
+                else:
+                    scope[name] = visible[name]
 
         class Outline(ast.NodeTransformer):
-            def visit(self, own: ast.AST) -> ast.AST:
-                if (tree := special(own)) is not None:
-                    name = own.id if isinstance(own, ast.Name) else f"_part{len(branches)}_"
+            def visit(self, part: ast.AST) -> ast.AST:
+                if (tree := special(part)) is not None:
+                    name = part.id if isinstance(part, ast.Name) else f"_part{len(branches)}_"
                     branches[name] = tree
                     return ast.Name(name)
-                if isinstance(own, ast.Call) and state.get(format_expr(own)):
-                    raise ValueError(f"{ast.unparse(own.func)} keeps a state of its own")
-                return self.generic_visit(own)
+                if isinstance(part, ast.Call) and state.get(format_expr(part)):
+                    raise ValueError(f"{ast.unparse(part.func)} keeps a state of its own")
+                return self.generic_visit(part)
 
         source, names = ast.unparse(Outline().visit(node)), tuple(sorted(branches))
         return Code(source, names, scope, branches=tuple(branches[name] for name in names))
@@ -145,7 +151,9 @@ class Translator:
         if name == "I" and len(arguments) == 1:
             return self.translate(arguments[0])
         if name in FUNCTIONS and name != "C" and FUNCTIONS[name][1] == len(arguments):
-            branches = tuple(self.translate(ast.parse(ast.unparse(own), mode="eval").body) for own in arguments)
+            branches = tuple(
+                self.translate(ast.parse(ast.unparse(argument), mode="eval").body) for argument in arguments
+            )
             if all(map(_is_one_plain_column, branches)):
                 return Call(name, branches=branches)
         return self._code(node)

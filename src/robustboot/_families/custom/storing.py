@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from robustboot._inference.storing.files import Storage
-from robustboot._inference.storing.model import Loading, SavedModel
+from robustboot._inference.storing.model import SavedModel
+from robustboot._inference.storing.reading import Loading
 from robustboot._storage.record import Document
 from robustboot._storage.stand_ins import stand_in
 
@@ -27,11 +28,11 @@ def _write(fit: FittedEquations, keep_rows: bool) -> Document:
 def _read(loading: Loading) -> SavedEquations:
     record, k = loading.record, len(loading.names)
     shapes = {
-        own["name"].text(): tuple(length.whole(1, k) for length in own["shape"].each(0, 32))
-        for own in record["blocks"].each()
+        block["name"].text(): tuple(length.whole(1, k) for length in block["shape"].each(0, 32))
+        for block in record["blocks"].each()
     }
     record["blocks"].require(sum(map(math.prod, shapes.values())) == k, f"of {k} parameters in all")
-    objective = record["objective"].optional(lambda own: own.number())
+    objective = record["objective"].optional(lambda entry: entry.number())
     loading.refit.advice = "a file cannot hold the model's code either, so call fit_equations again"
     flat = stand_in(loading.refit, "flat", places=block_places(shapes), has_objective=objective is not None)
     return SavedEquations(**loading.fields(objective=objective), flat=flat)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from robustboot._families.mixture.storing import SavedDensity, read_density, write_density
 from robustboot._families.regression.storing.linear import SavedLinear, read_linear, write_linear
 from robustboot._inference.storing.files import Storage
-from robustboot._inference.storing.model import Loading
+from robustboot._inference.storing.reading import Loading
 
 from .fit import FittedLocation, FittedScatter, LocationFit, ScatterFit
 

@@ -11,8 +11,9 @@ from robustboot._data.options import FIT_SEED, one_of
 from robustboot._errors import Status
 from robustboot._inference.calibration import Calibration, overlay
 from robustboot._inference.intervals import Distribution, Links, student
-from robustboot._inference.model import COVARIANCES, REJECTED, FittedModel, measure
+from robustboot._inference.model import COVARIANCES, REJECTED, FittedModel
 from robustboot._inference.units.influence import Moments
+from robustboot._inference.units.solved import measure
 from robustboot._results import frozen, lazy
 from robustboot._solve.protocol import Linearisation
 from robustboot._types import Flags, Floats
@@ -192,7 +193,7 @@ class FittedDensity(FittedModel):
             return DrawnCalibration(Distribution(draws), self.links, formula, errors, n_directions)
         moments, links = measure([self], contrasts, self.adjusted_plan, adjusted=True), self.links.through(contrasts)
         errors = np.where(self.lacks_error(contrasts), np.nan, moments.error)
-        formula = student(contrasts @ np.nan_to_num(self.params, posinf=0), errors, moments.dof, links)
+        formula = student(self.values_of(contrasts), errors, moments.dof, links)
         return DrawnCalibration(Distribution(draws @ contrasts.T), links, formula, errors, n_directions)
 
     def covariance(self, kind: str) -> Floats:

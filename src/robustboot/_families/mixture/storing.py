@@ -11,7 +11,8 @@ from robustboot._data.points import Points
 from robustboot._data.storing import read_columns, write_columns, write_rows
 from robustboot._inference.model import FittedModel
 from robustboot._inference.storing.files import Storage
-from robustboot._inference.storing.model import Loading, SavedModel, has_errors
+from robustboot._inference.storing.model import SavedModel
+from robustboot._inference.storing.reading import Loading
 from robustboot._inference.units.influence import Moments
 from robustboot._results import lazy
 from robustboot._storage.record import Document, Record
@@ -67,7 +68,7 @@ class SavedMixture(SavedDensity, FittedMixture):
 
 
 def write_density(fit: FittedDensity, keep_rows: bool) -> Document:
-    spec, draws = fit.spec, fit.by_rows.draws if has_errors(fit) and not fit.formula_suffices else None
+    spec, draws = fit.spec, fit.by_rows.draws if fit.has_errors and not fit.formula_suffices else None
     return {
         "estimator": {
             "n_components": spec.n_components,
@@ -119,13 +120,13 @@ def read_density(loading: Loading, saved: type[Saved], solved: type[FittedDensit
         recipe=recipe,
         x=x,
         seed=seed,
-        saved_draws=record["draws"].optional(lambda own: _read_draws(own, len(layout.names))),
+        saved_draws=record["draws"].optional(lambda entry: _read_draws(entry, len(layout.names))),
         **further,
     )
 
 
 def _write(fit: FittedMixture, keep_rows: bool) -> Document:
-    missing_information = fit.missing_information if has_errors(fit) else np.nan
+    missing_information = fit.missing_information if fit.has_errors else np.nan
     return write_density(fit, keep_rows) | {"icl": fit.icl, "missing_information": missing_information}
 
 

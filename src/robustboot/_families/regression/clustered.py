@@ -74,7 +74,7 @@ class ClusteredRegression(FittedLinear, PredictingModel):
         formula = partial(self.errors, "adjusted", contrasts)
 
         def widening(dof: float) -> tuple[Floats, Floats] | None:
-            return self.design_effect and self.design_effect.of(matrix, dof)
+            return None if self.design_effect is None else self.design_effect.of(matrix, dof)
 
         return self.calibrator.tails(matrix, lacks_error | by_rejection, left_out | by_design, formula, widening)
 
@@ -87,4 +87,4 @@ class ClusteredRegression(FittedLinear, PredictingModel):
         lacks_error = self.jointly_lack_error(matrix) or bool(by_rejection.any())
         root = self.root("adjusted")
         outcome = restricted_test(self.calibrator, matrix, null, lacks_error, root, lambda: self.design_effect)
-        return outcome and JointCalibration(*outcome, self.has_fitted_spread and not lacks_error)
+        return None if outcome is None else JointCalibration(*outcome, self.has_fitted_spread and not lacks_error)

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from robustboot._inference.model import OUTLYING
 from robustboot._inference.tables.table import Table
 from robustboot._types import Integers
 
 from .fitted import FittedRegression
 
-OUTLYING = 2.5
 VERDICTS = np.array(["regular", "vertical outlier", "good leverage", "bad leverage"])
 
 

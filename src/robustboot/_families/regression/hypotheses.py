@@ -12,8 +12,7 @@ from robustboot._data.options import one_of
 from robustboot._data.rows import UsedRows
 from robustboot._data.scaling import centres_and_spreads
 from robustboot._errors import FitError
-from robustboot._inference.contrasts.joint import Test as Test
-from robustboot._inference.contrasts.joint import calibrated_test, joint_test
+from robustboot._inference.contrasts.joint import Test, calibrated_test, joint_test
 from robustboot._inference.model import COVARIANCES, SingularHypothesisError
 from robustboot._inference.tables.table import Table
 from robustboot._types import Floats
@@ -116,7 +115,7 @@ def term_by_term(fit: FittedRegression, kind: str, covariance: str) -> Table:
         notes.append(f"No test of {', '.join(spanned)}: aliased with the other terms.")
     if crowded:
         notes.append(f"No test of {', '.join(crowded)}: {fit.plan.description} are too few for so many coefficients.")
-    failed = [term for term, own in zip(terms, tests, strict=True) if own.df and np.isnan(own.statistic)]
+    failed = [term for term, outcome in zip(terms, tests, strict=True) if outcome.df and np.isnan(outcome.statistic)]
     if untested := [term for term in failed if term not in crowded]:
         lost = (
             ", ".join(compress(fit.param_names, fit.without_interval & ~np.isnan(fit.params)))

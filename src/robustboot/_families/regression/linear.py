@@ -200,7 +200,7 @@ class FittedLinear(FittedModel):
             return None
         lacks_error = self.jointly_lack_error(matrix)
         outcome = restricted_test(self.calibrator, matrix, null, lacks_error, self.root("adjusted"))
-        return outcome and JointCalibration(*outcome, self.has_fitted_spread and not lacks_error)
+        return None if outcome is None else JointCalibration(*outcome, self.has_fitted_spread and not lacks_error)
 
     @lazy
     def weights(self) -> Floats:

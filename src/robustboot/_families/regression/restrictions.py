@@ -9,7 +9,6 @@ from robustboot._data.names import Names
 from robustboot._data.scaling import centres_and_spreads, scale_design, triangular_factor
 from robustboot._inference.contrasts.expressions import Linear
 from robustboot._inference.contrasts.hypotheses import of_parameters
-from robustboot._inference.contrasts.parsing import parse
 from robustboot._inference.contrasts.reading import texts_in
 from robustboot._inference.fit import Fit, fitted_model
 from robustboot._inference.terms import TermModel
@@ -148,9 +147,12 @@ def testable_terms(fit: FittedLinear) -> list[str]:
 
 def _bare_names(texts: list[str], known: list[str]) -> list[str] | None:
     """None if there is anything but names and commas."""
+    from robustboot._inference.contrasts.parsing import parse
+
     names, found = Names(known), []
     for sides in (sides for text in texts for sides in parse(text, names)):
-        if len(sides) > 1 or len(program := sides[0].program) > 1 or not isinstance(program[0], int):
+        program = sides[0].program
+        if len(sides) > 1 or len(program) > 1 or not isinstance(program[0], int):
             return None
         found.append(known[program[0]])
     return found

@@ -38,18 +38,18 @@ class PlanCalibration(NamedTuple):
         links = self.links
 
         def limits(tail: Floats) -> Floats:
-            own = np.full((2, len(self.estimate)), np.nan)
+            known = np.full((2, len(self.estimate)), np.nan)
             if self.of_few_clusters is not None:
-                own = self.of_few_clusters(tail)
+                known = self.of_few_clusters(tail)
             for calibration, results, centres in self.parts:
                 calibrated = calibration.limits(tail[results]) + (self.estimate[results] - centres)
-                own[:, results] = overlay(own[:, results], calibrated)
+                known[:, results] = overlay(known[:, results], calibrated)
             if self.curved.any():  # only the replicates know a function's skewness and its range
-                half = (own[1] - own[0]) / 2
+                half = (known[1] - known[0]) / 2
                 stretched = intervals.stretched(distribution, self.estimate, lambda _: half, links)
                 bounded = intervals.within_replicates(stretched, distribution, self.curved)(tail)
-                own = np.where(self.curved & ~np.isnan(half), bounded, own)
-            return overlay(formula(tail), own)
+                known = np.where(self.curved & ~np.isnan(half), bounded, known)
+            return overlay(formula(tail), known)
 
         return limits
 

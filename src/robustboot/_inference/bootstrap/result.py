@@ -2,40 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from robustboot._data.names import Names
-from robustboot._data.options import MAX_RESAMPLES, between, check_replicates, flag, one_of, whole_number
+from robustboot._data.options import MAX_RESAMPLES, between, check_replicates, flag, whole_number
 from robustboot._errors import Status
 from robustboot._results import Result, frozen, lazy
 from robustboot._types import Floats, Statuses
 
 from .. import intervals
-from ..contrasts import hypotheses, marginal
+from ..contrasts import hypotheses
 from ..contrasts.derived import Derivation
 from ..contrasts.joint import Test
 from ..contrasts.reading import Contrasts, Heading, read_contrasts, read_function, read_labels, require_independent
 from ..contrasts.simultaneous import Adjustment
-from ..intervals import KINDS, Distribution, Links, Rule
-from ..model import FittedModel, measure
+from ..model import FittedModel
 from ..prediction import PredictingModel, bootstrap_band
 from ..tables.notebook import summary_html
 from ..tables.table import Table
 from ..terms import TermModel
 from ..units.gaps import Gaps
-from ..units.influence import Moments
-from ..units.jackknife import with_leverage
-from ..units.plans import MovingBlocks, Plan, Units, same_clusters
-from .calibrated_plan import PlanCalibration, calibrate_plan
+from ..units.plans import Plan
 from .check import MIN_CHECKED, Check, compare_with_refits
-from .failures import count_by_cause, describe_failures
+from .failures import count_by_cause
 from .replicates import ONE_STEP, check_execution, replicate
-
-N_HALVES = 24
-STRETCHED = ("calibrated", "adjusted")
+from .rules import STRETCHED, Rules
+from .summary import summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,17 +83,8 @@ class Bootstrap(Result):
         return count_by_cause(self.status)
 
     @lazy
-    def _spread(self) -> tuple[Floats, Floats]:
-        return intervals.spread(self.replicates, self.estimate)
-
-    @lazy
-    def _least_error(self) -> Floats | float:
-        """The formula's error, for the schemes whose replicates are known to fall short of it."""
-        plan = self._plan
-        short = plan.hides_leverage if isinstance(plan, Units) else isinstance(plan, MovingBlocks) and plan.chosen
-        if not short or self.method == "fixed" or any(fit.why_no_errors for fit in self._fits):
-            return 0.0
-        return np.nan_to_num(self._adjusted_moments.error, posinf=0)
+    def _rules(self) -> Rules:
+        return Rules(self.replicates, self.estimate, self.method, self._fits, self._plan, self._gaps, self._derivation)
 
     @property
     def standard_error(self) -> Floats:
@@ -108,7 +93,7 @@ class Bootstrap(Result):
         With fewer than 30 clusters in a stratum, Bayesian weights on clusters or ``block_length="auto"``, it is at
         least the adjusted interval's error, which allows for the leverage of whole clusters and blocks.
         """
-        return frozen(np.maximum(self._spread[0], self._least_error))
+        return self._rules.standard_error
 
     def covariance(self) -> Floats:
         """The covariance matrix of the replicates, with `standard_error` squared on its diagonal.
@@ -120,71 +105,6 @@ class Bootstrap(Result):
         """
         errors = self.standard_error
         return np.outer(errors, errors) * intervals.correlations(self.replicates, self.estimate)
-
-    @lazy
-    def _distribution(self) -> Distribution:
-        return Distribution(self.replicates)
-
-    @property
-    def _gradient(self) -> Floats | None:
-        return None if self._derivation is None else self._derivation.gradient
-
-    @property
-    def _smooth(self) -> bool:
-        return all(fit.smooth for fit in self._fits)
-
-    @lazy
-    def _plain_moments(self) -> Moments:
-        return measure(self._fits, self._gradient, self._plan, adjusted=False)
-
-    @lazy
-    def _adjusted_plan(self) -> Plan:
-        return with_leverage(self._fits, self._plan)
-
-    @lazy
-    def _adjusted_moments(self) -> Moments:
-        moments = measure(self._fits, self._gradient, self._adjusted_plan, adjusted=True)
-        if isinstance(self._plan, Units) and not self._plan.draws_independent_rows:
-            return moments._replace(dof=np.minimum(moments.dof, self._plan.dof))
-        return moments
-
-    def _kind(self, kind: str | None) -> str:
-        if kind is not None:
-            return one_of("kind", kind, KINDS)
-        # Stretching "fixed" would hide the very shortfall that it is chosen to show.
-        return "percentile" if self.method == "fixed" or not self._smooth else "calibrated"
-
-    def _rule(self, kind: str | None, distribution: Distribution) -> Rule:
-        match self._kind(kind):
-            case "percentile":
-                return intervals.percentile(distribution)
-            case "basic":
-                return intervals.basic(distribution, self.estimate)
-            case "bca":
-                return intervals.bca(distribution, self.estimate, self._plain_moments.acceleration)
-            case "normal":
-                spread = intervals.spread(distribution.ordered.T, self.estimate)[0]
-                return intervals.normal(self.estimate, np.maximum(spread, self._least_error))
-        formula = intervals.adjusted(distribution, self.estimate, self._adjusted_moments, self._links)
-        if self._derivation is not None:
-            formula = intervals.within_replicates(formula, distribution, self._derivation.curved)
-        if self._kind(kind) == "adjusted" or self._calibrated is None:
-            return formula
-        return self._calibrated.over(formula, distribution)
-
-    @property
-    def _links(self) -> Links:
-        links = Links(*map(np.concatenate, zip(*(fit.links for fit in self._fits), strict=True)))
-        if self._derivation is None:
-            return links
-        gradient, params = self._derivation.gradient, np.concatenate([fit.params for fit in self._fits])
-        unchanged = (self.estimate == params[gradient.argmax(axis=1)]) & ~self._derivation.curved
-        return links.through(gradient * unchanged[:, None])
-
-    @lazy
-    def _calibrated(self) -> PlanCalibration | None:
-        plan = self._adjusted_plan
-        return calibrate_plan(self._fits, plan, self._gaps, self._derivation, self.estimate, self._links)
 
     def conf_int(self, level: float = 0.95, kind: str | None = None) -> Floats:
         """Confidence intervals from the replicates.
@@ -203,14 +123,7 @@ class Bootstrap(Result):
         ndarray of shape (k, 2)
             The lower and the upper limits.
         """
-        return self._limits(self._tails(level), kind, self._distribution)
-
-    def _tails(self, level: float) -> Floats:
-        return np.full(len(self.estimate), (1 - between("level", level, 0, 1)) / 2)
-
-    def _limits(self, tails: Floats, kind: str | None, distribution: Distribution) -> Floats:
-        with np.errstate(invalid="ignore"):
-            return self._rule(kind, distribution)(tails).T
+        return self._rules.conf_int(level, kind)
 
     def p_values(self, null: Any = 0.0, kind: str | None = None) -> Floats:
         """Two-sided p-values: each is below ``1 - level`` just when `conf_int` excludes `null`.
@@ -230,19 +143,7 @@ class Bootstrap(Result):
         ndarray of shape (k,)
             The p-value of each parameter.
         """
-        return self._p_values(intervals.read_null(null, self.param_names), kind, Adjustment())
-
-    def _p_values(self, null: Floats, kind: str | None, adjustment: Adjustment) -> Floats:
-        with np.errstate(invalid="ignore"):
-            rule = self._rule(kind, self._distribution)
-            return intervals.invert(lambda tails: rule(adjustment.tails(tails)), null, self._floor(kind, adjustment))
-
-    def _floor(self, kind: str | None, adjustment: Adjustment) -> float:
-        """Of the p-values. Only the formula can carry a family's comparisons beyond the last replicate."""
-        least = 1 / (self.n_resamples + 1)
-        if self._kind(kind) in (*STRETCHED, "normal"):
-            return least
-        return float(adjustment.p_values(np.full(len(self.estimate), least)).max())
+        return self._rules.p_values(intervals.read_null(null, self.param_names), kind, Adjustment())
 
     def test(self, hypothesis: Any, *, null: Any = None, kind: str | None = None) -> Test:
         """Test several restrictions at once, allowing for what was resampled.
@@ -263,16 +164,16 @@ class Bootstrap(Result):
         Test
             The statistic, its degrees of freedom and the p-value.
         """
-        func, nulls = hypotheses.read_hypothesis(self._own_model, self.param_names, hypothesis, null)
-        tested, kind = self.transform(func), self._kind(kind)
-        gradient, distances = tested._gradient, tested.estimate - nulls
+        func, nulls = hypotheses.read_hypothesis(self._sole_model, self.param_names, hypothesis, null)
+        tested, kind = self.transform(func), self._rules.kind(kind)
+        gradient, distances = tested._rules.gradient, tested.estimate - nulls
         if len(nulls) == 1:
             return hypotheses.test_alone(distances, tested.standard_error, tested.p_values(nulls, kind))
         deviations = tested.replicates - tested.estimate
         if kind not in STRETCHED or gradient is None:
             return hypotheses.test_by_replicates(deviations, distances)
         require_independent(gradient)
-        plan, calibrated = self._adjusted_plan, kind == "calibrated"
+        plan, calibrated = self._rules.adjusted_plan, kind == "calibrated"
         return hypotheses.test_resampled(self._fits, plan, gradient, deviations, distances, calibrated)
 
     def contrast(
@@ -338,7 +239,9 @@ class Bootstrap(Result):
         Table
             A row for each level.
         """
-        means = marginal.marginal_means(self._regression("marginal_means"), factors, by, at, simultaneous)
+        from ..contrasts.marginal import marginal_means
+
+        means = marginal_means(self._regression("marginal_means"), factors, by, at, simultaneous)
         return self._tabulate(means, level, kind)
 
     def compare(
@@ -376,22 +279,27 @@ class Bootstrap(Result):
         Table
             A row for each difference.
         """
+        from ..contrasts.marginal import comparisons
+
         model = self._regression("compare")
-        return self._tabulate(marginal.comparisons(model, factors, by, at, control, simultaneous), level, kind)
+        return self._tabulate(comparisons(model, factors, by, at, control, simultaneous), level, kind)
 
     @property
-    def _own_model(self) -> FittedModel | None:
-        """That whose parameters these are."""
+    def _sole_model(self) -> FittedModel | None:
+        """The model whose parameters these are, if they are one model's and untransformed."""
         return self._fits[0] if len(self._fits) == 1 and self._derivation is None else None
 
     def _regression(self, method: str) -> TermModel:
-        if not isinstance(model := self._own_model, TermModel):
+        if not isinstance(model := self._sole_model, TermModel):
             raise TypeError(f"{method} needs the untransformed bootstrap of one regression")
         return model.under(self._plan)
 
     def _tabulate(self, contrasts: Contrasts, level: float, kind: str | None) -> Table:
         check_replicates(self.n_resamples, len(contrasts.heading.labels))
         return self.transform(contrasts.func, contrasts.heading.labels)._table(contrasts.heading, level, kind)
+
+    def _table(self, heading: Heading, level: float, kind: str | None) -> Table:
+        return summarise(self._rules, self.param_names, self.status, heading, level, kind)
 
     def transform(self, func: Any, names: Sequence[str] | None = None, *, vectorized: bool = False) -> "Bootstrap":
         """The bootstrap of a function of the parameters, with every kind of interval.
@@ -412,7 +320,8 @@ class Bootstrap(Result):
         Bootstrap
             Of the function's values, on the same resamples.
         """
-        (func, labels), (centre, values) = read_function(func, self.param_names), self._unmasked
+        func, labels = read_function(func, self.param_names)
+        centre, values = self._unmasked
         errors, vectorized = intervals.spread(values, centre)[0], flag("vectorized", vectorized)
         derivation, estimate = Derivation.extend(self._derivation, centre, errors, func, vectorized)
         labels = read_labels(names, labels or len(estimate))
@@ -449,10 +358,10 @@ class Bootstrap(Result):
             The fit, the lower and the upper limit.
         """
         level, simultaneous = between("level", level, 0, 1), flag("simultaneous", simultaneous)
-        fit, stretched = self._own_model, self._kind(None) == "calibrated"
+        fit, stretched = self._sole_model, self._rules.kind(None) == "calibrated"
         if not isinstance(fit, PredictingModel):
             raise TypeError("predict needs the untransformed bootstrap of one regression")
-        plan = self._adjusted_plan if stretched else self._plan
+        plan = self._rules.adjusted_plan if stretched else self._plan
         return bootstrap_band(fit, plan, self._gaps, self._unmasked[1], new, level, stretched, simultaneous)
 
     def check(self, n_resamples: int = 200, *, workers: int = 1) -> Check:
@@ -478,7 +387,7 @@ class Bootstrap(Result):
         execution = check_execution(workers, progress=False)
         refits = replicate(self._fits, self._plan, "warm", self._seed, n_resamples, execution)
         values = refits.values if self._derivation is None else self._derivation.apply(refits.values)
-        values = self._gaps._replace(drift=refits.drift).blank(values, self._gradient)
+        values = self._gaps._replace(drift=refits.drift).blank(values, self._rules.gradient)
         return compare_with_refits(self.method, self.param_names, self.replicates[:n_resamples], values)
 
     def summary(self, level: float = 0.95, kind: str | None = None) -> Table:
@@ -499,79 +408,12 @@ class Bootstrap(Result):
         tested = self._derivation is not None or all(fit.zero_is_a_hypothesis for fit in self._fits)
         return self._table(Heading(self.param_names, np.zeros(len(self.estimate)) if tested else None), level, kind)
 
-    def _table(self, heading: Heading, level: float, kind: str | None) -> Table:
-        kind = self._kind(kind)
-        adjustment = Adjustment.of(heading.families, self._rule(kind, self._distribution), len(self.estimate))
-        tails, floor = adjustment.tails(self._tails(level)), self._floor(kind, adjustment)
-        if heading.families and floor > max(1 - level, 1 / (self.n_resamples + 1)):
-            raise ValueError(
-                f'{self.n_resamples} resamples are too few for so many simultaneous "{kind}" intervals; '
-                f"they need at least {np.ceil(0.5 / tails.min()):.0f}"
-            )
-        lower, upper = self._limits(tails, kind, self._distribution).T
-        columns = {"estimate": self.estimate, "standard error": self.standard_error, "lower": lower, "upper": upper}
-        if heading.null is not None:
-            columns["p-value"] = _two_digits(self._p_values(heading.null, kind, adjustment))
-        columns["MC error (s.e.)"] = _two_digits(self._spread[1])
-        columns["MC error (limits)"] = _two_digits(self._limit_error(tails, kind))
-        failed, on_failures = describe_failures(self.status, self.replicates, heading.labels)
-        facts = {
-            "resamples": f"{self.n_resamples}, of {self._plan.description}",
-            "intervals": f"{100 * level:g}%, {kind}",
-            **heading.facts,
-            **failed,
-        }
-        notes = [*heading.notes, *self._notes(), *on_failures]
-        if on_failures:
-            columns["valid"] = self._distribution.n_valid.copy()
-        if self.method == "fixed" and self._smooth:
-            with np.errstate(all="ignore"):
-                columns["share of true s.e."] = shares = _two_digits(self.standard_error / self._plain_moments.error)
-            share = np.median(shares[np.isfinite(shares)]) if np.isfinite(shares).any() else np.nan
-            notes.append(
-                f'"fixed" holds the latent weights still, so it understates the error: its standard errors are about '
-                f'{share:.0%} of the sandwich\'s. "frb" corrects that at the same cost.'
-            )
-        elif self.method == "fixed":
-            notes.append('"fixed" holds the latent weights still, so it understates the error.')
-        title = f'"{self.method}" bootstrap of ' + " and ".join(fit.title for fit in self._fits)
-        title = f"{heading.title} in the {title}" if heading.title else title
-        floors = {} if heading.null is None else {"p-value": floor}
-        return Table(title, heading.labels, columns, facts, notes, heading.label_name, floors=floors)
-
-    def _notes(self) -> list[str]:
-        notes = [note for fit in self._fits for note in fit.notes()]
-        lost = self._gaps.decided_by_one_cluster(self._gradient)
-        if lost.any() and (lone := list(compress(self.param_names, lost & np.isnan(self.conf_int()[:, 0])))):
-            piece = "block" if isinstance(self._plan, MovingBlocks) else "cluster"
-            notes.append(f"No interval for {', '.join(lone)}: one {piece} alone decides it.")
-        if isinstance(self._plan, Units) and self._plan.n_alone:
-            notes.append(
-                f"Strata with only one {'cluster' if self._plan.clustered else 'row'}: {self._plan.n_alone}. They show "
-                "no spread of their own, so their whole distance from the fit counts as error."
-            )
-        return list(dict.fromkeys(notes))
-
-    def _limit_error(self, tails: Floats, kind: str) -> Floats:
-        """The Monte Carlo error of the two limits, as their root mean square.
-
-        Random halves of the replicates vary about the whole as much as the whole varies between seeds.
-        """
-        generator, n = np.random.default_rng(0), self.n_resamples
-        halves = (generator.choice(n, (n + 1) // 2, replace=False, shuffle=False) for _ in range(N_HALVES))
-        limits = np.array([self._limits(tails, kind, Distribution(self.replicates[half])).ravel() for half in halves])
-        return np.asarray(np.hypot(*intervals.spread(limits, limits[0])[0].reshape(-1, 2).T) / np.sqrt(2))
-
     def __repr__(self) -> str:
         return f"<Bootstrap: {self.n_resamples} {self.method!r} replicates of {len(self.estimate)} parameters>"
 
     def _repr_html_(self) -> str:
         title, n_rows = f'"{self.method}" bootstrap', self._fits[0].n_rows
         return summary_html(self.summary, title, self.param_names, self.estimate, n_rows, self.n_resamples)
-
-
-def _two_digits(values: Floats) -> Floats:
-    return np.array([float(f"{value:.2g}") for value in values])
 
 
 def _names(fits: Sequence[FittedModel]) -> tuple[str, ...]:
@@ -589,24 +431,6 @@ def resample(
     unmasked = np.where(np.isnan(estimate), 0, estimate), values
     shown = frozen(gaps.blank(values)), frozen(estimate), _names(fits), frozen(statuses)
     return Bootstrap(*shown, method, tuple(fits), plan, seed, gaps, unmasked)
-
-
-def check_same_rows(fits: Sequence[FittedModel]) -> None:
-    first = fits[0].rows
-    for fit in fits[1:]:
-        rows = fit.rows
-        if rows.n_given != first.n_given:
-            raise ValueError(f"the fits must be of the same rows, but have {first.n_given} and {rows.n_given}")
-        for what, own, other in (
-            ("dropped different incomplete rows; drop them all first", rows.kept, first.kept),
-            ("have different frequency weights", rows.counts, first.counts),
-        ):
-            if not np.array_equal(np.asarray(own), np.asarray(other)):
-                raise ValueError(f"the fits {what}")
-        if not same_clusters(rows.clusters, first.clusters):
-            raise ValueError("the fits have different clusters; give them all the same, or none")
-        if not (rows.labels is None or first.labels is None or rows.labels.equals(first.labels)):
-            raise ValueError("the fits must be of the same rows, but their indexes differ")
 
 
 def bootstrapped_models(boot: Bootstrap) -> tuple[FittedModel, ...]:

@@ -11,20 +11,19 @@ from robustboot._results import Result, lazy
 from robustboot._types import Flags, Floats
 
 from ..calibration import Calibration, overlay
-from ..intervals import Links, invert, student
+from ..intervals import MIN_P_VALUE, Links, invert, student
 from ..model import COVARIANCES, FittedModel
 from ..prediction import PredictingModel
 from ..units.solved import measure
 from .derived import Derivation
 
-MIN_P_VALUE = 1e-12  # of a function that is not linear
 FAR = 100.0
 PATH = np.linspace(0, 1, 33)
 
 
 def derive(model: FittedModel, func: Callable[[Floats], Any], vectorized: bool = False) -> tuple[Derivation, Floats]:
     """With the function's estimate, which is NaN where it depends on an aliased parameter."""
-    errors = np.zeros(len(model.params)) if model.refusal() or model.why_no_errors else model.errors("adjusted")
+    errors = model.errors("adjusted") if model.has_errors else np.zeros(len(model.params))
     derivation, estimate = Derivation.extend(None, _centre(model), errors, func, vectorized)
     for place in np.flatnonzero(np.isinf(model.params)):
         # No step from infinity shows a slope, but what depends on such a parameter must lack an error as it does.
@@ -93,13 +92,13 @@ class Delta(Result):
     def _calibration(self) -> Calibration | None:
         return self.model.calibrate(self._matrix) if self.kind == "calibrated" else None
 
-    def _calibrated(self, formula: Floats, own: Callable[[Calibration], Floats]) -> Floats:
-        values = formula if self._calibration is None else overlay(formula, own(self._calibration))
+    def _calibrated(self, formula: Floats, figures_of: Callable[[Calibration], Floats]) -> Floats:
+        values = formula if self._calibration is None else overlay(formula, figures_of(self._calibration))
         return np.where(np.isnan(self._centres), np.nan, values)
 
     @lazy
     def errors(self) -> Floats:
-        return self._calibrated(self._formula_errors, lambda own: own.errors) * np.abs(self._slopes)
+        return self._calibrated(self._formula_errors, lambda calibration: calibration.errors) * np.abs(self._slopes)
 
     def covariance(self) -> Floats:
         root = self.derivation.gradient @ self.model.root(self.kind)
@@ -112,7 +111,7 @@ class Delta(Result):
     def limits(self, tails: Floats) -> Floats:
         """A `Rule`."""
         formula = student(self._centres, self._formula_errors, self._dof, self._links)(tails)
-        offsets = self._calibrated(formula, lambda own: own.limits(tails)) - self._centres
+        offsets = self._calibrated(formula, lambda calibration: calibration.limits(tails)) - self._centres
         limits = np.sort(self.estimate + offsets * self._slopes, axis=0)
         for row in np.flatnonzero(self.derivation.curved & np.isfinite(limits).all(axis=0)).tolist():
             limits[:, row] = self._bend(row, offsets[:, row], limits[:, row])
@@ -165,7 +164,9 @@ class Delta(Result):
         with np.errstate(all="ignore"):
             distances = np.abs(links.forward(self._centres) - links.forward(null_of_combination))
             formula = 2 * stdtr(self._dof, -distances / (self._formula_errors * links.derivative(self._centres)))
-        p_values = self._calibrated(np.asarray(formula, np.float64), lambda own: own.p_values(null_of_combination))
+        p_values = self._calibrated(
+            np.asarray(formula, np.float64), lambda calibration: calibration.p_values(null_of_combination)
+        )
         if not self.derivation.curved.any():
             return p_values
         return np.where(self.derivation.curved, invert(self.limits, null, MIN_P_VALUE), p_values).clip(MIN_P_VALUE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +38,13 @@ OPERATORS: dict[str, Callable[..., Any]] = {
 Program = tuple[int | float | str, ...]
 
 
+class Side(NamedTuple):
+    """Of an equation."""
+
+    text: str
+    program: Program
+
+
 def run(program: Program, params: Floats) -> Any:
     stack: list[Any] = []
     with np.errstate(all="ignore"):
@@ -61,10 +68,12 @@ def _linear_form(program: Program, k: int) -> Floats | None:
     stack: list[Floats] = []
     for item in program:
         form = np.zeros(k + 1)
-        if not isinstance(item, str):
-            form[item if isinstance(item, int) else k] = 1 if isinstance(item, int) else item
+        if isinstance(item, int):
+            form[item] = 1
+        elif not isinstance(item, str):
+            form[k] = item
         else:
-            operands = [stack.pop() for _ in range(1 + (item in OPERATORS))][::-1]
+            operands = [stack.pop() for _ in range(2 if item in OPERATORS else 1)][::-1]
             varies = [bool(operand[:k].any()) for operand in operands]
             if not any(varies):
                 form[k] = (FUNCTIONS | OPERATORS)[item](*(operand[k] for operand in operands))
@@ -88,7 +97,8 @@ class Linear:
     offsets: Floats | float = 0.0
 
     def __call__(self, params: Floats) -> Floats:
-        finite = np.isfinite(sets := params.reshape(len(params), -1))
+        sets = params.reshape(len(params), -1)
+        finite = np.isfinite(sets)
         values = self.matrix @ np.where(finite, sets, 0) + np.reshape(self.offsets, (-1, 1))
         for place in np.flatnonzero(~finite.all(axis=1)):  # NaN or infinity spoils only the results that use it
             used = np.flatnonzero(self.matrix[:, place])

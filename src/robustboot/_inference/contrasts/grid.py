@@ -103,13 +103,14 @@ class Grid(NamedTuple):
         ends = np.cumsum(counts)
         places = {name: np.zeros(ends[-1], np.intp) for name in self.values}
         for block, count, end in zip(blocks, counts, ends, strict=True):
-            for name, own in zip(block, _combinations(self.sizes(block)), strict=True):
-                places[name][end - count : end] = own
-        new = {name: [self.values[name][j] for j in own.tolist()] for name, own in places.items()}
+            for name, chosen in zip(block, _combinations(self.sizes(block)), strict=True):
+                places[name][end - count : end] = chosen
+        new = {name: [self.values[name][j] for j in chosen.tolist()] for name, chosen in places.items()}
         return np.split(self.model.design_at(new), ends[:-1])
 
     def _check_size(self, n_rows: int) -> None:
-        if n_rows * (k := len(self.model.params)) > MAX_GRID_VALUES:
+        k = len(self.model.params)
+        if n_rows * k > MAX_GRID_VALUES:
             raise ValueError(
                 f"a grid of {n_rows:,} cells and {k} parameters is over the limit of {MAX_GRID_VALUES:,} values; "
                 "choose fewer with at="
@@ -125,13 +126,12 @@ class Grid(NamedTuple):
         means = np.empty((math.prod(self.sizes(variables)), len(self.model.params)))
         columns: dict[tuple[str, ...], list[int]] = {}
         for term in self.model.predictors.terms.values():
-            columns.setdefault(tuple(name for name in term.variables if len(self.values[name]) > 1), []).extend(
-                term.columns
-            )
-        for (block, own), design in zip(columns.items(), self._design(list(columns)), strict=True):
-            table = design[:, own].reshape(*self.sizes(block), len(own), order="F")
+            varying = tuple(name for name in term.variables if len(self.values[name]) > 1)
+            columns.setdefault(varying, []).extend(term.columns)
+        for (block, of_block), design in zip(columns.items(), self._design(list(columns)), strict=True):
+            table = design[:, of_block].reshape(*self.sizes(block), len(of_block), order="F")
             table = table.mean(axis=tuple(j for j, name in enumerate(block) if name not in cells))
-            means[:, own] = table[tuple(cells[name] for name in block if name in cells)]
+            means[:, of_block] = table[tuple(cells[name] for name in block if name in cells)]
         if not np.isfinite(means).all():
             raise ValueError("the formula has no finite value at some point of the grid; choose others with at=")
         return means

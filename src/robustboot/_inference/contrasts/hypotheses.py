@@ -14,7 +14,7 @@ from ..units.plans import InfluenceChunk, Plan
 from ..units.solved import each_with_its_columns, influence_chunks
 from .delta import Delta, derive
 from .expressions import Function, Linear
-from .joint import SINGULAR, Test, calibrated_test, joint_test
+from .joint import SINGULAR, Test, calibrated_test, fourth_powers, hotelling_p_value, joint_test
 from .reading import read_restrictions, require_independent
 
 
@@ -86,7 +86,6 @@ def test_by_replicates(deviations: Floats, distances: Floats) -> Test:
 
 def _across_fits(fits: Sequence[FittedModel], plan: Plan, gradient: Floats, distances: Floats) -> Test:
     """By Hotelling's distribution, as for one fit."""
-    from scipy.special import fdtrc
 
     def units(matrix: Floats) -> Iterator[InfluenceChunk]:
         return combine(matrix, plan.pool(influence_chunks(fits, True)))
@@ -96,9 +95,8 @@ def _across_fits(fits: Sequence[FittedModel], plan: Plan, gradient: Floats, dist
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, (values * np.sqrt(counts)).T]), mode="r"))
     whitening, q = _whitening(triangle.T), len(gradient)
     statistic = float(np.sum((whitening @ distances) ** 2))
-    fourths = sum(np.sum(values**2, axis=0) ** 2 @ counts for values, counts in units(whitening @ gradient))
-    dof = min(float(satterthwaite(1.0, fourths, q)), plan.dof)
-    return Test(statistic, q, float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q))))
+    dof = min(float(satterthwaite(1.0, fourth_powers(units(whitening @ gradient)), q)), plan.dof)
+    return Test(statistic, q, hotelling_p_value(statistic, q, dof))
 
 
 def test_resampled(
@@ -110,12 +108,12 @@ def test_resampled(
     """
     if not np.isfinite(distances).all():
         return Test(np.nan, len(distances), np.nan)
-    used = [(fit, gradient[:, own]) for fit, own in each_with_its_columns(fits) if gradient[:, own].any()]
+    used = [(fit, gradient[:, columns]) for fit, columns in each_with_its_columns(fits) if gradient[:, columns].any()]
     if len(used) == 1:
         model, matrix = used[0][0].under(plan), used[0][1]
         null = model.values_of(matrix) - distances
-        if calibrated and (own := calibrated_test(model, matrix, null)) is not None:
-            return own
+        if calibrated and (outcome := calibrated_test(model, matrix, null)) is not None:
+            return outcome
         formula = joint_test(model, matrix, null, "adjusted")
     else:
         formula = _across_fits(fits, plan, gradient, distances)

@@ -1,5 +1,6 @@
 """The Wald test of linear restrictions on the parameters of any model."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from robustboot._types import Floats
 from ..model import COVARIANCES, FittedModel, SingularHypothesisError
 from ..units.influence import combine, hotelling_dof
 from ..units.jackknife import shares_of
+from ..units.plans import InfluenceChunk
 
 SINGULAR = 1e-7  # the least error of any combination of the restrictions, over the greatest
 
@@ -52,6 +54,18 @@ def least_p_value(statistic: float, dof: float) -> float:
     return float(2 * stdtr(dof, -np.sqrt(statistic)))
 
 
+def fourth_powers(units: Iterable[InfluenceChunk]) -> float:
+    """The sum of those of the lengths of the units' influence."""
+    return float(sum(np.sum(values**2, axis=0) ** 2 @ counts for values, counts in units))
+
+
+def hotelling_p_value(statistic: float, q: int, dof: float) -> float:
+    """Of q restrictions, whose covariance has this many degrees of freedom."""
+    from scipy.special import fdtrc
+
+    return float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q)))
+
+
 def _wald(fit: FittedModel, matrix: Floats, null: Floats, covariance: str) -> Test:
     from scipy.special import chdtrc, fdtrc
 
@@ -62,11 +76,8 @@ def _wald(fit: FittedModel, matrix: Floats, null: Floats, covariance: str) -> Te
     if covariance == "sandwich":
         dof = fit.plan.dof
         return Test(statistic, q, float(fdtrc(q, dof, statistic / q) if dof < np.inf else chdtrc(q, statistic)))
-    # Hotelling's distribution, for a covariance with this many degrees of freedom.
-    units = combine(whitening @ matrix, fit.unit_influence(adjusted=True))
-    fourths = sum(np.sum(values**2, axis=0) ** 2 @ counts for values, counts in units)
-    dof = hotelling_dof(float(fourths), q, fit.plan.dof)
-    p_value = float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q)))
+    fourths = fourth_powers(combine(whitening @ matrix, fit.unit_influence(adjusted=True)))
+    p_value = hotelling_p_value(statistic, q, hotelling_dof(fourths, q, fit.plan.dof))
     least_dof = fit.adjusted_plan.dof
     if (shares := shares_of(fit.adjusted_plan)) is not None:
         least_dof = float(shares.dof(shares.weakest(matrix)).min(initial=least_dof))
@@ -94,14 +105,14 @@ def calibrated_test(fit: FittedModel, matrix: Floats, null: Floats) -> Test | No
     outcome = fit.calibrate_jointly(matrix, null)
     if outcome is None:
         return None
-    own = Test(outcome.statistic, len(matrix), outcome.p_value)
+    calibrated = Test(outcome.statistic, len(matrix), outcome.p_value)
     if not outcome.needs_formula:
-        return own
+        return calibrated
     try:
         formula = _wald(fit, matrix, null, "adjusted")
     except SingularHypothesisError:
-        return own
-    return own._replace(p_value=max(own.p_value, formula.p_value))
+        return calibrated
+    return calibrated._replace(p_value=max(calibrated.p_value, formula.p_value))
 
 
 def joint_test(fit: FittedModel, matrix: Floats, null: Floats | float, covariance: str) -> Test:

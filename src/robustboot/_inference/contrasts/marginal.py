@@ -38,12 +38,12 @@ class _Layout(NamedTuple):
 
     @staticmethod
     def of(model: TermModel, factors: Any, by: Any, at: Any) -> "_Layout":
-        own, outer = (read_variables(model.predictors, given) for given in (factors, () if by is None else by))
-        if not own:
+        inner, outer = (read_variables(model.predictors, given) for given in (factors, () if by is None else by))
+        if not inner:
             raise ValueError("name at least one factor")
-        if repeated := [name for name in own + outer if (own + outer).count(name) > 1]:
+        if repeated := [name for name in inner + outer if (inner + outer).count(name) > 1]:
             raise ValueError(f"{repeated[0]} is named twice among the factors and by")
-        return _Layout(Grid.of(model, at), own, outer)
+        return _Layout(Grid.of(model, at), inner, outer)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -64,7 +64,7 @@ class _Layout(NamedTuple):
 
     def find_control(self, control: Any) -> int:
         values = as_list(control)
-        if len(values) == 1 < len(self.factors):
+        if len(values) == 1 and len(self.factors) > 1:
             return find_level(", ".join(self.factors), values[0], self.cell_labels())
         if len(values) != len(self.factors):
             raise ValueError(f"control must be one level of {' and one of '.join(self.factors)}, not {control!r}")
@@ -85,10 +85,13 @@ class _Layout(NamedTuple):
 
     def notes(self, lost: Sequence[Any]) -> list[str]:
         terms = [set(term.variables) for term in self.grid.model.predictors.terms.values()]
-        partners = [name for name in self._others() if any(name in term and term & {*self.factors} for term in terms)]
-        # A value that the user chose needs no warning.
-        means = self.grid.model.predictors.means
-        partners = [name for name in partners if len(own := self.grid.values[name]) > 1 or own == [means.get(name)]]
+        means, factors = self.grid.model.predictors.means, set(self.factors)
+        partners = []
+        for name, values in self._others().items():
+            interacts = any(name in term and term & factors for term in terms)
+            # A value that the user chose needs no warning.
+            if interacts and (len(values) > 1 or values == [means.get(name)]):
+                partners.append(name)
         notes = []
         if partners:
             notes.append(
@@ -122,9 +125,9 @@ def marginal_means(model: TermModel, factors: Any, by: Any, at: Any, simultaneou
     means = layout.means()
     labels = layout.grid.values[layout.factors[0]] if len(layout.factors) == 1 else layout.cell_labels()
     counts = [int(np.count_nonzero(~model.lacks_estimate(group))) for group in means]
-    maps: list[MapFor] = (
-        [partial(dunnett, max(count, 1), 0.0) for count in counts] if flag("simultaneous", simultaneous) else []
-    )
+    maps: list[MapFor] = []
+    if flag("simultaneous", simultaneous):
+        maps = [partial(dunnett, max(count, 1), 0.0) for count in counts]
     return layout.contrasts(means, labels, "Sidak", maps, tested=False)
 
 
@@ -133,7 +136,7 @@ def _for_all_pairs(pairs: Integers, estimable: Flags) -> MapFor:
 
 
 def _for_control(model: TermModel, differences: Floats) -> MapFor:
-    known = len(differences) > 1 and not (model.refusal() or model.why_no_errors)
+    known = len(differences) > 1 and model.has_errors
     correlation = mean_correlation(differences @ model.root("adjusted")) if known else 0.0
     return partial(dunnett, max(len(differences), 1), correlation)
 
@@ -157,9 +160,10 @@ def comparisons(model: TermModel, factors: Any, by: Any, at: Any, control: Any, 
     differences = means[:, pairs[0]] - means[:, pairs[1]]
     differences[np.abs(differences) < ROUNDING * np.abs(means[:, pairs[0]])] = 0
     maps: list[MapFor] = []
-    for own in differences if flag("simultaneous", simultaneous) else ():
-        estimable = ~model.lacks_estimate(own)
-        maps.append(_for_all_pairs(pairs, estimable) if control is None else _for_control(model, own[estimable]))
+    if flag("simultaneous", simultaneous):
+        for group in differences:
+            known = ~model.lacks_estimate(group)
+            maps.append(_for_all_pairs(pairs, known) if control is None else _for_control(model, group[known]))
     cells = [f"({cell})" if "-" in cell or len(layout.factors) > 1 else cell for cell in cells]
     labels = [f"{cells[first]} - {cells[second]}" for first, second in pairs.T.tolist()]
     return layout.contrasts(differences, labels, "Tukey" if control is None else "Dunnett", maps, tested=True)

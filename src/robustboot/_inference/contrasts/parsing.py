@@ -5,11 +5,10 @@ the longest stretch that is a parameter's name is taken for it. A number is alwa
 """
 
 import re
-from typing import NamedTuple
 
 from robustboot._data.names import Names, unknown
 
-from .expressions import FUNCTIONS, Program
+from .expressions import FUNCTIONS, Side
 
 MAX_DEPTH = 50
 MAX_LENGTH = 100_000
@@ -19,11 +18,6 @@ QUOTED = re.compile(r"`([^`]*)`")
 CALL = re.compile(r"(?:np\.)?(\w+)\s*\(")
 OPERAND_END = re.compile(r"[-+*/^),=]|\Z")
 SPACE = re.compile(r"\s*")
-
-
-class Side(NamedTuple):
-    text: str
-    program: Program
 
 
 class _Parser:

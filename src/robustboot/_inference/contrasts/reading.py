@@ -11,8 +11,7 @@ from robustboot._data.names import Names, arrange, by_name
 from robustboot._types import Floats
 
 from ..intervals import read_null
-from .expressions import Function, Linear, Program, function_of, is_constant, run
-from .parsing import Side, parse
+from .expressions import Function, Linear, Program, Side, function_of, is_constant, run
 from .simultaneous import Family
 
 
@@ -58,6 +57,8 @@ def _rows(sides: list[Side]) -> list[_Row]:
 
 
 def _read_texts(texts: Sequence[str], names: Sequence[str]) -> list[_Row]:
+    from .parsing import parse
+
     known = Names(names)
     rows = [row for text in texts for sides in parse(text, known) for row in _rows(sides)]
     for row in rows:
@@ -79,7 +80,8 @@ def texts_in(given: Any) -> list[str] | None:
 
 def _written_out(weights: Floats, names: Sequence[str]) -> str | None:
     """None if it would be too long for a label."""
-    if not 0 < len(used := np.flatnonzero(weights).tolist()) <= 4:
+    used = np.flatnonzero(weights).tolist()
+    if not 0 < len(used) <= 4:
         return None
     sizes = ["" if abs(weights[j]) == 1 else f"{abs(weights[j]):.4g} * " for j in used]
     text = " ".join(f"{'-' if weights[j] < 0 else '+'} {size}{names[j]}" for j, size in zip(used, sizes, strict=True))
@@ -107,7 +109,9 @@ def _read_matrix(what: str, given: Any, names: Sequence[str]) -> tuple[Floats, l
 def read_labels(given: Any, default: Sequence[str] | int) -> tuple[str, ...]:
     """`default` may be only their number."""
     default = [f"f{j + 1}" for j in range(default)] if isinstance(default, int) else default
-    labels = default if given is None else [given] if isinstance(given, str) else list(map(str, given))
+    if given is None:
+        return tuple(default)
+    labels = [given] if isinstance(given, str) else list(map(str, given))
     if len(labels) != len(default):
         raise ValueError(f"there are {len(default)} values, but there are {len(labels)} names")
     return tuple(labels)
@@ -120,15 +124,15 @@ def read_restrictions(
     given = list(given) if isinstance(given, Iterator) else given
     func: Function
     if (texts := texts_in(given)) is None:
-        matrix, own = _read_matrix(what, given, names)
+        matrix, default_labels = _read_matrix(what, given, names)
         func, nulls = Linear(matrix), np.zeros(len(matrix))
     else:
         rows = _read_texts(texts, names)
         if null is not None and any(row.null is not None for row in rows):
             raise ValueError("give the null value either after an equals sign or as null=, not both")
-        func, own = function_of([row.program for row in rows], len(names)), [row.label for row in rows]
+        func, default_labels = function_of([row.program for row in rows], len(names)), [row.label for row in rows]
         nulls = np.array([row.null or 0.0 for row in rows])
-    labels = read_labels(labels, own)
+    labels = read_labels(labels, default_labels)
     nulls = nulls if null is None else read_null(null, labels)
     if not np.isfinite(nulls).all():
         raise ValueError(f"null must be finite, not {null!r}")

@@ -76,8 +76,8 @@ def dunnett(count: int, correlation: float, dof: float) -> RateMap:
     """For comparisons with one correlation. With none this is Sidak's bound, which holds for any."""
     from scipy.special import ndtr
 
-    shared, own = np.sqrt(correlation) * NODES, np.sqrt(1 - correlation)
-    beyond = ndtr((shared - DEVIATES[:, None]) / own) + ndtr((-shared - DEVIATES[:, None]) / own)
+    shared, separate = np.sqrt(correlation) * NODES, np.sqrt(1 - correlation)
+    beyond = ndtr((shared - DEVIATES[:, None]) / separate) + ndtr((-shared - DEVIATES[:, None]) / separate)
     return _rate_map(_expect(_any_of(count, beyond)), dof)
 
 

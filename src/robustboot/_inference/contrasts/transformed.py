@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from robustboot._data.names import Names
-from robustboot._data.options import between, one_of
+from robustboot._data.options import one_of
 from robustboot._results import Result, lazy
 from robustboot._types import Floats
 
-from ..intervals import read_null
+from ..intervals import read_null, tail_of
 from ..model import COVARIANCES, FittedModel
 from ..tables.table import Table
 from .delta import Delta, derive
@@ -19,14 +19,11 @@ from .reading import Contrasts, Heading
 from .simultaneous import Adjustment
 
 
-def _tails(level: float, count: int) -> Floats:
-    return np.full(count, (1 - between("level", level, 0, 1)) / 2)
-
-
 def _table(
     model: FittedModel, derivation: Derivation, estimate: Floats, heading: Heading, level: float, kind: str
 ) -> Table:
-    tails, columns, floors = _tails(level, len(estimate)), {"estimate": estimate}, {}
+    tails = np.full(len(estimate), tail_of(level))
+    columns, floors = {"estimate": estimate}, {}
     one_of("covariance", kind, COVARIANCES)
     facts, notes = {"rows": f"{model.n_rows}"}, [*heading.notes, *model.notes()]
     if (refusal := model.refusal() or model.why_no_errors) is not None:
@@ -114,7 +111,7 @@ class Transformed(Result):
         ndarray of shape (m, 2)
             The lower and the upper limits.
         """
-        return self._delta(covariance).limits(_tails(level, len(self.estimate))).T
+        return self._delta(covariance).limits(np.full(len(self.estimate), tail_of(level))).T
 
     def p_values(self, null: Any = 0.0, *, covariance: str = "calibrated") -> Floats:
         """Two-sided p-values: each is below ``1 - level`` just when `conf_int` excludes `null`.

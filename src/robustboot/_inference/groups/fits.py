@@ -17,12 +17,12 @@ from robustboot._types import Flags, Floats, Integers, Seeds, Statuses
 from .. import intervals
 from ..calibration import Calibration, overlay
 from ..intervals import Distribution, Links, Rule
-from ..model import COVARIANCES, warn_of_trouble
+from ..model import COVARIANCES, OUTLYING, warn_of_trouble
 from ..tables.table import Table
 from ..units.influence import Moments
 from .batch import RowFigures
 from .parts import FittedGroups
-from .rows import OUTLYING, beyond, row_figures
+from .rows import beyond, row_figures
 
 CALIBRATION_SECONDS = 3e-3  # roughly, for a small group
 STATUS_NAMES = np.array([status.name.lower() for status in Status])

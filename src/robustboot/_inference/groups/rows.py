@@ -13,7 +13,6 @@ from robustboot._types import Flags, Floats, Integers
 from .batch import RowFigures, take_rows
 from .parts import FittedGroups, Part
 
-OUTLYING = 2.5  # in scales (Rousseeuw and van Zomeren 1990)
 CACHED_ROWS = 2**13
 
 

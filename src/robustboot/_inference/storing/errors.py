@@ -31,7 +31,8 @@ class Errors(NamedTuple):
 
 def _standardised(pooled: PooledInfluence, root: Floats) -> tuple[Floats, Floats]:
     """A root of full column rank, and the influential units as combinations of its columns."""
-    sizes = np.hypot.reduce(root := np.nan_to_num(root), axis=1, keepdims=True).clip(1e-300)
+    root = np.nan_to_num(root)
+    sizes = np.hypot.reduce(root, axis=1, keepdims=True).clip(1e-300)
     axes, lengths, _ = np.linalg.svd(root / sizes, full_matrices=False)
     axes, lengths = axes[:, lengths > 1e-14], lengths[lengths > 1e-14]
     return sizes * axes * lengths, (axes / lengths).T @ (np.nan_to_num(pooled.influential) / sizes)
@@ -46,7 +47,8 @@ def units_like(pooled: PooledInfluence) -> tuple[Floats, Floats]:
         return pooled.influential, pooled.counts
     root, units = _standardised(pooled, pooled.root)
     shares, axes = np.linalg.eigh(np.eye(len(units)) - units * pooled.counts @ units.T)
-    normals = np.random.default_rng(0).standard_normal((size := N_STAND_INS + 2 * len(units), len(units)))
+    size = N_STAND_INS + 2 * len(units)
+    normals = np.random.default_rng(0).standard_normal((size, len(units)))
     count = pooled.n_others / 3 / size  # a normal's kurtosis is a third of that of a product of two
     others = root @ (axes * np.sqrt(shares.clip(0) / count)) @ np.linalg.qr(normals)[0].T
     return np.hstack([pooled.influential, others]), np.append(pooled.counts, np.full(size, count))
@@ -87,19 +89,22 @@ def write_units(pooled: PooledInfluence) -> Document:
         "counts": pooled.counts,
         "others": pooled.n_others,
         "max_dof": pooled.max_dof,
-        "shares": pooled.shares and _write_shares(pooled.shares),
+        "shares": None if pooled.shares is None else _write_shares(pooled.shares),
     }
 
 
 def read_units(record: Record, root: Floats) -> PooledInfluence:
     influence = record["influence"].floats(len(root), None)
     counts, n_others = record["counts"].floats(influence.shape[1]), record["others"].positive()
-    shares = record["shares"].optional(lambda own: _read_shares(own, len(root)))
+    shares = record["shares"].optional(lambda entry: _read_shares(entry, len(root)))
     return PooledInfluence(root, influence, counts, n_others, record["max_dof"].number(), shares)
 
 
 def write_errors(errors: Errors) -> Document:
-    formulas = {kind: {"root": own.root, "errors": own.errors, "dof": own.dof} for kind, own in errors.formulas.items()}
+    formulas = {
+        kind: {"root": formula.root, "errors": formula.errors, "dof": formula.dof}
+        for kind, formula in errors.formulas.items()
+    }
     return formulas | {"units": write_units(errors.pooled)}
 
 

@@ -11,7 +11,8 @@ from robustboot._storage.archive import pack, read_archive, unpack, write_archiv
 from robustboot._storage.record import MAX_WHOLE, Document
 
 from ..model import FittedModel
-from .model import Loading, write_model
+from .reading import Loading
+from .writing import write_model
 
 # The kinds of fit, by the names that they have in files for ever, and the families that store them.
 KINDS = {
@@ -46,8 +47,8 @@ def save_model(fit_class: type, model: FittedModel, path: str | os.PathLike[str]
     kind = next((kind for kind in KINDS if issubclass(fit_class, _storage(kind).fit_class)), None)
     if kind is None:
         raise TypeError(f"the {model.title} cannot be saved, since its family does not say what to store")
-    own = _storage(kind).write(model, flag("keep_rows", keep_rows))
-    members = pack({"kind": kind, **write_model(model), "rows": None, **own})
+    of_family = _storage(kind).write(model, flag("keep_rows", keep_rows))
+    members = pack({"kind": kind, **write_model(model), "rows": None, **of_family})
     try:  # so that no file is written that would not load
         _storage(kind).read(Loading(unpack(members, MAX_WHOLE), Trust(True, None)))
     except ValueError as error:
@@ -59,10 +60,8 @@ def load_fit(path: str | os.PathLike[str], trusted: bool, context: Mapping[str, 
     _require_path(path)
     if not isinstance(context, Mapping | None):
         raise TypeError(f"context must be a dict of names and what they stand for, not {type(context).__name__}")
-    trust, max_bytes = (
-        Trust(flag("trusted", trusted), context or {}),
-        whole_number("max_bytes", max_bytes, 1, MAX_WHOLE),
-    )
+    trust = Trust(flag("trusted", trusted), context or {})
+    max_bytes = whole_number("max_bytes", max_bytes, 1, MAX_WHOLE)
     try:
         record = unpack(read_archive(path, max_bytes), max_bytes)
         if (kind := record["kind"].text()) not in KINDS:

@@ -1,44 +1,16 @@
-"""A table's text as plain text, Markdown, HTML or LaTeX.
+"""A table's text as Markdown, HTML or LaTeX.
 
-tabulate lays out the last three. The escaping is done here: tabulate has none for Markdown, and misses some of LaTeX's.
+tabulate lays them out. The escaping is done here: tabulate has none for Markdown, and misses some of LaTeX's.
 """
 
 import html
 import re
-import textwrap
 import unicodedata
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-Row = list[str]
+from .sheet import Row, Sheet
 
 MAX_LINES_IN_A_FLOAT = 40  # a LaTeX float cannot break across pages, and runs off the foot of one instead
-
-
-class Sheet(NamedTuple):
-    """All that a table shows, as printable text without line breaks."""
-
-    title: str
-    facts: list[str]
-    header: Row
-    body: list[Row]
-    foot: list[Row]
-    notes: list[str]
-
-
-def as_text(sheet: Sheet) -> str:
-    widths = [max(map(len, column)) for column in zip(sheet.header, *sheet.body, *sheet.foot, strict=True)]
-
-    def line(row: Row) -> str:
-        return "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-
-    lines = [sheet.title, *(f"  {fact}" for fact in sheet.facts), ""] if sheet.title or sheet.facts else []
-    lines += map(line, [sheet.header, *sheet.body])
-    if sheet.foot:
-        lines += ["", *map(line, sheet.foot)]
-    for note in sheet.notes:
-        lines += ["", *textwrap.wrap(note, 100)]
-    return "\n".join(lines)
 
 
 def _lay_out(header: Row, rows: Sequence[Row], form: str) -> str:

@@ -4,20 +4,19 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from robustboot._data.names import listed, suggestion
+
 from .cells import show_label
 
+N_SEARCHED = 2000  # rows, for a name like a mistaken one
 _LEVEL = r"(?:\[(?:(?!\]:).)*\])?"
 
 
 def unknown_name(argument: str, wanted: Any, names: Sequence[str]) -> str:
-    """The message. It cannot list the names, which may be thousands."""
-    import difflib
-
-    terms = list(dict.fromkeys(re.sub(r"\[.*?\](?=:|$)", "", name) for name in names[:2000]))
-    close = difflib.get_close_matches(show_label(wanted), list(dict.fromkeys([*terms, *names[:2000]])), 3)
-    advice = f"did you mean {' or '.join(map(repr, close))}?"
-    if not close:
-        advice = f"there are {', '.join(map(repr, names[:8]))}" + ", ..." * (len(names) > 8)
+    """The message, which may suggest a term as well as a row."""
+    searched = names[:N_SEARCHED]
+    terms = [re.sub(r"\[.*?\](?=:|$)", "", name) for name in searched]
+    advice = suggestion(show_label(wanted), [*terms, *searched]) or f"there are {listed(names)}"
     return f"{argument} names {wanted!r}, which is not there; {advice}"
 
 

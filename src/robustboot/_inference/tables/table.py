@@ -11,10 +11,10 @@ from robustboot._data.options import flag, one_of, whole_number
 from robustboot._errors import import_extra
 from robustboot._results import Result, frozen, lazy
 
-from . import cells, markup
+from . import cells
 from .cells import show, show_label
-from .markup import Row, Sheet
 from .row_names import find_rows, notes_on_hiding, renamed, unknown_name
+from .sheet import Row, Sheet, as_text
 
 MAX_ROWS_SHOWN = 120
 MAX_DIGITS = 15
@@ -191,10 +191,12 @@ class Table(Result):
         return sheet._replace(body=[*lines(0, half), gap, *lines(n - half, n)])
 
     def __repr__(self) -> str:
-        return markup.as_text(self._sheet(whole=False))
+        return as_text(self._sheet(whole=False))
 
     def _repr_html_(self) -> str:
-        return markup.as_html(self._sheet(whole=False))
+        from .markup import as_html
+
+        return as_html(self._sheet(whole=False))
 
     def to_markdown(self) -> str:
         """The whole table as Markdown, with its title, facts and notes.
@@ -204,7 +206,9 @@ class Table(Result):
         str
             A pipe table, as GitHub, Jupyter, MkDocs and Pandoc read it.
         """
-        return markup.as_markdown(self._sheet(whole=True))
+        from .markup import as_markdown
+
+        return as_markdown(self._sheet(whole=True))
 
     def to_html(self) -> str:
         """The whole table as HTML, with its title, facts and notes.
@@ -214,7 +218,9 @@ class Table(Result):
         str
             A ``div`` element.
         """
-        return markup.as_html(self._sheet(whole=True))
+        from .markup import as_html
+
+        return as_html(self._sheet(whole=True))
 
     def to_latex(self, *, label: str | None = None) -> str:
         """The whole table as LaTeX, with its title as the caption, and its facts and notes beneath.
@@ -229,7 +235,9 @@ class Table(Result):
         str
             A ``table`` or, beyond 40 lines, a ``longtable``. Load the packages booktabs and longtable.
         """
-        return markup.as_latex(self._sheet(whole=True), label)
+        from .markup import as_latex
+
+        return as_latex(self._sheet(whole=True), label)
 
     def to_frame(self, backend: str = "pandas", *, annotate: bool = False) -> Any:
         """The table as a data frame.
@@ -268,9 +276,10 @@ class Table(Result):
             return frame
         import narwhals.stable.v2 as nw
 
-        labels: Any = self.labels
+        has_tuples = any(isinstance(label, tuple) for label in self.labels[:1])
+        labels: Any = self.labels if has_tuples else np.asarray(self.labels)
         # Other libraries have no column of tuples or of mixed types.
-        if any(isinstance(label, tuple) for label in labels[:1]) or (labels := np.asarray(labels)).dtype == object:
+        if has_tuples or labels.dtype == object:
             labels = [label if isinstance(label, str) else show_label(label) for label in labels]
         columns = {self.label_name: labels, **columns}
         return nw.from_dict(columns, backend=backend).to_native()  # type: ignore[arg-type]

@@ -46,11 +46,11 @@ def _for_leverage(
     for start in range(0, len(pieces), step):
         chosen = pieces[start : start + step]
         counts = without(chosen) * fits[0].rows.counts_or_ones()
-        for fit, own in each_with_its_columns(fits):
+        for fit, columns in each_with_its_columns(fits):
             if "frb" in fit.methods:
                 values = fit.linear.one_step(counts, True)[0][:, : len(fit.params)]
                 with np.errstate(invalid="ignore"):
-                    excess[own, chosen] = (fit.estimate[: len(fit.params)] - values).T - linear[own, chosen]
+                    excess[columns, chosen] = (fit.estimate[: len(fit.params)] - values).T - linear[columns, chosen]
     return np.where(np.isfinite(excess), excess / 2, 0)
 
 
@@ -97,7 +97,7 @@ def _of_clusters(fits: Sequence[Solved], plan: Units) -> Jackknifed:
     shares = np.bincount(plan.unit_of_row, fits[0].rows.counts, len(weights)) / fits[0].rows.total
     values, n = adjusted + _for_leverage(fits, linear, weights, shares, plan.without), int(copies.sum())
     found = [(fit.shares(plan.unit_of_row, n), columns) for fit, columns in each_with_its_columns(fits)]
-    designs = [(own, columns) for own, columns in found if own is not None]
+    designs = [(shares, columns) for shares, columns in found if shares is not None]
     # Without a design, every parameter is taken to rest on the clusters as a mean does.
     by_size = np.inf if len(designs) == len(fits) else dof_of_sizes(shares[copies > 0] * fits[0].rows.total)
     return Jackknifed(plan, values, weights, min(plan.dof, by_size), designs)

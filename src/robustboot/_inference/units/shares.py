@@ -53,17 +53,19 @@ class Shares(NamedTuple):
         """`rows` is the weighted design times `root`, which need only make it well conditioned."""
         rows = rows / np.abs(rows).max(initial=1e-300)
         totals = np.array([np.bincount(cluster, column * counts) for column in rows.T]).T
-        axes, lengths = _axes(rows := rows * np.sqrt(counts)[:, None])
+        rows = rows * np.sqrt(counts)[:, None]
+        axes, lengths = _axes(rows)
         # What a cluster's rows share acts as one more row.
         rows, root = np.vstack([rows, np.sqrt(CORRELATION) * totals]) @ (axes / lengths), root @ (axes / lengths)
-        cluster, (axes, lengths) = np.append(cluster, np.arange(len(totals))), _axes(rows)
+        cluster = np.append(cluster, np.arange(len(totals)))
+        axes, lengths = _axes(rows)
         rows, root = rows @ (axes / lengths), root @ (axes * lengths)
         large = np.bincount(cluster, np.einsum("ij,ij->i", rows, rows)) > MIN_LEVERAGE
         order = np.flatnonzero(large[cluster])
         order = order[np.argsort(cluster[order], kind="stable")]
         parts = [np.zeros((rows.shape[1], 0))]
-        for own in np.split(order, np.flatnonzero(np.diff(cluster[order])) + 1) if len(order) else ():
-            _, lengths, axes = np.linalg.svd(rows[own], full_matrices=False)
+        for members in np.split(order, np.flatnonzero(np.diff(cluster[order])) + 1) if len(order) else ():
+            _, lengths, axes = np.linalg.svd(rows[members], full_matrices=False)
             # A soft threshold, so that a leverage on the cut cannot make the result jump.
             kept = lengths * np.sqrt((lengths**2 / MIN_LEVERAGE - 1).clip(0, 1))
             if kept.any():
@@ -75,7 +77,8 @@ class Shares(NamedTuple):
         dof = np.full(len(contrasts), np.inf)
         if not len(self.starts):
             return dof
-        for start in range(0, len(contrasts), step := CACHED_VALUES // self.directions.shape[1] + 1):
+        step = CACHED_VALUES // self.directions.shape[1] + 1
+        for start in range(0, len(contrasts), step):
             some = contrasts[start : start + step]
             errors = np.hypot.reduce(some @ self.root, axis=1, keepdims=True).clip(1e-300)
             shares = np.add.reduceat(np.square(some @ self.directions / errors), self.starts, axis=1)

@@ -43,7 +43,8 @@ def each_with_its_columns(fits: Sequence[Model]) -> Iterator[tuple[Model, slice]
     """Among the fits' parameters end to end."""
     first = 0
     for fit in fits:
-        yield fit, slice(first, first := first + len(fit.params))
+        yield fit, slice(first, first + len(fit.params))
+        first += len(fit.params)
 
 
 def influence_chunks(fits: Sequence[Solved], adjusted: bool) -> Iterator[InfluenceChunk]:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, ndtr
 
-from robustboot._inference.intervals import Distribution, Links, Rule, invert
+from robustboot._inference.intervals import MIN_P_VALUE, Distribution, Links, Rule, invert
 from robustboot._types import Flags, Floats
 
 ONE_SD = 0.15865525393145707  # the normal tail beyond one standard deviation
 MIN_TAIL_DRAWS = 10
-MIN_P_VALUE = 1e-12
 
 
 class DrawnCalibration(NamedTuple):

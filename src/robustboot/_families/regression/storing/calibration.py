@@ -76,6 +76,6 @@ def read_calibrator(record: Record, solution: Any, estimable: Flags) -> Calibrat
     rank = int(estimable.sum())
     curvature = _read_curvature(record["curvature"], rank), record["centres"].floats(len(estimable))
     posteriors = (
-        record[key].optional(lambda own: _read_posterior(own, rank)) for key in ("for_intervals", "for_tests")
+        record[key].optional(lambda entry: _read_posterior(entry, rank)) for key in ("for_intervals", "for_tests")
     )
     return SavedCalibrator(solution, estimable, curvature, *posteriors)

@@ -5,7 +5,8 @@ from typing import Any
 
 from robustboot._inference.prediction import PooledInfluence
 from robustboot._inference.storing.errors import read_units, write_units
-from robustboot._inference.storing.model import cluster_drift, read_drift
+from robustboot._inference.storing.reading import read_drift
+from robustboot._inference.storing.writing import cluster_drift
 from robustboot._inference.units.gaps import Gaps
 from robustboot._storage.record import Document, Record
 from robustboot._types import Flags, Floats
@@ -54,12 +55,12 @@ def write_clustered(fit: ClusteredRegression) -> Document:
 
 
 def read_clustered(record: Record, p: int) -> tuple[DesignEffect | None, Unweighted | None]:
-    def effect(own: Record) -> DesignEffect:
+    def effect(entry: Record) -> DesignEffect:
         return DesignEffect(
-            *(read_units(own[key], own[key]["root"].floats(p, p)) for key in ("by_clusters", "by_rows"))
+            *(read_units(entry[key], entry[key]["root"].floats(p, p)) for key in ("by_clusters", "by_rows"))
         )
 
-    def unweighted(own: Record) -> Unweighted:
-        return Unweighted(read_estimability(own["identification"], p), read_drift(own["drift"], p))
+    def unweighted(entry: Record) -> Unweighted:
+        return Unweighted(read_estimability(entry["identification"], p), read_drift(entry["drift"], p))
 
     return record["working"].optional(effect), record["unweighted"].optional(unweighted)

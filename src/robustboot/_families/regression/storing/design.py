@@ -4,7 +4,7 @@ from typing import Any
 
 from robustboot._data.design import Columns, Recipe
 from robustboot._data.storing import read_columns, write_columns
-from robustboot._inference.storing.model import Loading
+from robustboot._inference.storing.reading import Loading
 from robustboot._storage.record import Document, Record
 
 from ..aliasing import Aliases

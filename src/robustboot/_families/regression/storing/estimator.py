@@ -17,10 +17,12 @@ ESTIMATORS = {
 
 
 def write_estimator(model: Model, seed: int) -> Document:
-    ((name, keys),) = [(name, keys) for name, (own, _, keys) in ESTIMATORS.items() if own == model.name]
+    ((name, keys),) = [(name, keys) for name, (model_name, _, keys) in ESTIMATORS.items() if model_name == model.name]
     given = dict(zip(keys, model.options, strict=True))
     options = {
-        key: own if isinstance(own, str | None) else float(own) for key, own in given.items() if key != "location"
+        key: value if isinstance(value, str | None) else float(value)
+        for key, value in given.items()
+        if key != "location"
     }
     # The defaults of another release may differ.
     options["n_candidates"] = model.spec.n_candidates or None

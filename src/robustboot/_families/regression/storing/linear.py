@@ -9,7 +9,9 @@ import numpy as np
 from robustboot._data.design import Columns, DesignData
 from robustboot._data.spread import SpreadDesign
 from robustboot._data.storing import write_rows
-from robustboot._inference.storing.model import Loading, SavedModel, cluster_drift, has_errors
+from robustboot._inference.storing.model import SavedModel
+from robustboot._inference.storing.reading import Loading
+from robustboot._inference.storing.writing import cluster_drift
 from robustboot._results import lazy
 from robustboot._solve.protocol import Engine
 from robustboot._storage.record import Document, Record
@@ -66,17 +68,17 @@ class SavedLinear(SavedModel, FittedLinear):
 
 
 def write_linear(fit: FittedLinear, keep_rows: bool, var_weights: Any = None) -> Document:
-    serves_all = not has_errors(fit) or bool(fit.formula_serves_all)
+    serves_all = not fit.has_errors or bool(fit.formula_serves_all)
     calibrated = not serves_all or cluster_drift(fit)
     document = {
         "estimator": write_estimator(fit.model, fit.seed),
         "design": write_recipe(fit.recipe, keep_rows),
         "response": fit.response,
         "intercept": fit.intercept,
-        "aliases": fit.aliases and write_aliases(fit.aliases),
+        "aliases": None if fit.aliases is None else write_aliases(fit.aliases),
         "objective": fit.solution.objective,
         "log_likelihood": fit.log_likelihood if fit.is_t else None,
-        "identification": write_estimability(fit.estimability) if has_errors(fit) else None,
+        "identification": write_estimability(fit.estimability) if fit.has_errors else None,
         "formula_serves_all": serves_all,
         "calibration": write_calibrator(fit.calibrator) if calibrated else None,
     }
@@ -106,7 +108,7 @@ def read_linear(
     record, engine = loading.record, loading.engine
     recipe, intercept = read_recipe(record["design"], loading), record["intercept"].flag()
     p, response, seed = len(recipe.names), record["response"].text(), record["estimator"]["seed"].whole()
-    aliases = record["aliases"].optional(lambda own: read_aliases(own, p))
+    aliases = record["aliases"].optional(lambda entry: read_aliases(entry, p))
     estimable = np.ones(p, bool) if aliases is None else ~aliases.aliased
     rank = record["model_dof"].whole(max(int(estimable.sum()), 1), int(estimable.sum()))
     model = read_estimator(record["estimator"], engine, location, rank)
@@ -130,7 +132,7 @@ def read_linear(
         "saved_estimability": read_estimability(record["identification"], p) if loading.has_errors else None,
         "saved_serves_all": record["formula_serves_all"].flag(),
         "saved_calibrator": record["calibration"].optional(
-            lambda own: read_calibrator(own, fields["solution"], estimable)
+            lambda entry: read_calibrator(entry, fields["solution"], estimable)
         ),
         "saved_log_likelihood": np.nan if log_likelihood is None else log_likelihood,
     }

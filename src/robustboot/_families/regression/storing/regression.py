@@ -9,7 +9,7 @@ from robustboot._data.predictors import Predictors
 from robustboot._data.stored_predictors import read_predictors, write_predictors
 from robustboot._inference.prediction import PooledInfluence
 from robustboot._inference.storing.files import Storage
-from robustboot._inference.storing.model import Loading, has_errors
+from robustboot._inference.storing.reading import Loading
 from robustboot._results import lazy
 from robustboot._storage.record import Document, Record
 from robustboot._storage.stand_ins import stand_in
@@ -83,12 +83,12 @@ def _write(fit: FittedRegression, keep_rows: bool) -> Document:
     n_starts, runner_up = fit.solution.evidence
     return write_linear(fit, keep_rows, fit.var_weights) | {
         "predictors": write_predictors(fit.predictors),
-        "clustered": write_clustered(fit) if has_errors(fit) and not fit.plan.draws_independent_rows else None,
+        "clustered": write_clustered(fit) if fit.has_errors and not fit.plan.draws_independent_rows else None,
         "r_squared": fit.r_squared,
         "search": {"n_deterministic": n_starts, "runner_up": runner_up},
         "has_var_weights": fit.var_weights is not None,
-        "spread": fit.spread_model and write_curve(fit.spread_model.curve, keep_rows),
-        "noise": _write_noise(fit) if has_errors(fit) else None,
+        "spread": None if fit.spread_model is None else write_curve(fit.spread_model.curve, keep_rows),
+        "noise": _write_noise(fit) if fit.has_errors else None,
     }
 
 
@@ -100,14 +100,14 @@ def _spread(loading: Loading, attribute: str, curve: RelativeSpread, noise: Reco
 
 def _read(loading: Loading) -> SavedRegression:
     record, p, given = loading.record, len(loading.names), loading.given_rows
-    curve = record["spread"].optional(lambda own: read_curve(own, loading, p))
+    curve = record["spread"].optional(lambda entry: read_curve(entry, loading, p))
     noise = record["noise"] if loading.has_errors else None
     spread: Spread | None
     chosen: Spread | None
     if curve is not None and curve.terms.formula is None:  # spread="auto" has chosen already
         spread = chosen = _spread(loading, "spread_model", curve, noise)
     else:
-        spread = curve and _spread(loading, "spread_model", curve, None)
+        spread = None if curve is None else _spread(loading, "spread_model", curve, None)
         chosen = None
         if noise is not None:
             chosen = _spread(loading, "chosen_spread", read_curve(noise["spread"], loading, p), noise)
@@ -120,7 +120,7 @@ def _read(loading: Loading) -> SavedRegression:
         saved_var_weights=var_weights,
         saved_spread=spread,
         saved_noise=chosen,
-        saved_clustered=record["clustered"].optional(lambda own: read_clustered(own, p)) or (None, None),
+        saved_clustered=record["clustered"].optional(lambda entry: read_clustered(entry, p)) or (None, None),
         saved_predictors=read_predictors(record["predictors"], p),
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from robustboot._data.options import MAX_COLUMNS
 from robustboot._data.spread import SpreadDesign
-from robustboot._inference.storing.model import Loading
+from robustboot._inference.storing.reading import Loading
 from robustboot._storage.record import Document, Record
 
 from ..patterns import Pattern, Shape
@@ -18,7 +18,7 @@ MAX_PATTERNS = 8 * MAX_COLUMNS
 
 
 def _write_pattern(pattern: Pattern) -> Document:
-    (shape,) = [name for name, own in SHAPES.items() if own == pattern.shape]
+    (shape,) = [name for name, known in SHAPES.items() if known == pattern.shape]
     return {"shape": shape, "columns": np.array(pattern.columns), "knots": pattern.knots, "heights": pattern.heights}
 
 
@@ -43,13 +43,15 @@ def _read_formula(record: Record, loading: Loading, p: int) -> SpreadDesign:
     width = len(recipe.names) - 1
     record["design"].require(width > 0, "more than an intercept")
     x = np.empty((0, width)) if rows is None else record["x"].finite(rows.n_kept, width)
-    return SpreadDesign(record["text"].text(), x, recipe, record["predictors"].optional(lambda own: own.texts(1, p)))
+    return SpreadDesign(
+        record["text"].text(), x, recipe, record["predictors"].optional(lambda entry: entry.texts(1, p))
+    )
 
 
 def write_curve(curve: RelativeSpread, keep_rows: bool) -> Document:
     terms, model = curve.terms, curve.model
     return {
-        "formula": terms.formula and _write_formula(terms.formula, keep_rows),
+        "formula": None if terms.formula is None else _write_formula(terms.formula, keep_rows),
         "patterns": list(map(_write_pattern, terms.patterns)),
         "coefficients": terms.coefficients,
         "chosen": np.array(model.chosen, np.int64),
@@ -68,8 +70,8 @@ def _count(terms: Terms) -> int:
 
 
 def read_curve(record: Record, loading: Loading, p: int) -> RelativeSpread:
-    formula = record["formula"].optional(lambda own: _read_formula(own, loading, p))
-    patterns = [_read_pattern(own, p) for own in record["patterns"].each(0, MAX_PATTERNS)]
+    formula = record["formula"].optional(lambda entry: _read_formula(entry, loading, p))
+    patterns = [_read_pattern(entry, p) for entry in record["patterns"].each(0, MAX_PATTERNS)]
     no_rows = np.empty((0, len(patterns) if formula is None else formula.x.shape[1]))
     terms = Terms(no_rows, (), [], patterns, record["coefficients"].floats(p), formula)
     chosen = record["chosen"].places(_count(terms)).tolist()
@@ -105,15 +107,15 @@ def write_noise(forecaster: Forecaster) -> Document:
 
 
 def read_noise(record: Record, curve: RelativeSpread) -> Forecaster:
-    own, residuals = record["rivals"], record["residuals"]
-    patterns, levels = own["patterns"].places(_count(curve.terms)), residuals["levels"].floats(None)
+    of_rivals, residuals = record["rivals"], record["residuals"]
+    patterns, levels = of_rivals["patterns"].places(_count(curve.terms)), residuals["levels"].floats(None)
     n = len(patterns)
     record.require(n <= _count(curve.terms) and len(levels), "of some residuals, and of no more rivals than patterns")
     rivals = Rivals(
         patterns,
-        own["limits"].floats(2, n),
-        own["overlaps"].floats(len(curve.model.coefficients), n),
-        *(own[key].floats(n) for key in ("chances", "slopes", "variances")),
+        of_rivals["limits"].floats(2, n),
+        of_rivals["overlaps"].floats(len(curve.model.coefficients), n),
+        *(of_rivals[key].floats(n) for key in ("chances", "slopes", "variances")),
     )
     observed = ObservedSizes(residuals["dof"].positive(), levels, residuals["log_sizes"].floats(len(levels)))
     return Forecaster(curve, rivals, observed)
