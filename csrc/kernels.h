@@ -40,6 +40,19 @@ typedef struct {
 
 typedef ptrdiff_t rb_size;
 
+/* A regression's rows in single precision, in columns `n` apart, with scratch. `n` is even. */
+typedef struct {
+    rb_size n, p;
+    double total, tuning;
+    double inside; /* the total less the target of the scale's equation, in ceilings of rho */
+    const double *negligible; /* as for lane_solve */
+    float *columns, *counts; /* the columns are (z, y) */
+    float *products; /* of the columns, two at a time: a triangle packed by rows */
+    float *squares; /* n entries of lanes */
+    float *entries; /* as many entries of lanes as there are products, and so are the next two */
+    double *moments, *factor;
+} rb_rough;
+
 /* X(result, name, parameters); each kernel's formula stands at its definition. */
 #define RB_EACH_KERNEL(X) \
     /* losses.c */ \
@@ -83,6 +96,8 @@ typedef ptrdiff_t rb_size;
                           double *beta, double *rank)) \
     X(void, lane_counts, (const uint8_t *counts, rb_size stride, rb_size n_lanes, rb_size n, \
                           double *lanes)) \
+    /* rough.c */ \
+    X(int, rough_reweight, (const rb_rough *rough, double rival, double *beta, double *scales)) \
     /* select.c */ \
     X(double, quantile, (const double *values, const double *counts, rb_size n, double below, \
                          double guess, double *scratch)) \
@@ -104,6 +119,9 @@ const rb_kernels *rb_supported(int rank);
 
 /* A pivot under this share of its diagonal entry is rounding error. */
 #define RB_SINGULAR 1e-11
+
+/* The middle of the grid on which a candidate's scale is guessed: log 3. */
+#define RB_GRID 1.0986122886681098
 
 /* Output `index` of the SplitMix64 generator (Steele, Lea and Flood 2014) started at `key`. Any output
  * can be had without the others, and can serve as the key of a further stream. */

@@ -151,7 +151,7 @@ void KERNEL(lane_weights)(const rb_loss *given, double *r, const double *counts,
     static const double jumps[] = {65536, 256, 16, 4, 2, 1.4142135623730951, 1.189207115002721};
     for (double *first = r; first < r + RB_LANES; first += TOGETHER * WIDTH) {
         vec q[TOGETHER];
-        UNROLL for (int v = 0; v < TOGETHER; v++) q[v] = splat(1.0986122886681098 / 65536);
+        UNROLL for (int v = 0; v < TOGETHER; v++) q[v] = splat(RB_GRID / 65536);
         for (size_t pass = 0; pass < sizeof jumps / sizeof *jumps; pass++) {
             vec above[TOGETHER] = {{0}};
             for (rb_size i = 0; i < n; i++)

@@ -1,6 +1,6 @@
 # One static library for each instruction set, from the same source; dispatch.c picks one at run time.
 kernel_sources = files(
-  'draws.c', 'lanes.c', 'losses.c', 'mixture.c', 'products.c', 'rows.c', 'select.c', 'table.c',
+  'draws.c', 'lanes.c', 'losses.c', 'mixture.c', 'products.c', 'rough.c', 'rows.c', 'select.c', 'table.c',
 )
 levels = {'baseline': []}
 dispatch_args = []

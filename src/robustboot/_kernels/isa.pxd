@@ -33,6 +33,18 @@ cdef extern from "kernels.h" nogil:
         double offset, df
         bint diagonal
 
+    ctypedef struct Rough "rb_rough":
+        size n, p
+        double total, tuning, inside
+        const double* negligible
+        float* columns
+        float* counts
+        float* products
+        float* squares
+        float* entries
+        double* moments
+        double* factor
+
     ctypedef struct Kernels "rb_kernels":
         const char* name
         void loss_rows(const Loss*, const double*, double, size, double*, double*, double*) noexcept nogil
@@ -57,6 +69,7 @@ cdef extern from "kernels.h" nogil:
         void lane_solve(const double*, size, const double*, double*, double*, double*, const uint8_t*) noexcept nogil
         void lane_absorb(const double*, size, double*, double*, double*, double*) noexcept nogil
         void lane_counts(const uint8_t*, size, size, size, double*) noexcept nogil
+        bint rough_reweight(const Rough*, double, double*, double*) noexcept nogil
         double quantile(const double*, const double*, size, double, double, double*) noexcept nogil
         void draw_counts(uint64_t, size, size, uint8_t*) noexcept nogil
         void memberships(const Component*, size, const double*, size, size, const double*, size, double*,

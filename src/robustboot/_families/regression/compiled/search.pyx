@@ -8,8 +8,9 @@ compare with the best.
 """
 
 from libc.math cimport INFINITY, fabs
+from libc.string cimport memmove
 
-from robustboot._kernels.isa cimport LANES, kernel, random_bits
+from robustboot._kernels.isa cimport LANES, Rough, kernel, random_bits
 from robustboot._kernels.sample cimport sample_rows
 from robustboot._kernels.threads cimport Threads, alone, interrupted, next_block, run_tasks
 from robustboot._kernels.types cimport (
@@ -18,6 +19,7 @@ from robustboot._kernels.types cimport (
 
 from .irls cimport reweight
 from .passes cimport open_solver
+from .rough cimport open_rough, reweight_roughly
 from .scale cimport profile, scale_target
 from .spec cimport AFTER_COEFFICIENTS, OBJECTIVE, SCALE, TAU
 from .starts cimport deterministic_start
@@ -25,6 +27,7 @@ from .starts cimport deterministic_start
 cdef enum:
     GROUPS = 8
     SURVIVORS = 16
+    REFINEMENTS = 2
 
 
 cdef inline size _below(uint64_t bits, size n) noexcept nogil:
@@ -38,6 +41,7 @@ cdef struct Subsets:
     double* moments  # first the subsets' projectors
     double* factor
     double* residuals
+    double* theta  # of one lane
 
 
 cdef void _issue_tickets(const Rows* rows, size* tickets) noexcept nogil:
@@ -128,57 +132,96 @@ cdef void _find_hopefuls(const Rows* rows, const Criterion* criterion, const dou
             hopeful[lane] |= sums[lane] < bound
 
 
+cdef inline bint _is_repeat(const double* theta, const double* other, size p) noexcept nogil:
+    """Whether the same subset was drawn again. A rough objective depends a little on the rival, so it cannot tell."""
+    cdef double gap = 0
+    cdef size j
+    for j in range(p):
+        gap += fabs(theta[j] - other[j])
+    return gap <= 1e-9 * theta[p + SCALE] or fabs(other[p + OBJECTIVE] - theta[p + OBJECTIVE]) <= 1e-9 * theta[p + OBJECTIVE]
+
+
 cdef void _insert(double* best, size n_best, const double* theta, size p) noexcept nogil:
-    """Keep `best` in order of objective. An equal objective means the same subset, drawn again."""
+    """Keep `best` in order of objective, without repeats."""
     cdef size width = p + AFTER_COEFFICIENTS, place = 0, k
-    cdef double objective = theta[p + OBJECTIVE], other
     for k in range(n_best):
-        other = best[k * width + p + OBJECTIVE]
-        if fabs(other - objective) <= 1e-9 * objective:
-            return
-        place += not objective < other
-    if place < n_best:
-        for k in range(n_best - 1, place, -1):
-            copy(best + k * width, best + (k - 1) * width, width)
+        place += not theta[p + OBJECTIVE] < best[k * width + p + OBJECTIVE]
+    if place == n_best or _is_repeat(theta, best + place * width, p):
+        return
+    if place == 0 or not _is_repeat(theta, best + (place - 1) * width, p):
+        memmove(best + (place + 1) * width, best + place * width, (n_best - 1 - place) * width * sizeof(double))
         copy(best + place * width, theta, width)
 
 
-cdef int _screen_subsets(Solver* solver, const Criterion* criterion, uint64_t key, size first, size stop,
-                         double* best, size n_best) noexcept nogil:
-    """Put the best of candidates first to stop in `best`, whose places start with an infinite objective."""
+cdef inline void _read_lane(const double* lanes, size lane, size n, double* out) noexcept nogil:
+    cdef size i
+    for i in range(n):
+        out[i] = lanes[i * LANES + lane]
+
+
+cdef void _compete(Solver* solver, const Criterion* criterion, Subsets* batch, size n_lanes, double* best,
+                   size n_best) noexcept nogil:
     cdef const Rows* rows = solver.rows
-    cdef size p = rows.p, lane, i
+    cdef size p = rows.p, lane
     cdef const double* worst = best + (n_best - 1) * (p + AFTER_COEFFICIENTS) + p
     cdef bint[LANES] hopeful
+    _reweight(solver, criterion, batch)
+    if interrupted(solver.threads):
+        return
+    _find_hopefuls(rows, criterion, worst, batch.residuals, hopeful)
+    for lane in range(n_lanes):
+        if hopeful[lane]:
+            _read_lane(batch.beta, lane, p, batch.theta)
+            _read_lane(batch.residuals, lane, rows.n, solver.residuals)
+            batch.theta[p + SCALE] = worst[SCALE] if worst[OBJECTIVE] < INFINITY else best[p + SCALE]
+            profile(solver, criterion, batch.theta)
+            _insert(best, n_best, batch.theta, p)
+
+
+cdef bint _compete_roughly(const Rough* rough, Subsets* batch, size n_lanes, double* best, size n_best) noexcept nogil:
+    """The same in single precision. If that is too little, return False, with the batch's fits spoilt."""
+    cdef size p = rough.p, lane
+    cdef const double* worst = best + (n_best - 1) * (p + AFTER_COEFFICIENTS) + p
+    cdef double[LANES] scales
+    scales[0] = 0
+    if not kernel.rough_reweight(rough, worst[OBJECTIVE], batch.beta, scales):
+        return False
+    for lane in range(n_lanes):
+        if scales[lane] < worst[OBJECTIVE]:
+            _read_lane(batch.beta, lane, p, batch.theta)
+            batch.theta[p + SCALE] = batch.theta[p + OBJECTIVE] = scales[lane]
+            _insert(best, n_best, batch.theta, p)
+    return True
+
+
+cdef int _screen_subsets(Solver* solver, const Criterion* criterion, const Rough* rough, uint64_t key, size first,
+                         size stop, double* best, size n_best) noexcept nogil:
+    """Put the best of candidates first to stop in `best`, whose places start with an infinite objective.
+
+    `rough` may be NULL. Otherwise it serves until a batch needs double precision.
+    """
+    cdef const Rows* rows = solver.rows
+    cdef size p = rows.p
     cdef Arena arena = new_arena()
     cdef Subsets batch = Subsets(
         <size*>take(&arena, 2 * rows.n), take(&arena, (p + 1) * LANES), take(&arena, p * LANES),
         take(&arena, triangle(p + 1) * LANES), take(&arena, triangle(p + 1) * LANES),
-        take(&arena, rows.n * LANES),
+        take(&arena, rows.n * LANES), take(&arena, p + AFTER_COEFFICIENTS),
     )
-    cdef double* theta = take(&arena, p + AFTER_COEFFICIENTS)
     if arena.failed:
         return release(&arena, NO_MEMORY)
     _issue_tickets(rows, batch.tickets)
     fill(solver.residuals, rows.padded, 0)
-    fill(theta, p + AFTER_COEFFICIENTS, 0)
-    while first < stop:
+    fill(batch.theta, p + AFTER_COEFFICIENTS, 0)
+    while first < stop and not interrupted(solver.threads):
         _fit_subsets(rows, key, first, &batch, solver.threads)
-        _reweight(solver, criterion, &batch)
-        if interrupted(solver.threads):
-            return release(&arena, INTERRUPTED)
-        _find_hopefuls(rows, criterion, worst, batch.residuals, hopeful)
-        for lane in range(min(LANES, stop - first)):
-            if hopeful[lane]:
-                for i in range(p):
-                    theta[i] = batch.beta[i * LANES + lane]
-                for i in range(rows.n):
-                    solver.residuals[i] = batch.residuals[i * LANES + lane]
-                theta[p + SCALE] = worst[SCALE] if worst[OBJECTIVE] < INFINITY else best[p + SCALE]
-                profile(solver, criterion, theta)
-                _insert(best, n_best, theta, p)
+        if rough == NULL:
+            _compete(solver, criterion, &batch, min(LANES, stop - first), best, n_best)
+        elif not _compete_roughly(rough, &batch, min(LANES, stop - first), best, n_best):
+            rough = NULL
+            continue
         first += LANES
-    return release(&arena, OK)
+    return release(&arena, INTERRUPTED if interrupted(solver.threads) else OK)
 
 
 cdef struct Screening:
@@ -194,41 +237,52 @@ cdef inline size _first_subset(const Screening* screening, size group) noexcept 
     return min(screening.n_subsets, pieces(screening.n_subsets, LANES) * group // screening.n_groups * LANES)
 
 
-cdef int _screen_group(const Screening* screening, size group, double* best, size n_best, Arena* arena) noexcept nogil:
+cdef int _refine(const Screening* screening, double* states, size n_states, Arena* arena) noexcept nogil:
+    """Take the last steps, on all the solver's rows."""
+    cdef const Solver* whole = screening.solver
+    cdef size p = whole.rows.p, width = p + AFTER_COEFFICIENTS, k
+    cdef Solver solver
+    if not open_solver(&solver, whole.design, whole.rows, alone(whole.threads), arena):
+        return NO_MEMORY
+    for k in range(n_states):
+        if states[k * width + p + OBJECTIVE] < INFINITY:
+            reweight(&solver, screening.criterion, states + k * width, REFINEMENTS)
+    return OK
+
+
+cdef int _screen_group(const Screening* screening, size group, Arena* arena) noexcept nogil:
     cdef const Solver* whole = screening.solver
     cdef Rows rows = whole.rows[0]
+    cdef size n_best = SURVIVORS // screening.n_groups
+    cdef double* best = screening.states + group * n_best * (rows.p + AFTER_COEFFICIENTS)
+    cdef bint sampled = rows.n > screening.group_rows
     cdef Solver solver
-    if rows.n > screening.group_rows:
+    cdef Rough rough
+    if sampled:
         sample_rows(whole.rows, screening.group_rows, random_bits(screening.seed, 2 + group), &rows, arena)
     if not open_solver(&solver, whole.design, &rows, alone(whole.threads), arena):
         return NO_MEMORY
-    return _screen_subsets(
-        &solver, screening.criterion, random_bits(screening.seed, 1), _first_subset(screening, group),
-        _first_subset(screening, group + 1), best, n_best,
+    cdef bint is_rough = open_rough(&rough, &solver, screening.criterion, arena)
+    cdef int status = NO_MEMORY if arena.failed else _screen_subsets(
+        &solver, screening.criterion, &rough if is_rough else NULL, random_bits(screening.seed, 1),
+        _first_subset(screening, group), _first_subset(screening, group + 1), best, n_best,
     )
+    if status != OK or (is_rough and not sampled and reweight_roughly(&rough, best, n_best, REFINEMENTS)):
+        return status
+    return _refine(screening, best, n_best, arena)
 
 
 cdef int _make_starts(void* job, size task) noexcept nogil:
-    """Screen one group or make one deterministic start, and take two steps from what comes of it."""
+    """Screen one group or make one deterministic start, and refine what comes of it."""
     cdef const Screening* screening = <Screening*>job
     cdef const Solver* whole = screening.solver
-    cdef size p = whole.rows.p, width = p + AFTER_COEFFICIENTS, which = task - screening.n_groups, k
-    cdef size n_best = SURVIVORS // screening.n_groups if which < 0 else 1
-    cdef double* best = screening.states + width * (task * n_best if which < 0 else SURVIVORS + which)
-    cdef Threads threads = alone(whole.threads)
+    cdef size which = task - screening.n_groups
     cdef Arena arena = new_arena()
-    cdef Solver solver
-    cdef int status
     if which < 0:
-        status = _screen_group(screening, task, best, n_best, &arena)
-    else:
-        status = deterministic_start(whole.design, whole.rows, which, best, threads)
-    if status != OK or not open_solver(&solver, whole.design, whole.rows, threads, &arena):
-        return release(&arena, status or NO_MEMORY)
-    for k in range(n_best):
-        if best[k * width + p + OBJECTIVE] < INFINITY:
-            reweight(&solver, screening.criterion, best + k * width, 2)
-    return release(&arena, OK)
+        return release(&arena, _screen_group(screening, task, &arena))
+    cdef double* theta = screening.states + (SURVIVORS + which) * (whole.rows.p + AFTER_COEFFICIENTS)
+    cdef int status = deterministic_start(whole.design, whole.rows, which, theta, alone(whole.threads))
+    return release(&arena, status or _refine(screening, theta, 1, &arena))
 
 
 cdef int propose_starts(const Solver* solver, const Criterion* criterion, size n_subsets, uint64_t seed,
