@@ -133,10 +133,12 @@ static int solve_scales(const rb_rough *rough, float least, float *inverse)
         EACH_LANE {
             const float first = sums[l], second = sums[RB_LANES + l], third = sums[2 * RB_LANES + l];
             const float excess = third - inside, gradient = 3 * (second - third) + rounding;
-            const float damping = 1 - excess * 3 * (first - 2 * second + third) / (gradient * gradient);
+            const float curvature = 3 * (first - 2 * second + third) / (gradient * gradient);
+            const float damping = 1 - excess * curvature, miss = fabsf(excess) + rounding;
             const float change = excess / (gradient * (damping > 0.5f ? damping : 0.5f));
             const int beaten = (inverse[l] <= least) & (excess < -rounding);
-            unsettled |= !beaten & !(fabsf(excess) + rounding < 0.05f * gradient);
+            /* If just enough rows lie on a plane, the steps shrink too, but miss times curvature stays at 1/3. */
+            unsettled |= !beaten & !((miss < 0.05f * gradient) & (miss * curvature < 0.15f));
             inverse[l] *= 1 + (change > -0.9f ? change : -0.9f);
         }
         if (!unsettled) return 1;

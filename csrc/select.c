@@ -30,6 +30,21 @@ static rb_size keep_between(const double *values, const double *counts, rb_size 
     return kept;
 }
 
+/* The quantile of values that keep_between has left under a finite `high`, from the rank of each. */
+static double among_few(const double *values, const double *counts, rb_size n, double below, double high)
+{
+    const vec top = splat(high);
+    vec reaching = top, passing = top; /* the least values whose ranks reach `below`, and pass it */
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec x = if_above(load(counts + i), splat(0), load(values + i), top), rank = {0};
+        for (rb_size j = 0; j < n; j++) rank += if_above(splat(values[j]), x, splat(0), splat(counts[j]));
+        reaching = vmin(if_above(splat(below), rank, top, x), reaching);
+        passing = vmin(if_above(rank, splat(below), x, top), passing);
+    }
+    const double lower = -largest(-reaching), upper = -largest(-passing);
+    return lower < upper ? lower / 2 + upper / 2 : lower;
+}
+
 INLINE rb_size place(uint64_t random, rb_size n) { return (rb_size)((random & 0x1FFFFF) * (uint64_t)n >> 21); }
 
 /* The value that has rows of total count `below` under it; where that falls between two values, their mean.
@@ -83,6 +98,7 @@ double KERNEL(quantile)(const double *values, const double *counts, rb_size n, d
             return high < INFINITY ? low / 2 + high / 2 : low;
         }
         n = keep_between(values, counts, n, low, high, kept_values, kept_counts);
+        if (n <= 4 * WIDTH && high < INFINITY) return among_few(kept_values, kept_counts, n, below - under, high);
         values = kept_values;
         counts = kept_counts;
     }

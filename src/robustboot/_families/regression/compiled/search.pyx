@@ -56,7 +56,7 @@ cdef void _issue_tickets(const Rows* rows, size* tickets) noexcept nogil:
 
 cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Subsets* batch, Threads threads) noexcept nogil:
     """Draw rows at random, keeping those that raise the rank; after 3 p + 8 draws, go through all in turn."""
-    cdef size p = rows.p, n_random = 3 * p + 8, draw, lane, j, i
+    cdef size p = rows.p, n_random = 3 * p + 8, draw, lane, j
     cdef uint64_t[LANES] keys
     cdef size[LANES] last
     cdef double[LANES] rank
@@ -70,15 +70,13 @@ cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Subsets* batc
         keys[lane] = random_bits(key, first + lane)
     for draw in range(n_random + rows.n):
         for lane in range(LANES):
-            if rank[lane] == p:
-                continue
             if draw < n_random:
-                i = batch.tickets[_below(random_bits(keys[lane], draw), 2 * rows.n)]
+                last[lane] = batch.tickets[_below(random_bits(keys[lane], draw), 2 * rows.n)]
             else:
-                i = last[lane] + 1 if last[lane] + 1 < rows.n else 0
-            last[lane] = i
-            for j in range(p + 1):
-                batch.row[j * LANES + lane] = rows.z[j * rows.stride + i]
+                last[lane] = last[lane] + 1 if last[lane] + 1 < rows.n else 0
+        for j in range(p + 1):
+            for lane in range(LANES):
+                batch.row[j * LANES + lane] = rows.z[j * rows.stride + last[lane]]
         kernel.lane_absorb(batch.row, p, batch.moments, batch.factor, batch.beta, rank)
         full = True
         for lane in range(LANES):
@@ -134,11 +132,11 @@ cdef void _find_hopefuls(const Rows* rows, const Criterion* criterion, const dou
 
 cdef inline bint _is_repeat(const double* theta, const double* other, size p) noexcept nogil:
     """Whether the same subset was drawn again. A rough objective depends a little on the rival, so it cannot tell."""
-    cdef double gap = 0
+    cdef double objective = theta[p + OBJECTIVE], gap = 0
     cdef size j
     for j in range(p):
         gap += fabs(theta[j] - other[j])
-    return gap <= 1e-9 * theta[p + SCALE] or fabs(other[p + OBJECTIVE] - theta[p + OBJECTIVE]) <= 1e-9 * theta[p + OBJECTIVE]
+    return gap <= 1e-9 * theta[p + SCALE] or fabs(other[p + OBJECTIVE] - objective) <= 1e-9 * objective
 
 
 cdef void _insert(double* best, size n_best, const double* theta, size p) noexcept nogil:

@@ -72,9 +72,11 @@ cdef double _quantile(Cloud* cloud, double below) noexcept nogil:
 cdef void _keep_nearest(Cloud* cloud) noexcept nogil:
     cdef const Rows* rows = cloud.rows
     cdef double limit = _quantile(cloud, (rows.total + rows.p) / 2) * (1 + 1e-9)
+    cdef double count
     cdef size i
     for i in range(rows.padded):
-        cloud.half[i] = rows.counts[i] if cloud.distance[i] <= limit else 0
+        count = rows.counts[i]  # read in any case, so that the loop is vectorised
+        cloud.half[i] = count if cloud.distance[i] <= limit else 0
 
 
 cdef const double* _measure_from_half(Cloud* cloud) noexcept nogil:
