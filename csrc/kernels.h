@@ -97,7 +97,8 @@ typedef struct {
     X(void, lane_counts, (const uint8_t *counts, rb_size stride, rb_size n_lanes, rb_size n, \
                           double *lanes)) \
     /* rough.c */ \
-    X(int, rough_reweight, (const rb_rough *rough, double rival, double *beta, double *scales)) \
+    X(int, rough_screen, (const rb_rough *rough, double rival, double *beta, double *scales)) \
+    X(int, rough_refine, (const rb_rough *rough, int n_steps, double *beta, double *scales)) \
     /* select.c */ \
     X(double, quantile, (const double *values, const double *counts, rb_size n, double below, \
                          double guess, double *scratch)) \

@@ -1,8 +1,8 @@
 /* A reweighting step of the bisquare S-estimate in single precision, for RB_LANES candidates at once.
  *
  * Candidates are only ranked, which needs few digits, and a vector holds twice as many floats. The step says when
- * the digits do not suffice. Throughout, a = max(1 - r^2 / (tuning scale)^2, 0): the weight is a^2, and rho is
- * 1 - a^3 of its ceiling.
+ * the digits do not suffice. Throughout, inverse = 1 / (tuning scale)^2 and a = max(1 - r^2 inverse, 0): the weight
+ * is a^2, and rho is 1 - a^3 of its ceiling.
  */
 #include <math.h>
 
@@ -60,6 +60,11 @@ INLINE void multiply(int squared, const float *a, rb_size a_row, rb_size a_colum
     if (m == 2) tile(2, squared, a, a_row, a_column, depth, b, c);
 }
 
+INLINE float invert(const rb_rough *rough, double scale)
+{
+    return 1 / (float)(rough->tuning * rough->tuning * scale * scale);
+}
+
 static void square_residuals(const rb_rough *rough, const double *beta)
 {
     for (rb_size j = 0; j < rough->p * RB_LANES; j++) rough->entries[j] = (float)beta[j];
@@ -68,7 +73,7 @@ static void square_residuals(const rb_rough *rough, const double *beta)
 }
 
 /* The scales that lane_weights would use, but for its first jump. */
-static void guess_scales(const rb_rough *rough, double *scales)
+static void guess_scales(const rb_rough *rough, float *inverse)
 {
     const float beyond = (float)(rough->total - rough->p) / 2;
     float q[RB_LANES], q2[RB_LANES], above[RB_LANES];
@@ -86,10 +91,10 @@ static void guess_scales(const rb_rough *rough, double *scales)
         const float down = 1 / jump;
         EACH_LANE q[l] *= above[l] > beyond ? jump : down;
     }
-    EACH_LANE scales[l] = q[l] * (1 / 0.6745);
+    EACH_LANE inverse[l] = invert(rough, q[l] * (1 / 0.6745));
 }
 
-/* Weighted least squares. `floors` gets the least squared scale beside which its rounding is small. */
+/* Weighted least squares. Its rounding is small beside a scale if `floors` times `inverse` is under one. */
 static void take_step(const rb_rough *rough, const float *inverse, double *beta, double *floors)
 {
     const rb_size n = rough->n, p = rough->p, n_moments = (p + 1) * (p + 2) / 2;
@@ -110,7 +115,7 @@ static void take_step(const rb_rough *rough, const float *inverse, double *beta,
         condition[l] = ratio > condition[l] ? ratio : condition[l];
         floors[l] += rough->moments[diagonal] * beta[j * RB_LANES + l] * beta[j * RB_LANES + l];
     }
-    const double share = 1e-8 / rough->total;
+    const double share = 1e-8 * rough->tuning * rough->tuning / rough->total;
     EACH_LANE floors[l] *= condition[l] * ((dropped[l] == 0) & (condition[l] < 1e5) ? share : INFINITY);
 }
 
@@ -146,24 +151,41 @@ static int solve_scales(const rb_rough *rough, float least, float *inverse)
     return 0;
 }
 
-/* Reweight each lane's `beta` once at its scale, or at a guess if the first scale is zero. Then solve for the scales,
- * to about five digits; one that is not under `rival` may come back infinite.
- * Returns zero, with both arrays spoilt, if some lane needs double precision. */
-int KERNEL(rough_reweight)(const rb_rough *rough, double rival, double *beta, double *scales)
+/* From the squared residuals of `beta`, one step and its scales. Returns whether single precision sufficed. */
+static int reweight(const rb_rough *rough, float least, double *beta, float *inverse)
 {
-    const double c2 = rough->tuning * rough->tuning;
-    const float least = (float)(1 / (c2 * rival * rival));
-    float inverse[RB_LANES]; /* 1 / (tuning scale)^2 */
     double floors[RB_LANES];
-    int precise = 1;
-    square_residuals(rough, beta);
-    if (scales[0] == 0) guess_scales(rough, scales);
-    EACH_LANE inverse[l] = 1 / (float)(c2 * scales[l] * scales[l]);
     take_step(rough, inverse, beta, floors);
     square_residuals(rough, beta);
     if (least > 0) EACH_LANE inverse[l] = least;
-    if (!solve_scales(rough, least, inverse)) return 0;
-    EACH_LANE precise &= floors[l] * c2 * inverse[l] < 1;
-    EACH_LANE scales[l] = inverse[l] > least ? 1 / sqrt(c2 * inverse[l]) : INFINITY;
+    int precise = solve_scales(rough, least, inverse);
+    EACH_LANE precise &= (inverse[l] > 0) & (floors[l] * inverse[l] < 1);
+    return precise;
+}
+
+/* Both kernels give scales to about four digits. They return zero, with `beta` and `scales` spoilt, if some lane
+ * needs double precision. */
+
+/* Reweight each lane's `beta` once, at a guessed scale. Its new scale is given as infinite unless under `rival`. */
+int KERNEL(rough_screen)(const rb_rough *rough, double rival, double *beta, double *scales)
+{
+    const float least = invert(rough, rival);
+    float inverse[RB_LANES];
+    square_residuals(rough, beta);
+    guess_scales(rough, inverse);
+    const int precise = reweight(rough, least, beta, inverse);
+    EACH_LANE scales[l] = inverse[l] > least ? 1 / (rough->tuning * sqrtf(inverse[l])) : INFINITY;
+    return precise;
+}
+
+/* Solve for each lane's scale, starting from the given one, and then reweight `n_steps` times. */
+int KERNEL(rough_refine)(const rb_rough *rough, int n_steps, double *beta, double *scales)
+{
+    float inverse[RB_LANES];
+    EACH_LANE inverse[l] = invert(rough, scales[l]);
+    square_residuals(rough, beta);
+    int precise = solve_scales(rough, 0, inverse);
+    for (int step = 0; step < n_steps && precise; step++) precise = reweight(rough, 0, beta, inverse);
+    EACH_LANE scales[l] = 1 / (rough->tuning * sqrtf(inverse[l]));
     return precise;
 }

@@ -65,12 +65,14 @@ double KERNEL(quantile)(const double *values, const double *counts, rb_size n, d
         }
         if (total(before) < below && below < total(within)) {
             under = total(before);
+            high = most;
             n = keep_between(values, counts, n, least, most, kept_values, kept_counts);
             values = kept_values;
             counts = kept_counts;
         }
     }
     for (uint64_t round = 0; n > 0; round++) {
+        if (n <= 4 * WIDTH && high < INFINITY) return among_few(values, counts, n, below - under, high);
         /* Pivots at scattered places: no order of the rows makes this quadratic. */
         uint64_t places = rb_random((uint64_t)n, round);
         rb_size first = place(places, n), second = place(places >> 21, n), third = place(places >> 42, n);
@@ -98,7 +100,6 @@ double KERNEL(quantile)(const double *values, const double *counts, rb_size n, d
             return high < INFINITY ? low / 2 + high / 2 : low;
         }
         n = keep_between(values, counts, n, low, high, kept_values, kept_counts);
-        if (n <= 4 * WIDTH && high < INFINITY) return among_few(kept_values, kept_counts, n, below - under, high);
         values = kept_values;
         counts = kept_counts;
     }

@@ -2,8 +2,8 @@
 
 from libc.math cimport INFINITY
 
-from robustboot._kernels.isa cimport LANES, TUKEY, kernel
-from robustboot._kernels.types cimport Rows, pieces, take, triangle
+from robustboot._kernels.isa cimport LANES, TUKEY, kernel, size
+from robustboot._kernels.types cimport Rows, new_arena, pieces, release, take, triangle
 
 from .scale cimport scale_target
 from .spec cimport AFTER_COEFFICIENTS, NO_SHAPE, OBJECTIVE, SCALE
@@ -49,30 +49,31 @@ cdef bint open_rough(Rough* rough, const Solver* solver, const Criterion* criter
     return not arena.failed
 
 
-cdef bint reweight_roughly(const Rough* rough, double* states, size n_states, int n_steps) noexcept nogil:
-    """Take plain steps from up to LANES states, which are in order of objective and have their scales.
+cdef bint refine_roughly(const Solver* solver, const Criterion* criterion, Candidates starts,
+                         int n_steps) noexcept nogil:
+    """Take plain steps from those of up to LANES starts whose objective is finite.
 
-    If that needs double precision, return False and leave them as they were.
+    If single precision does not serve, return False and leave them as they were.
     """
-    cdef size p = rough.p, width = p + AFTER_COEFFICIENTS, lane, j
+    cdef size p = solver.rows.p, n = 0, lane, j
+    cdef (double*)[LANES] states
     cdef double[<size>MAX_COEFFICIENTS * LANES] beta
     cdef double[LANES] scales
-    cdef double* state
-    while n_states > 0 and states[(n_states - 1) * width + p + OBJECTIVE] == INFINITY:
-        n_states -= 1
-    if n_states == 0 or states[p + SCALE] == 0:
-        return False
+    cdef Arena arena = new_arena()
+    cdef Rough rough
+    for j in range(starts.n):
+        states[n] = starts.states + j * (p + AFTER_COEFFICIENTS)
+        n += states[n][p + OBJECTIVE] < INFINITY
+    if n == 0 or not open_rough(&rough, solver, criterion, &arena):
+        return release(&arena, False)
     for lane in range(LANES):
-        state = states + min(lane, n_states - 1) * width
-        scales[lane] = state[p + SCALE]
+        scales[lane] = states[lane % n][p + SCALE]
         for j in range(p):
-            beta[j * LANES + lane] = state[j]
-    for _ in range(n_steps):
-        if not kernel.rough_reweight(rough, INFINITY, beta, scales):
-            return False
-    for lane in range(n_states):
-        state = states + lane * width
-        state[p + SCALE] = state[p + OBJECTIVE] = scales[lane]
+            beta[j * LANES + lane] = states[lane % n][j]
+    if not kernel.rough_refine(&rough, n_steps, beta, scales):
+        return release(&arena, False)
+    for lane in range(n):
+        states[lane][p + SCALE] = states[lane][p + OBJECTIVE] = scales[lane]
         for j in range(p):
-            state[j] = beta[j * LANES + lane]
-    return True
+            states[lane][j] = beta[j * LANES + lane]
+    return release(&arena, True)

@@ -19,7 +19,7 @@ from robustboot._kernels.types cimport (
 
 from .irls cimport reweight
 from .passes cimport open_solver
-from .rough cimport open_rough, reweight_roughly
+from .rough cimport open_rough, refine_roughly
 from .scale cimport profile, scale_target
 from .spec cimport AFTER_COEFFICIENTS, OBJECTIVE, SCALE, TAU
 from .starts cimport deterministic_start
@@ -181,8 +181,7 @@ cdef bint _compete_roughly(const Rough* rough, Subsets* batch, size n_lanes, dou
     cdef size p = rough.p, lane
     cdef const double* worst = best + (n_best - 1) * (p + AFTER_COEFFICIENTS) + p
     cdef double[LANES] scales
-    scales[0] = 0
-    if not kernel.rough_reweight(rough, worst[OBJECTIVE], batch.beta, scales):
+    if not kernel.rough_screen(rough, worst[OBJECTIVE], batch.beta, scales):
         return False
     for lane in range(n_lanes):
         if scales[lane] < worst[OBJECTIVE]:
@@ -192,12 +191,9 @@ cdef bint _compete_roughly(const Rough* rough, Subsets* batch, size n_lanes, dou
     return True
 
 
-cdef int _screen_subsets(Solver* solver, const Criterion* criterion, const Rough* rough, uint64_t key, size first,
-                         size stop, double* best, size n_best) noexcept nogil:
-    """Put the best of candidates first to stop in `best`, whose places start with an infinite objective.
-
-    `rough` may be NULL. Otherwise it serves until a batch needs double precision.
-    """
+cdef int _screen_subsets(Solver* solver, const Criterion* criterion, uint64_t key, size first, size stop,
+                         double* best, size n_best) noexcept nogil:
+    """Put the best of candidates first to stop in `best`, whose places start with an infinite objective."""
     cdef const Rows* rows = solver.rows
     cdef size p = rows.p
     cdef Arena arena = new_arena()
@@ -206,6 +202,8 @@ cdef int _screen_subsets(Solver* solver, const Criterion* criterion, const Rough
         take(&arena, triangle(p + 1) * LANES), take(&arena, triangle(p + 1) * LANES),
         take(&arena, rows.n * LANES), take(&arena, p + AFTER_COEFFICIENTS),
     )
+    cdef Rough rough
+    cdef bint is_rough = open_rough(&rough, solver, criterion, &arena)
     if arena.failed:
         return release(&arena, NO_MEMORY)
     _issue_tickets(rows, batch.tickets)
@@ -213,10 +211,10 @@ cdef int _screen_subsets(Solver* solver, const Criterion* criterion, const Rough
     fill(batch.theta, p + AFTER_COEFFICIENTS, 0)
     while first < stop and not interrupted(solver.threads):
         _fit_subsets(rows, key, first, &batch, solver.threads)
-        if rough == NULL:
+        if not is_rough:
             _compete(solver, criterion, &batch, min(LANES, stop - first), best, n_best)
-        elif not _compete_roughly(rough, &batch, min(LANES, stop - first), best, n_best):
-            rough = NULL
+        elif not _compete_roughly(&rough, &batch, min(LANES, stop - first), best, n_best):
+            is_rough = False  # this batch again, and the rest, in double precision
             continue
         first += LANES
     return release(&arena, INTERRUPTED if interrupted(solver.threads) else OK)
@@ -235,52 +233,44 @@ cdef inline size _first_subset(const Screening* screening, size group) noexcept 
     return min(screening.n_subsets, pieces(screening.n_subsets, LANES) * group // screening.n_groups * LANES)
 
 
-cdef int _refine(const Screening* screening, double* states, size n_states, Arena* arena) noexcept nogil:
-    """Take the last steps, on all the solver's rows."""
-    cdef const Solver* whole = screening.solver
-    cdef size p = whole.rows.p, width = p + AFTER_COEFFICIENTS, k
-    cdef Solver solver
-    if not open_solver(&solver, whole.design, whole.rows, alone(whole.threads), arena):
-        return NO_MEMORY
-    for k in range(n_states):
-        if states[k * width + p + OBJECTIVE] < INFINITY:
-            reweight(&solver, screening.criterion, states + k * width, REFINEMENTS)
-    return OK
-
-
-cdef int _screen_group(const Screening* screening, size group, Arena* arena) noexcept nogil:
+cdef int _screen_group(const Screening* screening, size group, double* best, size n_best, Arena* arena) noexcept nogil:
     cdef const Solver* whole = screening.solver
     cdef Rows rows = whole.rows[0]
-    cdef size n_best = SURVIVORS // screening.n_groups
-    cdef double* best = screening.states + group * n_best * (rows.p + AFTER_COEFFICIENTS)
-    cdef bint sampled = rows.n > screening.group_rows
     cdef Solver solver
-    cdef Rough rough
-    if sampled:
+    if rows.n > screening.group_rows:
         sample_rows(whole.rows, screening.group_rows, random_bits(screening.seed, 2 + group), &rows, arena)
     if not open_solver(&solver, whole.design, &rows, alone(whole.threads), arena):
         return NO_MEMORY
-    cdef bint is_rough = open_rough(&rough, &solver, screening.criterion, arena)
-    cdef int status = NO_MEMORY if arena.failed else _screen_subsets(
-        &solver, screening.criterion, &rough if is_rough else NULL, random_bits(screening.seed, 1),
-        _first_subset(screening, group), _first_subset(screening, group + 1), best, n_best,
+    return _screen_subsets(
+        &solver, screening.criterion, random_bits(screening.seed, 1), _first_subset(screening, group),
+        _first_subset(screening, group + 1), best, n_best,
     )
-    if status != OK or (is_rough and not sampled and reweight_roughly(&rough, best, n_best, REFINEMENTS)):
-        return status
-    return _refine(screening, best, n_best, arena)
 
 
 cdef int _make_starts(void* job, size task) noexcept nogil:
-    """Screen one group or make one deterministic start, and refine what comes of it."""
+    """Screen one group, or make one deterministic start."""
     cdef const Screening* screening = <Screening*>job
     cdef const Solver* whole = screening.solver
-    cdef size which = task - screening.n_groups
+    cdef size width = whole.rows.p + AFTER_COEFFICIENTS, which = task - screening.n_groups
+    cdef size n_best = SURVIVORS // screening.n_groups
+    cdef double* best = screening.states + width * (task * n_best if which < 0 else SURVIVORS + which)
     cdef Arena arena = new_arena()
-    if which < 0:
-        return release(&arena, _screen_group(screening, task, &arena))
-    cdef double* theta = screening.states + (SURVIVORS + which) * (whole.rows.p + AFTER_COEFFICIENTS)
-    cdef int status = deterministic_start(whole.design, whole.rows, which, theta, alone(whole.threads))
-    return release(&arena, status or _refine(screening, theta, 1, &arena))
+    if which >= 0:
+        return deterministic_start(whole.design, whole.rows, which, best, alone(whole.threads))
+    return release(&arena, _screen_group(screening, task, best, n_best, &arena))
+
+
+cdef int _refine_start(void* job, size task) noexcept nogil:
+    cdef const Screening* screening = <Screening*>job
+    cdef const Solver* whole = screening.solver
+    cdef double* theta = screening.states + task * (whole.rows.p + AFTER_COEFFICIENTS)
+    cdef Arena arena = new_arena()
+    cdef Solver solver
+    if not open_solver(&solver, whole.design, whole.rows, alone(whole.threads), &arena):
+        return release(&arena, NO_MEMORY)
+    if theta[whole.rows.p + OBJECTIVE] < INFINITY:
+        reweight(&solver, screening.criterion, theta, REFINEMENTS)
+    return release(&arena, OK)
 
 
 cdef int propose_starts(const Solver* solver, const Criterion* criterion, size n_subsets, uint64_t seed,
@@ -295,4 +285,7 @@ cdef int propose_starts(const Solver* solver, const Criterion* criterion, size n
     for k in range(candidates.n):
         candidates.states[k * width + p + OBJECTIVE] = INFINITY
     cdef Screening screening = Screening(solver, criterion, seed, n_subsets, n_groups, group_rows, candidates.states)
-    return run_tasks(solver.threads, _make_starts, &screening, n_groups + count_deterministic_starts(p))
+    cdef int status = run_tasks(solver.threads, _make_starts, &screening, n_groups + count_deterministic_starts(p))
+    if status != OK or refine_roughly(solver, criterion, candidates[0], REFINEMENTS):
+        return status
+    return run_tasks(solver.threads, _refine_start, &screening, candidates.n)
