@@ -23,3 +23,11 @@ void KERNEL(draw_counts)(uint64_t key, rb_size start, rb_size stop, uint8_t *cou
         _Pragma("GCC unroll 4") for (rb_size i = 0; i < n; i++) counts[drawn[i]]++;
     }
 }
+
+/* rows_l = tickets[floor(n_tickets U / 2^32)], for the high half U of rb_random(keys_l, draw) */
+void KERNEL(lane_draw)(const uint64_t *keys, rb_size draw, const rb_size *tickets, rb_size n_tickets, rb_size *rows)
+{
+    uint64_t drawn[RB_LANES];
+    for (int l = 0; l < RB_LANES; l++) drawn[l] = (rb_random(keys[l], (uint64_t)draw) >> 32) * (uint64_t)n_tickets >> 32;
+    for (int l = 0; l < RB_LANES; l++) rows[l] = tickets[drawn[l]];
+}

@@ -94,6 +94,7 @@ typedef struct {
                          double *solution, double *dropped, const uint8_t *stop)) \
     X(void, lane_absorb, (const double *row, rb_size p, double *projector, double *direction, \
                           double *beta, double *rank)) \
+    X(void, lane_gather, (const double *z, rb_size stride, rb_size p, const rb_size *rows, double *lanes)) \
     X(void, lane_counts, (const uint8_t *counts, rb_size stride, rb_size n_lanes, rb_size n, \
                           double *lanes)) \
     /* rough.c */ \
@@ -104,6 +105,8 @@ typedef struct {
                          double guess, double *scratch)) \
     /* draws.c */ \
     X(void, draw_counts, (uint64_t key, rb_size start, rb_size stop, uint8_t *counts)) \
+    X(void, lane_draw, (const uint64_t *keys, rb_size draw, const rb_size *tickets, rb_size n_tickets, \
+                        rb_size *rows)) \
     /* mixture.c */ \
     X(void, memberships, (const rb_component *components, rb_size k, const double *x, rb_size stride, \
                           rb_size d, const double *counts, rb_size n, double *centred, double *share, \

@@ -104,6 +104,20 @@ void KERNEL(lane_absorb)(const double *row, rb_size p, double *projector, double
         absorb(row + lane, p, projector + lane, direction + lane, beta + lane, rank + lane);
 }
 
+/* lanes_jl = z_ji at i = rows_l, for j < p */
+void KERNEL(lane_gather)(const double *z, rb_size stride, rb_size p, const rb_size *rows, double *lanes)
+{
+    for (int lane = 0; lane < RB_LANES; lane += WIDTH) {
+        rb_size from[WIDTH];
+        memcpy(from, rows + lane, sizeof from);
+        for (rb_size j = 0; j < p; j++) {
+            vec entries = {0};
+            UNROLL for (int l = 0; l < WIDTH; l++) entries[l] = z[j * stride + from[l]];
+            store(lanes + j * RB_LANES + lane, entries);
+        }
+    }
+}
+
 /* lanes_il = counts_li, for any `n`; lanes past `n_lanes` repeat the last. Eight rows travel in one word. */
 void KERNEL(lane_counts)(const uint8_t *counts, rb_size stride, rb_size n_lanes, rb_size n, double *lanes)
 {

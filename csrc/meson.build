@@ -18,7 +18,7 @@ level_libraries = []
 foreach level, flags : levels
   level_libraries += static_library(
     'kernels_' + level, kernel_sources,
-    c_args: flags + contraction + ['-DRB_ISA=' + level],
+    c_args: flags + contraction + cc.get_supported_arguments('-fno-math-errno') + ['-DRB_ISA=' + level],
     override_options: strict, gnu_symbol_visibility: 'hidden', pic: true,
   )
 endforeach

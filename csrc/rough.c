@@ -65,6 +65,12 @@ INLINE float invert(const rb_rough *rough, double scale)
     return 1 / (float)(rough->tuning * rough->tuning * scale * scale);
 }
 
+INLINE void give_scales(const rb_rough *rough, const float *inverse, double *scales)
+{
+    const double tuning = rough->tuning;
+    EACH_LANE scales[l] = 1 / (tuning * sqrtf(inverse[l]));
+}
+
 static void square_residuals(const rb_rough *rough, const double *beta)
 {
     for (rb_size j = 0; j < rough->p * RB_LANES; j++) rough->entries[j] = (float)beta[j];
@@ -174,7 +180,8 @@ int KERNEL(rough_screen)(const rb_rough *rough, double rival, double *beta, doub
     square_residuals(rough, beta);
     guess_scales(rough, inverse);
     const int precise = reweight(rough, least, beta, inverse);
-    EACH_LANE scales[l] = inverse[l] > least ? 1 / (rough->tuning * sqrtf(inverse[l])) : INFINITY;
+    EACH_LANE inverse[l] = inverse[l] > least ? inverse[l] : 0;
+    give_scales(rough, inverse, scales);
     return precise;
 }
 
@@ -186,6 +193,6 @@ int KERNEL(rough_refine)(const rb_rough *rough, int n_steps, double *beta, doubl
     square_residuals(rough, beta);
     int precise = solve_scales(rough, 0, inverse);
     for (int step = 0; step < n_steps && precise; step++) precise = reweight(rough, 0, beta, inverse);
-    EACH_LANE scales[l] = 1 / (rough->tuning * sqrtf(inverse[l]));
+    give_scales(rough, inverse, scales);
     return precise;
 }

@@ -13,8 +13,9 @@ static rb_size keep_between(const double *values, const double *counts, rb_size 
         vec x = load(values + i), c = load(counts + i);
         __mmask8 keep = _mm512_cmp_pd_mask(x, splat(low), _CMP_GT_OQ) & _mm512_cmp_pd_mask(x, splat(high), _CMP_LT_OQ)
                         & _mm512_cmp_pd_mask(c, splat(0), _CMP_GT_OQ);
-        store(kept_values + kept, _mm512_maskz_compress_pd(keep, x));
-        store(kept_counts + kept, _mm512_maskz_compress_pd(keep, c));
+        /* Not the zeroing form, which on AMD's processors waits for the register that it overwrites. */
+        store(kept_values + kept, _mm512_mask_compress_pd(x, keep, x));
+        store(kept_counts + kept, _mm512_mask_compress_pd(c, keep, c));
         kept += __builtin_popcount(keep);
     }
 #else

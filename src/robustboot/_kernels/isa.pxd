@@ -68,11 +68,13 @@ cdef extern from "kernels.h" nogil:
                           const double*, size, double*) noexcept nogil
         void lane_solve(const double*, size, const double*, double*, double*, double*, const uint8_t*) noexcept nogil
         void lane_absorb(const double*, size, double*, double*, double*, double*) noexcept nogil
+        void lane_gather(const double*, size, size, const size*, double*) noexcept nogil
         void lane_counts(const uint8_t*, size, size, size, double*) noexcept nogil
         bint rough_screen(const Rough*, double, double*, double*) noexcept nogil
         bint rough_refine(const Rough*, int, double*, double*) noexcept nogil
         double quantile(const double*, const double*, size, double, double, double*) noexcept nogil
         void draw_counts(uint64_t, size, size, uint8_t*) noexcept nogil
+        void lane_draw(const uint64_t*, size, const size*, size, size*) noexcept nogil
         void memberships(const Component*, size, const double*, size, size, const double*, size, double*,
                          double*, double*, double*, double*) noexcept nogil
 

@@ -36,6 +36,8 @@ cdef bint open_rough(Rough* rough, const Solver* solver, const Criterion* criter
     cdef size n = 2 * pieces(rows.n, 2), p = rows.p, n_products = triangle(p + 1)
     if criterion.scale_loss.kind != TUKEY or criterion.shape != NO_SHAPE or p > MAX_COEFFICIENTS:
         return False
+    if solver.design.far_predictor:  # rounding alone could take a far row's weight, and nothing would show it
+        return False
     rough[0] = Rough(
         n=n, p=p, total=rows.total, tuning=criterion.scale_loss.tuning,
         inside=rows.total - scale_target(criterion, rows.total, p) / criterion.ceiling,

@@ -30,10 +30,6 @@ cdef enum:
     REFINEMENTS = 2
 
 
-cdef inline size _below(uint64_t bits, size n) noexcept nogil:
-    return <size>((bits >> 32) * <uint64_t>n >> 32)
-
-
 cdef struct Subsets:
     size* tickets  # 2 n row numbers, each row as often as its count deserves
     double* row
@@ -69,14 +65,12 @@ cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Subsets* batc
     for lane in range(LANES):
         keys[lane] = random_bits(key, first + lane)
     for draw in range(n_random + rows.n):
-        for lane in range(LANES):
-            if draw < n_random:
-                last[lane] = batch.tickets[_below(random_bits(keys[lane], draw), 2 * rows.n)]
-            else:
-                last[lane] = last[lane] + 1 if last[lane] + 1 < rows.n else 0
-        for j in range(p + 1):
+        if draw < n_random:
+            kernel.lane_draw(keys, draw, batch.tickets, 2 * rows.n, last)
+        else:
             for lane in range(LANES):
-                batch.row[j * LANES + lane] = rows.z[j * rows.stride + last[lane]]
+                last[lane] = (last[lane] + 1) % rows.n
+        kernel.lane_gather(rows.z, rows.stride, p + 1, last, batch.row)
         kernel.lane_absorb(batch.row, p, batch.moments, batch.factor, batch.beta, rank)
         full = True
         for lane in range(LANES):
