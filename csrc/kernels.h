@@ -47,7 +47,7 @@ typedef struct {
     double inside; /* the total less the target of the scale's equation, in ceilings of rho */
     const double *negligible; /* as for lane_solve */
     float *columns, *counts; /* the columns are (z, y) */
-    float *products; /* of the columns, two at a time: a triangle packed by rows */
+    float *products; /* of the counts and two columns: a triangle packed by rows */
     float *squares; /* n entries of lanes */
     float *entries; /* as many entries of lanes as there are products, and so are the next two */
     double *moments, *factor;

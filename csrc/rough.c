@@ -36,28 +36,31 @@ INLINE floats positive_part(floats x)
 #endif
 }
 
-INLINE void tile(int tall, int squared, const float *a, rb_size a_row, rb_size a_column, rb_size depth,
-                 const float *b, float *c)
+INLINE void tile(int tall, const float *a, rb_size a_row, rb_size a_column, rb_size depth, const float *b, float *c,
+                 int residuals)
 {
     EACH_PAIR {
-        floats sum[TALL][PAIR] = {{{0}}};
+        floats sum[TALL][PAIR];
+        UNROLL for (int i = 0; i < tall; i++) EACH_VECTOR
+            sum[i][v] = (residuals ? a[i * a_row + depth * a_column] : 0) - (floats){0};
         for (rb_size k = 0; k < depth; k++)
             UNROLL for (int i = 0; i < tall; i++) EACH_VECTOR sum[i][v] += a[i * a_row + k * a_column] * AT(b, k);
         UNROLL for (int i = 0; i < tall; i++) EACH_VECTOR {
-            if (squared) sum[i][v] *= sum[i][v];
+            if (residuals) sum[i][v] *= sum[i][v];
             AT(c, i) = sum[i][v];
         }
     }
 }
 
-/* C (m by lanes) = A (m by depth) B (depth by lanes), or the squares of its entries; m is even */
-INLINE void multiply(int squared, const float *a, rb_size a_row, rb_size a_column, rb_size m, rb_size depth,
-                     const float *b, float *c)
+/* C (m by lanes) = A (m by depth) B (depth by lanes), for an even m. For `residuals`, A's next column is added, and
+ * the entries are squared. */
+INLINE void multiply(const float *a, rb_size a_row, rb_size a_column, rb_size m, rb_size depth, const float *b,
+                     float *c, int residuals)
 {
     for (; m >= TALL; m -= TALL, a += TALL * a_row, c += TALL * RB_LANES)
-        tile(TALL, squared, a, a_row, a_column, depth, b, c);
-    if (m == 4) tile(4, squared, a, a_row, a_column, depth, b, c);
-    if (m == 2) tile(2, squared, a, a_row, a_column, depth, b, c);
+        tile(TALL, a, a_row, a_column, depth, b, c, residuals);
+    if (m == 4) tile(4, a, a_row, a_column, depth, b, c, residuals);
+    if (m == 2) tile(2, a, a_row, a_column, depth, b, c, residuals);
 }
 
 INLINE float invert(const rb_rough *rough, double scale)
@@ -73,9 +76,8 @@ INLINE void give_scales(const rb_rough *rough, const float *inverse, double *sca
 
 static void square_residuals(const rb_rough *rough, const double *beta)
 {
-    for (rb_size j = 0; j < rough->p * RB_LANES; j++) rough->entries[j] = (float)beta[j];
-    EACH_LANE rough->entries[rough->p * RB_LANES + l] = -1;
-    multiply(1, rough->columns, 1, rough->n, rough->n, rough->p + 1, rough->entries, rough->squares);
+    for (rb_size j = 0; j < rough->p * RB_LANES; j++) rough->entries[j] = (float)-beta[j];
+    multiply(rough->columns, 1, rough->n, rough->n, rough->p, rough->entries, rough->squares, 1);
 }
 
 /* The scales that lane_weights would use, but for its first jump. */
@@ -105,13 +107,15 @@ static void take_step(const rb_rough *rough, const float *inverse, double *beta,
 {
     const rb_size n = rough->n, p = rough->p, n_moments = (p + 1) * (p + 2) / 2;
     float *weights = rough->squares;
-    const float *counts = rough->counts;
     double dropped[RB_LANES], condition[RB_LANES] = {0};
-    EACH_PAIR for (rb_size i = 0; i < n; i++) EACH_VECTOR {
-        floats a = positive_part(1 - AT(weights, i) * AT(inverse, 0));
-        AT(weights, i) = counts[i] * a * a;
+    EACH_PAIR EACH_VECTOR {
+        const floats own = AT(inverse, 0);
+        for (rb_size i = 0; i < n; i++) {
+            floats a = positive_part(1 - AT(weights, i) * own);
+            AT(weights, i) = a * a;
+        }
     }
-    multiply(0, rough->products, n, 1, n_moments / 2 * 2, n, weights, rough->entries);
+    multiply(rough->products, n, 1, n_moments / 2 * 2, n, weights, rough->entries, 0); /* y'y is not needed */
     for (rb_size j = 0; j < (n_moments - 1) * RB_LANES; j++) rough->moments[j] = rough->entries[j];
     KERNEL(lane_solve)(rough->moments, p, rough->negligible, rough->factor, beta, dropped, NULL);
     EACH_LANE floors[l] = rough->total;

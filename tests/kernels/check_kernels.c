@@ -241,6 +241,93 @@ static void check_absorb(rb_size p)
     }
 }
 
+static void check_subset_rows(rb_size n)
+{
+    uint64_t keys[RB_LANES];
+    rb_size tickets[N], rows[RB_LANES];
+    FOR(l, RB_LANES) keys[l] = rb_random(2, (uint64_t)l);
+    FOR(i, n) tickets[i] = n - 1 - i;
+    kernel->lane_draw(keys, 5, tickets, n, rows);
+    kernel->lane_gather(z, N, P, rows, out);
+    FOR(l, RB_LANES) {
+        EXPECT((double)rows[l], n - 1 - floor(ldexp((double)(rb_random(keys[l], 5) >> 32), -32) * n));
+        FOR(j, P) EXPECT(LANE(out, j), z[j * N + rows[l]]);
+    }
+}
+
+/* The bisquare S-estimate's rows, for a breakdown point of a half. */
+static rb_rough open_rough(const double *x, const double *response, const double *weight, rb_size n, rb_size p)
+{
+    static float columns[(P + 1) * N], own_counts[N], products[TRIANGLE * N], squares[N * RB_LANES];
+    static float entries[TRIANGLE * RB_LANES];
+    static double negligible[P], moments[TRIANGLE * RB_LANES], factor[TRIANGLE * RB_LANES];
+    double total = 0;
+    float *product = products;
+    FOR(i, n) total += own_counts[i] = (float)weight[i];
+    FOR(j, p + 1) FOR(i, n) columns[j * n + i] = (float)(j < p ? x[j * N + i] : response[i]);
+    FOR(j, p + 1) FOR(k, j + 1) FOR(i, n) *product++ = own_counts[i] * columns[j * n + i] * columns[k * n + i];
+    return (rb_rough){n, p, total, 1.5, (total + p) / 2, negligible, columns, own_counts, products, squares, entries,
+                      moments, factor};
+}
+
+static void lane_residuals(const double *beta, rb_size n, rb_size p)
+{
+    FOR(l, RB_LANES) FOR(i, n) {
+        LANE(out, i) = y[i];
+        FOR(j, p) LANE(out, i) -= z[j * N + i] * LANE(beta, j);
+    }
+}
+
+/* The step is that of the double-precision kernels, and the scales solve their equation. */
+static void check_rough(rb_size n, rb_size p)
+{
+    static double moments[TRIANGLE * RB_LANES], factor[TRIANGLE * RB_LANES];
+    const rb_rough rough = open_rough(z, y, counts, n, p);
+    const rb_loss loss = {RB_TUKEY, rough.tuning, 0, 0};
+    double start[P * RB_LANES], beta[P * RB_LANES], wanted[P * RB_LANES];
+    double scales[RB_LANES], beside_rival[RB_LANES], sums[RB_LANES];
+    FOR(j, p * RB_LANES) beta[j] = start[j] = uniform();
+    lane_residuals(start, n, p);
+    kernel->lane_weights(&loss, out, counts, (rough.total - p) / 2, n);
+    memset(moments, 0, sizeof moments);
+    kernel->lane_moments(z, N, p, y, NULL, NULL, 0, out, n, moments);
+    kernel->lane_solve(moments, p, rough.negligible, factor, wanted, sums, NULL);
+    EXPECT(kernel->rough_screen(&rough, INFINITY, beta, scales), 1);
+    FOR(j, p * RB_LANES) EXPECT(fabs(beta[j] - wanted[j]) < 1e-4, 1);
+    EXPECT(kernel->rough_screen(&rough, scales[0], start, beside_rival), 1);
+    FOR(l, RB_LANES) EXPECT(fabs(fmin(beside_rival[l], scales[0]) / fmin(scales[l], scales[0]) - 1) < 2e-4, 1);
+    FOR(round, 2) {
+        if (round) EXPECT(kernel->rough_refine(&rough, 2, beta, scales), 1);
+        lane_residuals(beta, n, p);
+        FOR(l, RB_LANES) {
+            kernel->lane_rho_sums(&loss, out, counts, scales[l], n, sums);
+            EXPECT(fabs(sums[l] / (rough.tuning * rough.tuning / 6) / (rough.total - rough.inside) - 1) < 2e-4, 1);
+        }
+    }
+}
+
+/* Of 40 rows about the plane y = x_0, the first `n_near` lie within `noise`, and x_1 lies within `gap` of x_0. */
+static int rough_serves(double noise, rb_size n_near, double gap)
+{
+    enum { ROWS = 40 };
+    double x[2 * N], response[ROWS], ones[ROWS], beta[2 * RB_LANES], scales[RB_LANES];
+    FOR(i, ROWS) {
+        x[i] = z[i], x[N + i] = z[i] + gap * z[N + i], ones[i] = 1;
+        response[i] = z[i] + (i < n_near ? noise * z[2 * N + i] : i % 2 ? 3 : -3);
+    }
+    FOR(l, RB_LANES) LANE(beta, 0) = 1, LANE(beta, 1) = 0, scales[l] = 3 * noise + 3 * (n_near < ROWS);
+    const rb_rough rough = open_rough(x, response, ones, ROWS, 2);
+    return kernel->rough_refine(&rough, n_near == ROWS, beta, scales);
+}
+
+static void check_rough_refusals(void)
+{
+    EXPECT(rough_serves(0.1, 40, 1), 1), EXPECT(rough_serves(0, 20, 1), 1);
+    EXPECT(rough_serves(1e-5, 40, 1), 0); /* a scale near the rounding */
+    EXPECT(rough_serves(100, 40, 2e-3), 0); /* columns nearly collinear */
+    EXPECT(rough_serves(0, 21, 1), 0); /* just enough rows on a plane */
+}
+
 static int ascending(const void *a, const void *b)
 {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -257,6 +344,10 @@ static void check_quantile(rb_size n)
     qsort(repeated, (size_t)total, sizeof *repeated, ascending);
     const double median = (repeated[(total - 1) / 2] + repeated[total / 2]) / 2;
     FOR(guess, 3) EXPECT(kernel->quantile(sizes, counts, n, total / 2.0, guess * median, out), median);
+    FOR(i, total - 1) {
+        EXPECT(kernel->quantile(sizes, counts, n, i + 0.5, 0, out), repeated[i]);
+        EXPECT(kernel->quantile(sizes, counts, n, i + 1.0, 0, out), (repeated[i] + repeated[i + 1]) / 2);
+    }
 }
 
 static void check_counts(rb_size n)
@@ -309,9 +400,11 @@ int main(void)
                 check_losses(loss, n), check_lane_losses(loss, n - 1);
             for (rb_size p = 1; p <= P; p++)
                 check_rows(n, p), check_products(n, p), check_least_squares(n - 3, p), check_absorb(p);
-            check_elementwise(n), check_quantile(n), check_counts(n - 1);
+            check_elementwise(n), check_quantile(n), check_counts(n - 1), check_subset_rows(n - 1);
+            for (rb_size p = 1; p <= P && 8 * p < n; p++) check_rough(n - 2 * (p % 3), p);
             FOR(diagonal, 2) check_memberships(n < RB_BLOCK ? n : RB_BLOCK, (int)diagonal);
         }
+        check_rough_refusals();
         printf("%s: %ld checks, %ld failures so far\n", kernel->name, n_checks, n_failures);
     }
     return n_failures > 0;

@@ -26,7 +26,7 @@ cdef void _copy_rows(Rough* rough, const Rows* rows) noexcept nogil:
             rough.columns[j * n + i] = <float>rows.z[j * rows.stride + i]
         for k in range(j + 1):
             for i in range(n):
-                product[i] = rough.columns[j * n + i] * rough.columns[k * n + i]
+                product[i] = rough.counts[i] * rough.columns[j * n + i] * rough.columns[k * n + i]
             product += n
 
 
