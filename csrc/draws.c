@@ -28,6 +28,7 @@ void KERNEL(draw_counts)(uint64_t key, rb_size start, rb_size stop, uint8_t *cou
 void KERNEL(lane_draw)(const uint64_t *keys, rb_size draw, const rb_size *tickets, rb_size n_tickets, rb_size *rows)
 {
     uint64_t drawn[RB_LANES];
-    for (int l = 0; l < RB_LANES; l++) drawn[l] = (rb_random(keys[l], (uint64_t)draw) >> 32) * (uint64_t)n_tickets >> 32;
+    for (int l = 0; l < RB_LANES; l++)
+        drawn[l] = (rb_random(keys[l], (uint64_t)draw) >> 32) * (uint64_t)n_tickets >> 32;
     for (int l = 0; l < RB_LANES; l++) rows[l] = tickets[drawn[l]];
 }

@@ -58,7 +58,8 @@ double KERNEL(quantile)(const double *values, const double *counts, rb_size n, d
     double *kept_values = scratch, *kept_counts = scratch + n + RB_PAD;
     double low = -INFINITY, high = INFINITY, under = 0;
     if (guess != 0) {
-        const double least = guess > 0 ? 0.97 * guess : guess, most = guess > 0 ? 1.03 * guess : -guess;
+        const double reach = 0.03 + 25 / (double)(n + 100); /* the fewer the rows, the more their quantiles move */
+        const double least = guess > 0 ? (1 - reach) * guess : guess, most = guess > 0 ? (1 + reach) * guess : -guess;
         vec before = {0}, within = {0};
         for (rb_size i = 0; i < n; i += WIDTH) {
             before += if_above(load(values + i), splat(least), splat(0), load(counts + i));

@@ -12,9 +12,9 @@ from robustboot._kernels.isa cimport BLOCK, HUBER, kernel
 from robustboot._kernels.threads cimport interrupted, next_block
 from robustboot._kernels.types cimport NO_MEMORY, OK, Arena, copy, dot, fill, new_arena, release, take
 
-from .irls cimport reweight
+from .irls cimport plain_step, reweight
 from .passes cimport Solver, open_solver
-from .spec cimport AFTER_COEFFICIENTS, MEDIAN_SCALE, Criterion, simple_criterion
+from .spec cimport AFTER_COEFFICIENTS, MEDIAN_SCALE, SCALE, Criterion, simple_criterion
 
 cdef enum:
     NEAR_MEDIANS
@@ -65,18 +65,20 @@ cdef void _gather(const Design* design, Cloud* cloud) noexcept nogil:
         cloud.d += j == p or design.continuous[j] != 0
 
 
-cdef double _quantile(Cloud* cloud, double below) noexcept nogil:
-    return kernel.quantile(cloud.distance, cloud.rows.counts, cloud.rows.padded, below, 0, cloud.selection)
+cdef double _quantile(Cloud* cloud, double below, double guess) noexcept nogil:
+    return kernel.quantile(cloud.distance, cloud.rows.counts, cloud.rows.padded, below, guess, cloud.selection)
 
 
-cdef void _keep_nearest(Cloud* cloud) noexcept nogil:
+cdef double _keep_nearest(Cloud* cloud, double guess) noexcept nogil:
+    """Returns the distance that bounds them."""
     cdef const Rows* rows = cloud.rows
-    cdef double limit = _quantile(cloud, (rows.total + rows.p) / 2) * (1 + 1e-9)
+    cdef double limit = _quantile(cloud, (rows.total + rows.p) / 2, guess) * (1 + 1e-9)
     cdef double count
     cdef size i
     for i in range(rows.padded):
         count = rows.counts[i]  # read in any case, so that the loop is vectorised
         cloud.half[i] = count if cloud.distance[i] <= limit else 0
+    return limit
 
 
 cdef const double* _measure_from_half(Cloud* cloud) noexcept nogil:
@@ -128,7 +130,7 @@ cdef void _project_on_skew(Cloud* cloud) noexcept nogil:
         for j in range(d):
             direction[j] /= length
         kernel.product(direction, 0, 1, 1, d, cloud.x, rows.stride, rows.padded, cloud.distance, 0)
-    median = _quantile(cloud, rows.total / 2)
+    median = _quantile(cloud, rows.total / 2, 0)
     for i in range(rows.padded):
         cloud.distance[i] = fabs(cloud.distance[i] - median)
 
@@ -146,10 +148,11 @@ cdef void _choose_half(Cloud* cloud, size which) noexcept nogil:
     else:
         for i in range(rows.padded):
             cloud.distance[i] = cloud.lengths[i] if which == NEAR_MEDIANS else fabs(rows.y[i])
-    _keep_nearest(cloud)
+    _keep_nearest(cloud, 0)
+    cdef double limit = 0
     for _ in range(CONCENTRATIONS):
         _measure_from_half(cloud)
-        _keep_nearest(cloud)
+        limit = _keep_nearest(cloud, limit)
 
 
 cdef int deterministic_start(const Design* design, const Rows* pool, size which, double* theta,
@@ -169,10 +172,11 @@ cdef int deterministic_start(const Design* design, const Rows* pool, size which,
     _gather(design, &cloud)
     _choose_half(&cloud, which)
     half.counts, half.total = cloud.half, 0
-    for i in range(pool.n):
-        if cloud.half[i] == 0:
-            cloud.half[i] = pool.counts[i] * TRACE / (1 + cloud.lengths[i] / p)
-        half.total += cloud.half[i]
+    for i in range(n):  # without a branch, so that it is vectorised
+        cloud.half[i] = max(cloud.half[i], pool.counts[i] * TRACE * p / (p + cloud.lengths[i]))
+    kernel.project(cloud.x, 0, 1, cloud.half, n, &half.total)
     fill(theta, p + AFTER_COEFFICIENTS, 0)
-    reweight(&solver, &huber, theta, HUBER_STEPS)
+    reweight(&solver, &huber, theta, HUBER_STEPS - 1)
+    if theta[p + SCALE] > 0:
+        plain_step(&solver, &huber, theta)  # the search finds its own scale for the last
     return release(&arena, OK)
