@@ -126,7 +126,7 @@ static void take_step(const rb_rough *rough, const float *inverse, double *beta,
         floors[l] += rough->moments[diagonal] * beta[j * RB_LANES + l] * beta[j * RB_LANES + l];
     }
     const double share = 1e-8 * rough->tuning * rough->tuning / rough->total;
-    EACH_LANE floors[l] *= condition[l] * ((dropped[l] == 0) & (condition[l] < 1e5) ? share : INFINITY);
+    EACH_LANE floors[l] *= condition[l] * (dropped[l] == 0 && condition[l] < 1e5 ? share : INFINITY);
 }
 
 /* Halley's method on sum c a^3 = inside, in `inverse`. A lane whose root lies below `least` only gets below that. */

@@ -50,8 +50,8 @@ INLINE rb_size place(uint64_t random, rb_size n) { return (rb_size)((random & 0x
 
 /* The value that has rows of total count `below` under it; where that falls between two values, their mean.
  * So half the total gives the median of the repeated rows. Some row must be counted. A `guess` saves most of
- * the work: a positive one within a few percent, or a negative one if the value is nearer to zero than that is.
- * `scratch` holds 2 (n + RB_PAD) doubles. */
+ * the work: a positive one within a few percent, or more for few rows, or a negative one if the value is nearer to
+ * zero than that is. `scratch` holds 2 (n + RB_PAD) doubles. */
 double KERNEL(quantile)(const double *values, const double *counts, rb_size n, double below, double guess,
                         double *scratch)
 {

@@ -4,7 +4,7 @@ Random subsets, each reweighted once, compete in groups, each on its own small s
 group, and the deterministic starts, then take two more steps on all the solver's rows.
 
 The subsets are non-singular. They go through in batches, one to a lane: fit p rows exactly, reweight once, and
-compare with the best.
+compare with the best. Steps are taken in single precision wherever that suffices: see rough.pyx.
 """
 
 from libc.math cimport INFINITY, fabs
@@ -125,22 +125,24 @@ cdef void _find_hopefuls(const Rows* rows, const Criterion* criterion, const dou
 
 
 cdef inline bint _is_repeat(const double* theta, const double* other, size p) noexcept nogil:
-    """Whether the same subset was drawn again. A rough objective depends a little on the rival, so it cannot tell."""
-    cdef double objective = theta[p + OBJECTIVE], gap = 0
+    """Whether the same subset was drawn again. A rough objective then differs a little, but not the coefficients."""
+    cdef double objective = theta[p + OBJECTIVE], lag = fabs(other[p + OBJECTIVE] - objective), gap = 0
     cdef size j
+    if not lag <= 1e-3 * objective:
+        return False
     for j in range(p):
         gap += fabs(theta[j] - other[j])
-    return gap <= 1e-9 * theta[p + SCALE] or fabs(other[p + OBJECTIVE] - objective) <= 1e-9 * objective
+    return min(lag, gap) <= 1e-9 * objective
 
 
 cdef void _insert(double* best, size n_best, const double* theta, size p) noexcept nogil:
     """Keep `best` in order of objective, without repeats."""
     cdef size width = p + AFTER_COEFFICIENTS, place = 0, k
     for k in range(n_best):
+        if _is_repeat(theta, best + k * width, p):
+            return
         place += not theta[p + OBJECTIVE] < best[k * width + p + OBJECTIVE]
-    if place == n_best or _is_repeat(theta, best + place * width, p):
-        return
-    if place == 0 or not _is_repeat(theta, best + (place - 1) * width, p):
+    if place < n_best:
         memmove(best + (place + 1) * width, best + place * width, (n_best - 1 - place) * width * sizeof(double))
         copy(best + place * width, theta, width)
 
