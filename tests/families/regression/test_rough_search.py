@@ -7,11 +7,11 @@ from numpy.testing import assert_allclose
 import robustboot as rb
 
 
-def s_scales(X, y, **options):
+def s_scales(X, y):
     """Of each sample along the first axis."""
     n_samples, n = y.shape
     groups = np.arange(n_samples).repeat(n)
-    return rb.fit_groups(rb.s_regression, X.reshape(y.size, -1), y.ravel(), groups=groups, **options).scale
+    return rb.fit_groups(rb.s_regression, X.reshape(y.size, -1), y.ravel(), groups=groups).scale
 
 
 @pytest.mark.parametrize("p", [2, 4])
@@ -24,9 +24,12 @@ def test_tiny_errors_about_a_plane_give_the_same_minimum(p, size):
     assert_allclose(s_scales(X, X.sum(axis=2) + size * errors), size * s_scales(X, errors), rtol=1e-6)
 
 
-def test_a_plane_with_just_enough_rows_is_found():
-    """The other rows lie close, so the scale's equation flattens only gradually."""
+def test_a_far_row_on_the_plane_keeps_its_weight():
+    """Far enough out, the row only fixes its slope, so a longer reach cannot matter."""
     rng = np.random.default_rng(0)
-    X, errors = rng.normal(size=(200, 20, 3)), rng.choice([-1.0, 1.0], size=(200, 20))
-    errors[:, :12] = 0
-    assert not s_scales(X, X.sum(axis=2) + errors).any()
+    X, errors = rng.normal(size=(400, 12, 2)), rng.normal(size=(400, 12))
+    scales = []
+    for reach in (1e5, 1e9):
+        X[:, 0, 0] = reach
+        scales.append(s_scales(X, 0.7 * X.sum(axis=2) + errors))
+    assert_allclose(*scales, rtol=1e-3)
