@@ -1,6 +1,6 @@
 # One static library for each instruction set, from the same source; dispatch.c picks one at run time.
 kernel_sources = files(
-  'draws.c', 'lanes.c', 'losses.c', 'mixture.c', 'products.c', 'rows.c', 'select.c', 'table.c',
+  'draws.c', 'lanes.c', 'losses.c', 'mixture.c', 'products.c', 'rough.c', 'rows.c', 'select.c', 'table.c',
 )
 levels = {'baseline': []}
 dispatch_args = []
@@ -18,7 +18,7 @@ level_libraries = []
 foreach level, flags : levels
   level_libraries += static_library(
     'kernels_' + level, kernel_sources,
-    c_args: flags + contraction + ['-DRB_ISA=' + level],
+    c_args: flags + contraction + cc.get_supported_arguments('-fno-math-errno') + ['-DRB_ISA=' + level],
     override_options: strict, gnu_symbol_visibility: 'hidden', pic: true,
   )
 endforeach

@@ -13,8 +13,9 @@ static rb_size keep_between(const double *values, const double *counts, rb_size 
         vec x = load(values + i), c = load(counts + i);
         __mmask8 keep = _mm512_cmp_pd_mask(x, splat(low), _CMP_GT_OQ) & _mm512_cmp_pd_mask(x, splat(high), _CMP_LT_OQ)
                         & _mm512_cmp_pd_mask(c, splat(0), _CMP_GT_OQ);
-        store(kept_values + kept, _mm512_maskz_compress_pd(keep, x));
-        store(kept_counts + kept, _mm512_maskz_compress_pd(keep, c));
+        /* Not the zeroing form, which on AMD's processors waits for the register that it overwrites. */
+        store(kept_values + kept, _mm512_mask_compress_pd(x, keep, x));
+        store(kept_counts + kept, _mm512_mask_compress_pd(c, keep, c));
         kept += __builtin_popcount(keep);
     }
 #else
@@ -30,19 +31,35 @@ static rb_size keep_between(const double *values, const double *counts, rb_size 
     return kept;
 }
 
+/* The quantile of values that keep_between has left under a finite `high`, from the rank of each. */
+static double among_few(const double *values, const double *counts, rb_size n, double below, double high)
+{
+    const vec top = splat(high);
+    vec reaching = top, passing = top; /* the least values whose ranks reach `below`, and pass it */
+    for (rb_size i = 0; i < n; i += WIDTH) {
+        vec x = if_above(load(counts + i), splat(0), load(values + i), top), rank = {0};
+        for (rb_size j = 0; j < n; j++) rank += if_above(splat(values[j]), x, splat(0), splat(counts[j]));
+        reaching = vmin(if_above(splat(below), rank, top, x), reaching);
+        passing = vmin(if_above(rank, splat(below), x, top), passing);
+    }
+    const double lower = -largest(-reaching), upper = -largest(-passing);
+    return lower < upper ? lower / 2 + upper / 2 : lower;
+}
+
 INLINE rb_size place(uint64_t random, rb_size n) { return (rb_size)((random & 0x1FFFFF) * (uint64_t)n >> 21); }
 
 /* The value that has rows of total count `below` under it; where that falls between two values, their mean.
  * So half the total gives the median of the repeated rows. Some row must be counted. A `guess` saves most of
- * the work: a positive one within a few percent, or a negative one if the value is nearer to zero than that is.
- * `scratch` holds 2 (n + RB_PAD) doubles. */
+ * the work: a positive one within a few percent, or more for few rows, or a negative one if the value is nearer to
+ * zero than that is. `scratch` holds 2 (n + RB_PAD) doubles. */
 double KERNEL(quantile)(const double *values, const double *counts, rb_size n, double below, double guess,
                         double *scratch)
 {
     double *kept_values = scratch, *kept_counts = scratch + n + RB_PAD;
     double low = -INFINITY, high = INFINITY, under = 0;
     if (guess != 0) {
-        const double least = guess > 0 ? 0.97 * guess : guess, most = guess > 0 ? 1.03 * guess : -guess;
+        const double reach = 0.03 + 25 / (double)(n + 100); /* the fewer the rows, the more their quantiles move */
+        const double least = guess > 0 ? (1 - reach) * guess : guess, most = guess > 0 ? (1 + reach) * guess : -guess;
         vec before = {0}, within = {0};
         for (rb_size i = 0; i < n; i += WIDTH) {
             before += if_above(load(values + i), splat(least), splat(0), load(counts + i));
@@ -50,12 +67,14 @@ double KERNEL(quantile)(const double *values, const double *counts, rb_size n, d
         }
         if (total(before) < below && below < total(within)) {
             under = total(before);
+            high = most;
             n = keep_between(values, counts, n, least, most, kept_values, kept_counts);
             values = kept_values;
             counts = kept_counts;
         }
     }
     for (uint64_t round = 0; n > 0; round++) {
+        if (n <= 4 * WIDTH && high < INFINITY) return among_few(values, counts, n, below - under, high);
         /* Pivots at scattered places: no order of the rows makes this quadratic. */
         uint64_t places = rb_random((uint64_t)n, round);
         rb_size first = place(places, n), second = place(places >> 21, n), third = place(places >> 42, n);

@@ -4,12 +4,13 @@ Random subsets, each reweighted once, compete in groups, each on its own small s
 group, and the deterministic starts, then take two more steps on all the solver's rows.
 
 The subsets are non-singular. They go through in batches, one to a lane: fit p rows exactly, reweight once, and
-compare with the best.
+compare with the best. Steps are taken in single precision wherever that suffices: see rough.pyx.
 """
 
 from libc.math cimport INFINITY, fabs
+from libc.string cimport memmove
 
-from robustboot._kernels.isa cimport LANES, kernel, random_bits
+from robustboot._kernels.isa cimport LANES, Rough, kernel, random_bits
 from robustboot._kernels.sample cimport sample_rows
 from robustboot._kernels.threads cimport Threads, alone, interrupted, next_block, run_tasks
 from robustboot._kernels.types cimport (
@@ -18,6 +19,7 @@ from robustboot._kernels.types cimport (
 
 from .irls cimport reweight
 from .passes cimport open_solver
+from .rough cimport open_rough, refine_roughly
 from .scale cimport profile, scale_target
 from .spec cimport AFTER_COEFFICIENTS, OBJECTIVE, SCALE, TAU
 from .starts cimport deterministic_start
@@ -25,10 +27,7 @@ from .starts cimport deterministic_start
 cdef enum:
     GROUPS = 8
     SURVIVORS = 16
-
-
-cdef inline size _below(uint64_t bits, size n) noexcept nogil:
-    return <size>((bits >> 32) * <uint64_t>n >> 32)
+    REFINEMENTS = 2
 
 
 cdef struct Subsets:
@@ -38,6 +37,7 @@ cdef struct Subsets:
     double* moments  # first the subsets' projectors
     double* factor
     double* residuals
+    double* theta  # of one lane
 
 
 cdef void _issue_tickets(const Rows* rows, size* tickets) noexcept nogil:
@@ -52,7 +52,7 @@ cdef void _issue_tickets(const Rows* rows, size* tickets) noexcept nogil:
 
 cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Subsets* batch, Threads threads) noexcept nogil:
     """Draw rows at random, keeping those that raise the rank; after 3 p + 8 draws, go through all in turn."""
-    cdef size p = rows.p, n_random = 3 * p + 8, draw, lane, j, i
+    cdef size p = rows.p, n_random = 3 * p + 8, draw, lane, j
     cdef uint64_t[LANES] keys
     cdef size[LANES] last
     cdef double[LANES] rank
@@ -65,16 +65,12 @@ cdef void _fit_subsets(const Rows* rows, uint64_t key, size first, Subsets* batc
     for lane in range(LANES):
         keys[lane] = random_bits(key, first + lane)
     for draw in range(n_random + rows.n):
-        for lane in range(LANES):
-            if rank[lane] == p:
-                continue
-            if draw < n_random:
-                i = batch.tickets[_below(random_bits(keys[lane], draw), 2 * rows.n)]
-            else:
-                i = last[lane] + 1 if last[lane] + 1 < rows.n else 0
-            last[lane] = i
-            for j in range(p + 1):
-                batch.row[j * LANES + lane] = rows.z[j * rows.stride + i]
+        if draw < n_random:
+            kernel.lane_draw(keys, draw, batch.tickets, 2 * rows.n, last)
+        else:
+            for lane in range(LANES):
+                last[lane] = (last[lane] + 1) % rows.n
+        kernel.lane_gather(rows.z, rows.stride, p + 1, last, batch.row)
         kernel.lane_absorb(batch.row, p, batch.moments, batch.factor, batch.beta, rank)
         full = True
         for lane in range(LANES):
@@ -128,57 +124,96 @@ cdef void _find_hopefuls(const Rows* rows, const Criterion* criterion, const dou
             hopeful[lane] |= sums[lane] < bound
 
 
+cdef inline bint _is_repeat(const double* theta, const double* other, size p) noexcept nogil:
+    """Whether the same subset was drawn again. A rough objective then differs a little, but not the coefficients."""
+    cdef double objective = theta[p + OBJECTIVE], lag = fabs(other[p + OBJECTIVE] - objective), gap = 0
+    cdef size j
+    if not lag <= 1e-3 * objective:
+        return False
+    for j in range(p):
+        gap += fabs(theta[j] - other[j])
+    return min(lag, gap) <= 1e-9 * objective
+
+
 cdef void _insert(double* best, size n_best, const double* theta, size p) noexcept nogil:
-    """Keep `best` in order of objective. An equal objective means the same subset, drawn again."""
+    """Keep `best` in order of objective, without repeats."""
     cdef size width = p + AFTER_COEFFICIENTS, place = 0, k
-    cdef double objective = theta[p + OBJECTIVE], other
     for k in range(n_best):
-        other = best[k * width + p + OBJECTIVE]
-        if fabs(other - objective) <= 1e-9 * objective:
+        if _is_repeat(theta, best + k * width, p):
             return
-        place += not objective < other
+        place += not theta[p + OBJECTIVE] < best[k * width + p + OBJECTIVE]
     if place < n_best:
-        for k in range(n_best - 1, place, -1):
-            copy(best + k * width, best + (k - 1) * width, width)
+        memmove(best + (place + 1) * width, best + place * width, (n_best - 1 - place) * width * sizeof(double))
         copy(best + place * width, theta, width)
+
+
+cdef inline void _read_lane(const double* lanes, size lane, size n, double* out) noexcept nogil:
+    cdef size i
+    for i in range(n):
+        out[i] = lanes[i * LANES + lane]
+
+
+cdef void _compete(Solver* solver, const Criterion* criterion, Subsets* batch, size n_lanes, double* best,
+                   size n_best) noexcept nogil:
+    cdef const Rows* rows = solver.rows
+    cdef size p = rows.p, lane
+    cdef const double* worst = best + (n_best - 1) * (p + AFTER_COEFFICIENTS) + p
+    cdef bint[LANES] hopeful
+    _reweight(solver, criterion, batch)
+    if interrupted(solver.threads):
+        return
+    _find_hopefuls(rows, criterion, worst, batch.residuals, hopeful)
+    for lane in range(n_lanes):
+        if hopeful[lane]:
+            _read_lane(batch.beta, lane, p, batch.theta)
+            _read_lane(batch.residuals, lane, rows.n, solver.residuals)
+            batch.theta[p + SCALE] = worst[SCALE] if worst[OBJECTIVE] < INFINITY else best[p + SCALE]
+            profile(solver, criterion, batch.theta)
+            _insert(best, n_best, batch.theta, p)
+
+
+cdef bint _compete_roughly(const Rough* rough, Subsets* batch, size n_lanes, double* best, size n_best) noexcept nogil:
+    """The same in single precision. If that is too little, return False, with the batch's fits spoilt."""
+    cdef size p = rough.p, lane
+    cdef const double* worst = best + (n_best - 1) * (p + AFTER_COEFFICIENTS) + p
+    cdef double[LANES] scales
+    if not kernel.rough_screen(rough, worst[OBJECTIVE], batch.beta, scales):
+        return False
+    for lane in range(n_lanes):
+        if scales[lane] < worst[OBJECTIVE]:
+            _read_lane(batch.beta, lane, p, batch.theta)
+            batch.theta[p + SCALE] = batch.theta[p + OBJECTIVE] = scales[lane]
+            _insert(best, n_best, batch.theta, p)
+    return True
 
 
 cdef int _screen_subsets(Solver* solver, const Criterion* criterion, uint64_t key, size first, size stop,
                          double* best, size n_best) noexcept nogil:
     """Put the best of candidates first to stop in `best`, whose places start with an infinite objective."""
     cdef const Rows* rows = solver.rows
-    cdef size p = rows.p, lane, i
-    cdef const double* worst = best + (n_best - 1) * (p + AFTER_COEFFICIENTS) + p
-    cdef bint[LANES] hopeful
+    cdef size p = rows.p
     cdef Arena arena = new_arena()
     cdef Subsets batch = Subsets(
         <size*>take(&arena, 2 * rows.n), take(&arena, (p + 1) * LANES), take(&arena, p * LANES),
         take(&arena, triangle(p + 1) * LANES), take(&arena, triangle(p + 1) * LANES),
-        take(&arena, rows.n * LANES),
+        take(&arena, rows.n * LANES), take(&arena, p + AFTER_COEFFICIENTS),
     )
-    cdef double* theta = take(&arena, p + AFTER_COEFFICIENTS)
+    cdef Rough rough
+    cdef bint is_rough = open_rough(&rough, solver, criterion, &arena)
     if arena.failed:
         return release(&arena, NO_MEMORY)
     _issue_tickets(rows, batch.tickets)
     fill(solver.residuals, rows.padded, 0)
-    fill(theta, p + AFTER_COEFFICIENTS, 0)
-    while first < stop:
+    fill(batch.theta, p + AFTER_COEFFICIENTS, 0)
+    while first < stop and not interrupted(solver.threads):
         _fit_subsets(rows, key, first, &batch, solver.threads)
-        _reweight(solver, criterion, &batch)
-        if interrupted(solver.threads):
-            return release(&arena, INTERRUPTED)
-        _find_hopefuls(rows, criterion, worst, batch.residuals, hopeful)
-        for lane in range(min(LANES, stop - first)):
-            if hopeful[lane]:
-                for i in range(p):
-                    theta[i] = batch.beta[i * LANES + lane]
-                for i in range(rows.n):
-                    solver.residuals[i] = batch.residuals[i * LANES + lane]
-                theta[p + SCALE] = worst[SCALE] if worst[OBJECTIVE] < INFINITY else best[p + SCALE]
-                profile(solver, criterion, theta)
-                _insert(best, n_best, theta, p)
+        if not is_rough:
+            _compete(solver, criterion, &batch, min(LANES, stop - first), best, n_best)
+        elif not _compete_roughly(&rough, &batch, min(LANES, stop - first), best, n_best):
+            is_rough = False  # this batch again, and the rest, in double precision
+            continue
         first += LANES
-    return release(&arena, OK)
+    return release(&arena, INTERRUPTED if interrupted(solver.threads) else OK)
 
 
 cdef struct Screening:
@@ -209,25 +244,28 @@ cdef int _screen_group(const Screening* screening, size group, double* best, siz
 
 
 cdef int _make_starts(void* job, size task) noexcept nogil:
-    """Screen one group or make one deterministic start, and take two steps from what comes of it."""
+    """Screen one group, or make one deterministic start."""
     cdef const Screening* screening = <Screening*>job
     cdef const Solver* whole = screening.solver
-    cdef size p = whole.rows.p, width = p + AFTER_COEFFICIENTS, which = task - screening.n_groups, k
-    cdef size n_best = SURVIVORS // screening.n_groups if which < 0 else 1
+    cdef size width = whole.rows.p + AFTER_COEFFICIENTS, which = task - screening.n_groups
+    cdef size n_best = SURVIVORS // screening.n_groups
     cdef double* best = screening.states + width * (task * n_best if which < 0 else SURVIVORS + which)
-    cdef Threads threads = alone(whole.threads)
+    cdef Arena arena = new_arena()
+    if which >= 0:
+        return deterministic_start(whole.design, whole.rows, which, best, alone(whole.threads))
+    return release(&arena, _screen_group(screening, task, best, n_best, &arena))
+
+
+cdef int _refine_start(void* job, size task) noexcept nogil:
+    cdef const Screening* screening = <Screening*>job
+    cdef const Solver* whole = screening.solver
+    cdef double* theta = screening.states + task * (whole.rows.p + AFTER_COEFFICIENTS)
     cdef Arena arena = new_arena()
     cdef Solver solver
-    cdef int status
-    if which < 0:
-        status = _screen_group(screening, task, best, n_best, &arena)
-    else:
-        status = deterministic_start(whole.design, whole.rows, which, best, threads)
-    if status != OK or not open_solver(&solver, whole.design, whole.rows, threads, &arena):
-        return release(&arena, status or NO_MEMORY)
-    for k in range(n_best):
-        if best[k * width + p + OBJECTIVE] < INFINITY:
-            reweight(&solver, screening.criterion, best + k * width, 2)
+    if not open_solver(&solver, whole.design, whole.rows, alone(whole.threads), &arena):
+        return release(&arena, NO_MEMORY)
+    if theta[whole.rows.p + OBJECTIVE] < INFINITY:
+        reweight(&solver, screening.criterion, theta, REFINEMENTS)
     return release(&arena, OK)
 
 
@@ -243,4 +281,7 @@ cdef int propose_starts(const Solver* solver, const Criterion* criterion, size n
     for k in range(candidates.n):
         candidates.states[k * width + p + OBJECTIVE] = INFINITY
     cdef Screening screening = Screening(solver, criterion, seed, n_subsets, n_groups, group_rows, candidates.states)
-    return run_tasks(solver.threads, _make_starts, &screening, n_groups + count_deterministic_starts(p))
+    cdef int status = run_tasks(solver.threads, _make_starts, &screening, n_groups + count_deterministic_starts(p))
+    if status != OK or refine_roughly(solver, criterion, candidates[0], REFINEMENTS):
+        return status
+    return run_tasks(solver.threads, _refine_start, &screening, candidates.n)
