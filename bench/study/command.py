@@ -18,7 +18,7 @@ from ..speed.__main__ import THREAD_COUNTS
 from ..speed.problems import Floats
 from .page import Page
 
-SEED = 2027
+SEED = 2028
 QUICK_FRACTION = 0.02
 
 Trial = Callable[[Generator], ArrayLike]

@@ -122,3 +122,10 @@ def test_a_median_scale_does_not_collapse_on_the_rows_that_any_plane_fits(api, l
             n_replaced += 1
             assert np.array_equal(fit.params, api.m_regression(X, y, loss=loss, scale="huber", n_candidates=10).params)
     assert n_replaced
+
+
+def test_groups_take_the_same_scale_when_a_median_collapses():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(12, 5, 2)), rng.normal(size=(12, 5))
+    fits = rb.fit_groups(rb.m_regression, X.reshape(60, 2), y.ravel(), groups=np.arange(60) // 5)
+    assert fits.scale == pytest.approx([rb.m_regression(*group).scale for group in zip(X, y, strict=True)])

@@ -100,9 +100,9 @@ def has_unseen_level(recipe: Recipe, new: Any) -> Flags:
     given, index = read_variables(frame, recipe.keys)
     variables = {name: like(own.variables[name], values) for name, values in given.items()}
     for factor in factors_of(recipe.coding.terms):
-        known = recipe.coding.spec.encoder_state.get(factor.expr, (None, {}))[1].get("categories")
-        if known is None:
+        if factor.expr not in recipe.categorical:
             continue
+        known = recipe.coding.levels(factor.expr)
         if (evaluated := own._replace(variables=variables, index=index).evaluate(factor)).is_categorical:
             seen = np.array([level in known for level in evaluated.values.categories.tolist()] + [True])
             unseen |= ~seen[evaluated.values.codes]  # a missing value has the code -1

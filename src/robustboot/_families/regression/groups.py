@@ -107,6 +107,7 @@ class RegressionAnalysis(GroupAnalysis):
             or (self.n_resamples and rows.counts is not None)
         ):
             return super().fit_batch(batch)
+        model = self.model_for(len(design.recipe.names))
         params, nuisances, errors, fourths, status, replicates = loop(
             design.x,
             design.y,
@@ -114,7 +115,7 @@ class RegressionAnalysis(GroupAnalysis):
             rows.counts,
             rows.precisions,
             batch.spans,
-            self.model_for(len(design.recipe.names)).spec,
+            model.spec,
             n_values=batch.n_params,
             fit_seed=self.seed,
             n_resamples=self.n_resamples,
@@ -123,8 +124,11 @@ class RegressionAnalysis(GroupAnalysis):
         )
         scale, shape = nuisances.T
         figures = Figures(params, scale, shape, errors, satterthwaite(1.0, fourths), status, replicates, {})
-        if design.may_alias:
-            refused = (status == Status.COLLINEAR) | (status == Status.TOO_FEW_ROWS)
+        refused = design.may_alias & ((status == Status.COLLINEAR) | (status == Status.TOO_FEW_ROWS))
+        if model.fallback is not None and (exact := status == Status.EXACT_FIT).any():
+            sizes = np.ptp(np.append(0, rows.counts_or_ones().cumsum())[batch.spans], axis=1)
+            refused |= exact & (sizes <= 2 * len(design.recipe.names))
+        if refused.any():
             self.fit_one_by_one(batch, np.flatnonzero(refused), figures)
         return figures
 
