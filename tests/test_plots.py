@@ -226,3 +226,12 @@ for call in (lambda: rb.plots.weights(fit), lambda: rb.sklearn, lambda: rb.mm_re
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     for extra in ("plots", "sklearn", "formula"):
         assert f'pip install "robustboot[{extra}]"' in output
+
+
+def test_one_huge_interval_does_not_flatten_a_factor():
+    y = np.r_[np.random.default_rng(0).normal(size=40), -1, 1]
+    fit = rb.m_regression("y ~ g", {"y": y, "g": list("ab") * 20 + ["c", "c"]}, clusters=[*range(42)])
+    assert np.ptp(fit.predict({"g": ["c"]}, interval="confidence", level=0.9999)[0, 1:]) > 4 * np.ptp(y)
+    ax = plots.fit_with_band(fit, level=0.9999)
+    assert np.ptp(ax.get_ylim()) < 2 * np.ptp(y)
+    assert "off the axis" in [text.get_text() for text in ax.get_legend().get_texts()]

@@ -1,5 +1,7 @@
 """One column of the user's data in its own type, so that no label is merged and no missing value lost."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,17 @@ ADVICE = {
     "U": "; a formula can turn labels into dummy columns",
 }
 FACTOR_ADVICE = "; a formula turns factors into columns"
+
+
+@contextmanager
+def without_formulas(advice: str = "leave it out, or code it as numbers, such as dummy columns") -> Iterator[None]:
+    """Where no formula is taken, the usual advice on text would mislead."""
+    try:
+        yield
+    except TypeError as error:
+        if (problem := str(error).removesuffix(FACTOR_ADVICE).removesuffix(ADVICE["U"])) != str(error):
+            error.args = (f"{problem}; {advice}",)
+        raise
 
 
 def is_missing(entry: Any) -> bool:

@@ -10,7 +10,7 @@ from narwhals.dependencies import get_pyarrow, is_pandas_series
 
 from robustboot._types import Floats
 
-from .indexes import check_same_index
+from .indexes import check_same_index, index_level
 from .options import check_size
 from .sequences import read_column
 
@@ -25,6 +25,15 @@ class Frame(NamedTuple):
         if name not in self.keys:
             raise ValueError(f"the data have no column {name!r}")
         return self.table[self.keys[name]]
+
+    @property
+    def names(self) -> set[str]:
+        """Of the columns, and of the levels of the index."""
+        return {*self.keys, *(name for name in getattr(self.index, "names", ()) if isinstance(name, str))}
+
+    def named(self, name: str) -> Any:
+        """What a per-row option names: a column or, failing that, a level of the index."""
+        return index_level(self.index, name) if name in self.names - self.keys.keys() else self.column(name)
 
     def select(self, what: str, wanted: Mapping[str, Hashable]) -> "Frame":
         """The columns that another table had, by their keys or failing that by their names."""

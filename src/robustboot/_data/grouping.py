@@ -15,6 +15,7 @@ from .keys import Key, column_names, key_columns, labels_of, read_keys
 from .labels import read_labels
 from .rows import UsedRows
 from .sequences import read_column
+from .text_times import read_text_times
 from .windows import Windows, by_count, by_time, earliest_within
 
 
@@ -103,7 +104,7 @@ class GroupOptions(NamedTuple):
 
         if (frame := as_frame(what, data)) is None:
             return data, None
-        named = {name: frame.column(name) for name in self.names(frame) if isinstance(name, str)}
+        named = {name: frame.named(name) for name in self.names(frame) if isinstance(name, str)}
         others = {key: frame.table[key] for name, key in frame.keys.items() if name not in named}
         if named and not others:
             raise ValueError(f"{what} has no other columns than {', '.join(map(repr, named))}")
@@ -132,7 +133,10 @@ def _roll(
     if time is None:
         ends, times, order = None, np.arange(rows.n_given), _sort(codes)
     else:
-        time = frame.column(time) if isinstance(time, str) and frame is not None else time
+        name = f"time={time!r}" if isinstance(time, str) else "time"
+        if isinstance(time, str):
+            time = rows.columns.column("time", time, rows.labels) if frame is None else frame.named(time)
+        time = read_text_times(name, read_column(time))
         ends, times = read_labels("time", time, rows)
         order = _sort(codes * len(ends) + times)
     sorted_codes, sorted_times = (codes, times) if order is None else (codes[order], times[order])

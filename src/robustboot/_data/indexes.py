@@ -11,3 +11,8 @@ def check_same_index(name: str, own: Any, labels: Any) -> None:
 
 def name_row(row: int, labels: Any) -> str:
     return f"row {row}" if labels is None or str(labels[row]) == str(row) else f"row {row} (label {labels[row]!r})"
+
+
+def index_level(index: Any, name: str) -> Any:
+    """As a series on that index; None if it has no such level."""
+    return index.get_level_values(name).to_series(index) if name in getattr(index, "names", ()) else None

@@ -12,6 +12,7 @@ from robustboot._types import Integers
 from .labels import read_labels
 from .rows import UsedRows
 from .sequences import read_column
+from .text_times import read_moment
 
 
 class Key(NamedTuple):
@@ -25,11 +26,11 @@ def column_names(groups: Any, frame: Any) -> tuple[str, ...]:
         return ()
     if isinstance(groups, str):
         return (groups,)
-    if not isinstance(groups, list | tuple) or len(groups) > len(frame.keys):
+    if not isinstance(groups, list | tuple) or len(groups) > len(frame.names):
         return ()
     if not all(isinstance(name, str) for name in groups):
         return ()
-    are_columns = len(frame.keys.keys() & groups) == len(groups)
+    are_columns = len(frame.names.intersection(groups)) == len(groups)
     return tuple(groups) if are_columns or len(groups) != frame.n_rows else ()
 
 
@@ -43,7 +44,7 @@ def key_columns(groups: Any, frame: Any) -> list[tuple[str, Any]]:
     if names := column_names(groups, frame):
         if len(set(names)) < len(names):
             raise ValueError(f"groups names a column twice: {list(names)}")
-        return [(name, frame.column(name)) for name in names]
+        return [(name, frame.named(name)) for name in names]
     if isinstance(groups, list | tuple) and len(groups) and all(map(_is_column, groups)):
         given = [getattr(own, "name", None) for own in groups]
         usable = all(isinstance(name, str) and name for name in given) and len(set(given)) == len(given)
@@ -90,6 +91,15 @@ def labels_of(keys: Sequence[Key]) -> NDArray[Any]:
     if len(keys) == 1:
         return keys[0].values
     return np.fromiter(zip(*(_entries(key.values) for key in keys), strict=True), object, len(keys[0].values))
+
+
+def like_label(name: str, label: Any, example: Any) -> Any:
+    """With times in place of text, where the `example` has them."""
+    if isinstance(label, tuple) and isinstance(example, tuple) and len(label) == len(example):
+        return tuple(like_label(name, *pair) for pair in zip(label, example, strict=True))
+    if isinstance(label, str) and isinstance(example, date | np.datetime64):
+        return read_moment(name, label, getattr(example, "tzinfo", None))
+    return label
 
 
 def comparable(label: Any) -> Hashable:

@@ -10,6 +10,7 @@ from robustboot._types import Integers
 from .arrays import Numbers
 from .columns import Column
 from .indexes import check_same_index, name_row
+from .named import refuse_several_names, unlisted
 from .rows import Clusters, UsedRows, settle_rows
 from .sequences import read_column
 
@@ -31,10 +32,11 @@ def read_labels(name: str, given: Any, rows: UsedRows) -> tuple[NDArray[Any], In
 
     There may be a label for every given row, or for every kept one. Text is the name of a column.
     """
-    if isinstance(given, str):
-        given = rows.columns.column(name, given)
+    if isinstance(given := unlisted(given) if rows.n_kept > 1 else given, str):
+        given = rows.columns.column(name, given, rows.labels)
     column = given if isinstance(given, Column) else read_column(given)
     if (shape := column.values.shape) not in ((rows.n_given,), (rows.n_kept,)):
+        refuse_several_names(name, given, rows.n_given)
         raise ValueError(f"{name} must have one label for each of the {rows.n_given} rows, not shape {shape}")
     values, absent, labels = column.values, column.missing(), rows.labels
     if len(values) == rows.n_given:
@@ -60,6 +62,7 @@ def settle_clustered_rows(
     """As `settle_rows`, for which a missing label is a missing value."""
     if clusters is None:
         return settle_rows(inputs, freq_weights, var_weights, missing)
+    refuse_several_names("clusters", clusters, len(next(iter(inputs.values())).values))
     column = read_column(clusters)
     if column.values.ndim != 1:
         raise ValueError("clusters must be one column of labels; to cross or nest several, combine them into one")

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .indexes import index_level
+
+MAX_NAMES = 5  # in a list that is more likely of columns than of labels
 FEW_ROWS = 1000  # which are quicker to copy than to judge
 N_SEEN = 64  # values of a column, by which it is told from labels
 
@@ -24,19 +27,42 @@ def _key(columns: Mapping[Hashable, Any], name: str) -> Hashable | None:
     return name if name in columns else next((key for key in columns if str(key) == name), None)
 
 
+def _lists_names(given: Any) -> bool:
+    return isinstance(given, list | tuple) and 0 < len(given) <= MAX_NAMES and all(isinstance(n, str) for n in given)
+
+
+def unlisted(given: Any) -> Any:
+    """A list of one name is that name."""
+    return given[0] if _lists_names(given) and len(given) == 1 else given
+
+
+def refuse_several_names(option: str, given: Any, n_rows: int) -> None:
+    if option in ("clusters", "strata") and _lists_names(given) and len(set(given)) == len(given) < n_rows:
+        raise ValueError(
+            f"{option} must have one label for each of the {n_rows} rows, or name one column: there is one level of "
+            f"{option}. For the cells of several columns, pass {option}=frame.groupby({list(given)!r}).ngroup()"
+            + ("; of nested clusters, give the outermost" if option == "clusters" else "")
+        )
+
+
 def split_named(what: str, data: Any, **options: Any) -> tuple[Any, ...]:
     """The data less the columns that the options name, and then the options, with those columns for their names."""
-    if not (names := {option: given for option, given in options.items() if isinstance(given, str)}):
+    if not (names := {option: name for option, given in options.items() if isinstance(name := unlisted(given), str)}):
         return data, *options.values()
     columns, taken = _columns(what, data), set()
+    index = getattr(next(iter(columns.values())) if columns else data, "index", None)
     for option, name in names.items():
-        if columns is None:
+        if columns and (key := _key(columns, name)) is not None:
+            options[option] = columns[key]
+            taken.add(key)
+        elif (level := index_level(index, name)) is not None:
+            options[option] = level
+        elif columns is None:
             raise TypeError(f"{option}={name!r} names a column, so {what} must be a data frame")
-        if (key := _key(columns, name)) is None:
+        else:
             raise ValueError(f"{option}={name!r} names a column, but {what} has no column {name!r}")
-        options[option] = columns[key]
-        taken.add(key)
-    assert columns is not None
+    if not (columns and taken):
+        return data, *options.values()
     if len(taken) == len(columns):
         raise ValueError(f"{what} has no other columns than {', '.join(map(repr, names.values()))}")
     return {key: values for key, values in columns.items() if key not in taken}, *options.values()
@@ -79,14 +105,17 @@ class KeptColumns:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return KeptColumns, ()
 
-    def column(self, option: str, name: str) -> Any:
+    def column(self, option: str, name: str, index: Any) -> Any:
+        """Failing a column, a level of the rows' `index`."""
+        columns = {} if self.table is None else _columns("the data", self.table) or {}
+        if (key := _key(columns, name)) is not None:
+            return columns[key]
+        if (level := index_level(index, name)) is not None:
+            return level
         advice = f"pass the labels themselves, such as {option}=frame[{name!r}]"
         if self.table is None:
             raise TypeError(f"{option}={name!r} is a column's name, but the fit holds no data frame; {advice}")
-        columns = _columns("the data", self.table) or {}
-        if (key := _key(columns, name)) is None:
-            raise ValueError(f"the fit's data have no column of labels called {name!r}; {advice}")
-        return columns[key]
+        raise ValueError(f"the fit's data have no column of labels called {name!r}; {advice}")
 
 
 NO_COLUMNS = KeptColumns()

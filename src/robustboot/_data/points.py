@@ -7,6 +7,7 @@ import numpy as np
 from robustboot._types import Floats
 
 from .arrays import collect_together, read_matrix
+from .columns import without_formulas
 from .design import Columns, DesignData, name_columns
 from .labels import settle_clustered_rows
 from .named import KeptColumns, split_named
@@ -20,9 +21,12 @@ class Points(NamedTuple):
 
 
 def read_points(x: Any, freq_weights: Any, missing: str | None, clusters: Any = None) -> Points:
+    if isinstance(x, str):
+        raise TypeError(f"only the regressions take a formula; x must be the columns themselves, not {x!r}")
     given, freq_weights, clusters = collect_together(x, freq_weights, clusters)
     x, freq_weights, clusters = split_named("x", given, freq_weights=freq_weights, clusters=clusters)
-    numbers = read_matrix("x", x)
+    with without_formulas("leave it out, or convert it to numbers"):
+        numbers = read_matrix("x", x)
     rows = settle_clustered_rows({"x": numbers}, freq_weights, None, clusters, missing or "raise")
     if numbers.keys is not None:
         rows = rows._replace(columns=KeptColumns(given))

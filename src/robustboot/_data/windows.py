@@ -1,6 +1,6 @@
 """Rolling windows, as spans of rows that are sorted by group and then by time."""
 
-from datetime import date, timedelta
+from datetime import UTC, date, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from robustboot._errors import import_extra
 from robustboot._types import Integers
 
+from .columns import Column
+from .named import unlisted
 from .options import MAX_ROWS, between, whole_number
-from .sequences import read_column
 
 
 class Windows(NamedTuple):
@@ -34,7 +35,7 @@ def check_windows(window: Any, span: Any, step: Any, time: Any) -> Windows | Non
         raise TypeError(f"window is a number of rows; for a length of time, give span={window!r} and time")
     if span is not None and time is None:
         raise ValueError("span needs time, which has each row's time")
-    return Windows(None if window is None else whole_number("window", window, 1, MAX_ROWS), span, step, time)
+    return Windows(None if window is None else whole_number("window", window, 1, MAX_ROWS), span, step, unlisted(time))
 
 
 def _count_within(sizes: Integers) -> Integers:
@@ -73,15 +74,17 @@ def _read_duration(span: Any) -> np.timedelta64:
     return duration
 
 
-def earliest_within(time: Any, codes: Integers, span: Any) -> Integers:
+def _in_utc(moment: Any) -> Any:
+    return moment.astimezone(UTC).replace(tzinfo=None) if getattr(moment, "tzinfo", None) else moment
+
+
+def earliest_within(column: Column, codes: Integers, span: Any) -> Integers:
     """For each distinct time, the place of the earliest that is less than `span` before it."""
-    column, examples = read_column(time), np.zeros(codes.max() + 1, np.int64)
+    examples = np.zeros(codes.max() + 1, np.int64)
     examples[codes] = np.arange(len(codes))
     times: NDArray[Any] = column.values[examples]
-    if times.dtype == object and all(
-        isinstance(moment, date) and not getattr(moment, "tzinfo", None) for moment in times
-    ):
-        times = times.astype("M8[us]")
+    if times.dtype == object and all(isinstance(moment, date) for moment in times):
+        times = np.array(list(map(_in_utc, times)), "M8[us]")
     if times.dtype.kind in "Mm":
         duration = _read_duration(span)
         times = times + duration * 0  # in the finer of the two units

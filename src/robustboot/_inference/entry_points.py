@@ -82,5 +82,6 @@ def group_analysis(estimator: Any, options: dict[str, Any]) -> tuple[GroupAnalys
     if arguments:
         raise TypeError(f"a partial of {name} may bind only keyword options here")
     if unknown := options.keys() - (defaults.keys() - {"axis"}):
-        raise TypeError(f"{name} has no option {min(unknown)!r} here")
+        advice = "; pass it to the result's summary(), to_frame(), conf_int() or p_values()"
+        raise TypeError(f"{name} has no option {min(unknown)!r} here{advice * (min(unknown) == 'covariance')}")
     return entry.groups(entry.engine, defaults | options), defaults | options

@@ -135,8 +135,8 @@ def fit_groups(
     step : int
         Fit the first window, and then every this many.
     time : array of shape (n,), optional
-        Sorts the rows into windows, and labels each by its last; it may be a column's name. Without it the rows
-        keep their order, and a window has its last row's pandas label or else its position.
+        Sorts the rows into windows, and labels each by its last; it may be a column's name. Text must be ISO 8601
+        dates. Without it the rows keep their order, and a window has its last row's pandas label or else its position.
     n_resamples : int
         Bootstrap each group, on resamples that depend on `rng` and on its own label: see `GroupFits.seeds`.
     method : {"frb", "warm", "full", "fixed"}

@@ -129,6 +129,24 @@ def _room_for(levels: Sequence[Any] | None) -> tuple[float, float]:
     return max(0.17 * (len(levels) - 30), 0), max(0.07 * (max(len(shorten(level)) for level in levels) - 10), 0)
 
 
+def _draw_bars(ax: "Axes", places: Floats, limits: Floats, points: Floats, label: str) -> list[Any]:
+    """One huge interval must not flatten the rest, so it ends in an arrow."""
+    widths = limits[1] - limits[0]
+    finite = widths[np.isfinite(widths)]
+    usual = np.quantile(finite, 0.5, method="lower") if finite.size else 0
+    core = np.append(points[np.isfinite(points)], limits[:, widths <= 3 * usual])
+    low, high = core.min(), core.max()
+    beyond = np.array([limits[0] < low - (high - low) / 2, limits[1] > high + (high - low) / 2])
+    shown = np.where(beyond, [[low - (high - low) / 10], [high + (high - low) / 10]], limits)
+    drawn: list[Any] = [ax.vlines(places, *shown, color="0.1", label=label)]
+    arrows = [
+        ax.plot(places[cut], ends[cut], marker, color="0.1", markersize=5, label="off the axis")[0]
+        for cut, ends, marker in zip(beyond, shown, "v^", strict=True)
+        if cut.any()
+    ]
+    return drawn + arrows[-1:]
+
+
 def fit_with_band(
     fit_or_boot: RegressionFit | Bootstrap,
     x: str | None = None,
@@ -191,7 +209,7 @@ def fit_with_band(
         style: dict[str, Any] = {"marker": "D", "markersize": 5, "linestyle": "none", "color": "0.1"}
         lacking = np.isnan(lower) & ~np.isnan(centre)
         drawn += ax.plot(along.grid[~lacking], centre[~lacking], label=f"{model.label} fit", **style)
-        drawn.append(ax.vlines(along.grid, lower, upper, color="0.1", label=label))
+        drawn += _draw_bars(ax, along.grid, np.array([lower, upper]), np.append(along.partial, centre), label)
         if lacking.any():
             drawn += ax.plot(
                 along.grid[lacking], centre[lacking], markerfacecolor="white", label="no interval", **style

@@ -178,3 +178,19 @@ def test_facts_and_notes_travel_with_a_frame(tmp_path):
     attrs = pd.read_parquet(tmp_path / "t").attrs
     assert attrs == {"title": "t", "facts": {"rows": 3}, "notes": ["Take care."], "floors": {}}
     assert table.to_frame("polars", annotate=True).row(1) == ("b", 2.0, "t", "rows: 3", "Take care.")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_wide_latex_fits_the_page(tmp_path):
+    name = "C(country_of_origin)[T.United Kingdom]:DriveTrain[T.Front]"
+    heads = ["estimate", "standard error", "lower", "upper", "p-value", "MC error (s.e.)", "MC error (limits)"]
+    tables = [
+        rb.Table("wide", [name] * n, {head: np.full(n, -0.012345) for head in heads[:k]})
+        for n, k in ((3, 5), (3, 6), (45, 5))
+    ]
+    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    (tmp_path / "a.tex").write_text(preamble + "\n".join(t.to_latex() for t in tables) + r"\end{document}", "utf-8")
+    run = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-draftmode", "a.tex"], cwd=tmp_path, check=True, capture_output=True
+    )
+    assert b"Overfull" not in run.stdout

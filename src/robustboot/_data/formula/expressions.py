@@ -18,6 +18,7 @@ class Expression(NamedTuple):
     values: frozenset[str]  # names
     functions: frozenset[str] = frozenset()
     compared: tuple[str, ...] = ()  # the source of each side of a comparison
+    orderings: tuple[tuple[str, ...], ...] = ()  # that of all the sides of each <, <=, > or >=
 
 
 @lru_cache(1024)
@@ -28,9 +29,15 @@ def scan(source: str) -> Expression:
     called: dict[ast.AST, str] = {call.func: call.func.id for call in calls if isinstance(call.func, ast.Name)}
     values = {str(getattr(name, "value", "")) for call in calls if called.get(call.func) == "Q" for name in call.args}
     values |= {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
-    sides = [side for node in nodes if isinstance(node, ast.Compare) for side in (node.left, *node.comparators)]
+    comparisons = [node for node in nodes if isinstance(node, ast.Compare)]
+    sides = [side for node in comparisons for side in (node.left, *node.comparators)]
+    orderings = [
+        tuple(map(ast.unparse, (node.left, *node.comparators)))
+        for node in comparisons
+        if isinstance(node.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE)
+    ]
     compared = [ast.unparse(side) for side in sides if not isinstance(side, ast.Constant)]
-    return Expression(frozenset(values), frozenset(called.values()), tuple(compared))
+    return Expression(frozenset(values), frozenset(called.values()), tuple(compared), tuple(orderings))
 
 
 class Scope(dict[str, Any]):

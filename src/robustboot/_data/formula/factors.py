@@ -1,6 +1,6 @@
 """A formula's factors, in formulaic's sense of the parts of a term: each evaluated by formulaic, on all the rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from formulaic.utils.cast import as_columns
 from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
+from robustboot._data.text_times import check_text_order
 from robustboot._types import Flags, Floats
 
 from .expressions import Expression, Scope, scan
@@ -151,6 +152,23 @@ class Evaluator(NamedTuple):
         self.state.update(state)
         return evaluated
 
+    def _check_orderings(self, expr: str, inputs: dict[str, Any]) -> None:
+        """Text is compared by the alphabet, even if it spells dates or numbers."""
+        orderings: Sequence[Sequence[str | Tree]] = (
+            scan(expr).orderings
+            if self.trees is None
+            else [sides for node in self.trees[expr].walk() for sides in node.orderings()]
+        )
+        for sides in orderings:
+            try:
+                values = [pd.Series(self._run(expr, inputs, deepcopy(self.state), side)) for side in sides]
+            except (ValueError, TypeError):  # it is no column: a lambda's argument, say
+                continue
+            if all(pd.api.types.infer_dtype(side) == "string" for side in values):
+                check_text_order(
+                    f"the comparison in {expr}", {text for side in values for text in side.dropna().unique()}
+                )
+
     def evaluate(self, factor: Any) -> Evaluated:
         expr, inputs = factor.expr, self.inputs(factor)
         if is_column(factor):
@@ -160,6 +178,8 @@ class Evaluator(NamedTuple):
         evaluated = evaluated or _tidy(expr, self._run(expr, inputs, self.state), self.index)
         if not (sides := scan(expr).compared if self.trees is None else self.trees[expr].compared()):
             return evaluated
+        if any(values.dtype.kind == "O" for values in inputs.values()):
+            self._check_orderings(expr, inputs)
         gaps = np.zeros(len(self.index), bool)
         for side in sides:
             with suppress(ValueError):  # it is no column: a lambda's argument, say

@@ -20,6 +20,7 @@ from robustboot._data.design import INTERCEPT, Columns, DesignData
 from robustboot._data.frames import Frame, require_frame
 from robustboot._data.indexes import name_row
 from robustboot._data.labels import settle_clustered_rows
+from robustboot._data.named import unlisted
 from robustboot._data.options import check_size
 from robustboot._data.rows import UsedRows, settle_rows
 from robustboot._data.sequences import read_column
@@ -187,26 +188,38 @@ class BoundFormula(NamedTuple):
         return self.design(evaluator, factors, self.settle(evaluator, factors, missing))
 
 
+def _require_column(frame: Frame, name: str) -> None:
+    if name in frame.keys:
+        return
+    advice = ""
+    if name in frame.names:
+        advice = "; it is a level of the index, which reset_index() makes a column"
+    elif any(name.startswith(f"{column}.") for column in frame.keys):
+        advice = f"; an attribute of a column is written I({name})"
+    raise ValueError(f"the data have no column {name!r}{advice}")
+
+
 def bind_formula(
     text: str, data: Any, intercept: bool, freq_weights: Any, var_weights: Any, *named: Any, clusters: Any = None
 ) -> BoundFormula:
     """Weights and clusters may be columns' names. A dot stands for no column so named, or among `named`."""
     frame = require_frame("the data", data)
+    freq_weights, var_weights, clusters = map(unlisted, (freq_weights, var_weights, clusters))
     taken = [given for given in (freq_weights, var_weights, clusters, *named) if isinstance(given, str)]
     with _suggesting_spellings(text, frame.keys):
         response, terms = _parse(text, tuple(name for name in frame.keys if name not in taken), intercept)
         factors = factors_of([response, *terms])
         for factor in filter(is_column, factors):
-            frame.column(factor.expr)
+            _require_column(frame, factor.expr)
     values, functions = value_names([response, *terms]), {name for f in factors for name in parts_of(f).functions}
     if both := functions & values & frame.keys.keys():
         raise ValueError(f"the formula uses {min(both)!r} both as a column and as a function; rename the column")
     if values.isdisjoint(frame.keys):
         raise ValueError(f"the formula {text!r} names no column of the data")
     counts, precisions = (
-        None if given is None else read_vector(name, frame.column(given) if isinstance(given, str) else given)
+        None if given is None else read_vector(name, frame.named(given) if isinstance(given, str) else given)
         for name, given in (("freq_weights", freq_weights), ("var_weights", var_weights))
     )
     scope = Scope.of_caller(values - frame.keys.keys(), functions, frame.n_rows)
-    labels = frame.column(clusters) if isinstance(clusters, str) else clusters
+    labels = frame.named(clusters) if isinstance(clusters, str) else clusters
     return BoundFormula(text, response, terms, frame, scope, (counts, precisions), labels)

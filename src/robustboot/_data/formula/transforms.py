@@ -8,6 +8,18 @@ import pandas as pd
 from formulaic.materializers.types import FactorValues
 from formulaic.transforms import TRANSFORMS, stateful_transform
 
+from robustboot._data.indexes import name_row
+from robustboot._types import Floats
+
+
+def _refuse_beyond_bounds(values: Floats, index: Any, state: dict[str, Any]) -> None:
+    lower, upper = state.get("lower_bound", -np.inf), state.get("upper_bound", np.inf)
+    if (beyond := np.flatnonzero(np.isfinite(values) & ((values < lower) | (values > upper)))).size:
+        raise ValueError(
+            f"{name_row(int(beyond[0]), index)} has {values.flat[beyond[0]]:.10g}, beyond the spline's bounds of "
+            f"{lower:.10g} and {upper:.10g}; fit with a wider lower_bound= or upper_bound=, or extrapolation='extend'"
+        )
+
 
 def _skipping_gaps(transform: Callable[..., Any]) -> Any:
     """One NaN would make every centred value NaN, and a step function would give it zeros."""
@@ -15,7 +27,12 @@ def _skipping_gaps(transform: Callable[..., Any]) -> Any:
     def on_finite_values(data: Any, *args: Any, _state: Any = None, **options: Any) -> Any:
         values = np.asarray(data, np.float64)
         finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
-        result, blank = transform(values[finite], *args, _state=_state, **options), ~finite
+        try:
+            result, blank = transform(values[finite], *args, _state=_state, **options), ~finite
+        except ValueError as error:
+            if "extend beyond" in str(error):
+                _refuse_beyond_bounds(values, data.index if isinstance(data, pd.Series) else None, _state)
+            raise
         if options.get("extrapolation") == "na":
             blank |= (values < _state["lower_bound"]) | (values > _state["upper_bound"])
         if not blank.any():

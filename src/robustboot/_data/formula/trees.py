@@ -100,6 +100,10 @@ class Tree:
         """Of this node's own comparisons."""
         return []
 
+    def orderings(self) -> list[tuple["Tree", ...]]:
+        """All the sides of each of this node's own <, <=, > and >=."""
+        return []
+
     def compared(self) -> list["Tree"]:
         return [side for node in self.walk() for side in node.sides()]
 
@@ -135,6 +139,9 @@ class Call(Tree):
     def sides(self) -> list[Tree]:
         return [side for side in self.branches if self.function in COMPARISONS and not isinstance(side, Constant)]
 
+    def orderings(self) -> list[tuple[Tree, ...]]:
+        return [self.branches] if self.function in ("<", "<=", ">", ">=") else []
+
 
 @dataclass(frozen=True, eq=False)
 class Transform(Tree):
@@ -167,5 +174,11 @@ class Code(Tree):
         values = {name: branch.run(inputs) for name, branch in zip(self.names, self.branches, strict=True)}
         return stateful_eval(self.source, LayeredMapping(values, self.scope, CORRECTED), {}, {}, None)
 
+    def _part(self, source: str) -> Tree:
+        return Code(source, self.names, self.scope, branches=self.branches)
+
     def sides(self) -> list[Tree]:
-        return [Code(side, self.names, self.scope, branches=self.branches) for side in scan(self.source).compared]
+        return list(map(self._part, scan(self.source).compared))
+
+    def orderings(self) -> list[tuple[Tree, ...]]:
+        return [tuple(map(self._part, sides)) for sides in scan(self.source).orderings]

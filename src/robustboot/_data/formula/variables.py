@@ -9,6 +9,7 @@ import pandas as pd
 from robustboot._data.columns import Column
 from robustboot._data.frames import Frame
 from robustboot._data.sequences import read_column
+from robustboot._data.text_times import CURE, read_text_times
 
 EXACT_OBJECTS = ("integer", "decimal")  # pandas' names for numbers that a float may not hold
 FLOAT_OBJECTS = ("floating", "mixed-integer-float", "empty")
@@ -66,10 +67,25 @@ def holds_numbers(values: Any) -> bool:
     return values.dtype.kind in "bf" or holds_exact_numbers(values)
 
 
+def _as_times(original: Any, new: Any) -> Any:
+    """Left as text or as numbers, they would compare with a date in silence, and wrongly."""
+    name, zone = f"column {new.name!r} of new", getattr(original.dtype, "tz", None)
+    if original.dtype.kind == "M" and new.dtype.kind == "O":
+        values = read_text_times(name, read_column(new), zone).values
+        if pd.api.types.infer_dtype(values).startswith("date"):
+            has_zone = any(getattr(value, "tzinfo", None) for value in values)
+            new = pd.Series(pd.to_datetime(values, utc=has_zone), new.index, name=new.name)
+    if new.dtype.kind != original.dtype.kind:
+        held = "dates" if original.dtype.kind == "M" else "durations"
+        raise TypeError(f"column {new.name!r} held {held} in the data, but holds {new.dtype} in new; {CURE}")
+    return new if zone is None or new.dt.tz is None else new.dt.tz_convert(zone)
+
+
 def like(original: Any, new: Any) -> Any:
     """New values of a variable, in the type that the fit saw."""
     if isinstance(original.dtype, pd.CategoricalDtype):
-        values, known = new.astype(object), original.cat.categories
+        known = original.cat.categories
+        values = (like(known.to_series(), new) if known.dtype.kind in "Mm" else new).astype(object)
         unseen = pd.Index(values.dropna().unique()).difference(known.astype(object), sort=False)
         return values.astype(pd.CategoricalDtype([*known, *unseen], original.cat.ordered))
     if isinstance(new.dtype, pd.CategoricalDtype):
@@ -78,5 +94,4 @@ def like(original: Any, new: Any) -> Any:
         return original[:0].reset_index(drop=True).reindex(range(len(new))).set_axis(new.index)
     if holds_numbers(original) and not holds_numbers(new):
         raise TypeError(f"column {new.name!r} held numbers in the data, but holds {new.dtype} in new")
-    zoned = all(isinstance(values.dtype, pd.DatetimeTZDtype) for values in (original, new))
-    return new.dt.tz_convert(original.dt.tz) if zoned else new
+    return _as_times(original, new) if original.dtype.kind in "Mm" else new

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from robustboot._data.arrays import Numbers, collect_together, read_numbers
-from robustboot._data.columns import ADVICE, FACTOR_ADVICE
+from robustboot._data.arrays import collect_together, read_numbers
+from robustboot._data.columns import without_formulas
 from robustboot._data.labels import settle_clustered_rows
 from robustboot._data.named import KeptColumns, split_named
 from robustboot._data.options import Seed, fit_seed, whole_number
@@ -27,17 +27,6 @@ from .flat import FlatEquations
 from .protocol import Equations
 
 
-def _read_numbers(name: str, values: Any) -> Numbers:
-    """There are no formulas here, so the usual advice on text would mislead."""
-    try:
-        return read_numbers(name, values)
-    except TypeError as error:
-        problem = str(error).removesuffix(FACTOR_ADVICE).removesuffix(ADVICE["U"])
-        if problem == str(error):
-            raise
-        raise TypeError(f"{problem}; leave it out, or code it as numbers, such as dummy columns") from None
-
-
 def _holds_separate_arrays(data: Any) -> bool:
     """As (X, y) does. A list of arrays that are all of one shape is a list of rows."""
     if not isinstance(data, tuple | list):
@@ -55,7 +44,8 @@ def _read(
     given, freq_weights, clusters = collect_together(data, freq_weights, clusters)
     data, freq_weights, clusters = split_named("data", given, freq_weights=freq_weights, clusters=clusters)
     named = isinstance(data, Mapping)
-    inputs = {key: _read_numbers(str(key), values) for key, values in (data if named else {"data": data}).items()}
+    with without_formulas():
+        inputs = {key: read_numbers(str(key), values) for key, values in (data if named else {"data": data}).items()}
     if not inputs or any(numbers.values.ndim == 0 for numbers in inputs.values()):
         raise ValueError("data must have rows: an array, a data frame, or a dict of arrays of one length")
     rows = settle_clustered_rows(inputs, freq_weights, None, clusters, missing or "raise")

@@ -27,7 +27,7 @@ def _read_var_weights(fit: FittedRegression, new: Any, given: Any, n_rows: int) 
 
         if new is None or (frame := as_frame("new", new)) is None:
             raise TypeError(f"var_weights={given!r} names a column, so new must be a data frame")
-        given = frame.column(given)
+        given = frame.named(given)
     weights = read_vector("var_weights", np.full(n_rows, given) if isinstance(given, Real) else given).values
     if len(weights) != n_rows:
         raise ValueError(f"there are {n_rows} rows to predict, but var_weights has {len(weights)}")

@@ -16,6 +16,7 @@ from .. import intervals
 from ..contrasts import hypotheses
 from ..contrasts.derived import Derivation
 from ..contrasts.joint import Test
+from ..contrasts.nulls import stating, usual_nulls
 from ..contrasts.reading import Contrasts, Heading, read_contrasts, read_function, read_labels, require_independent
 from ..contrasts.simultaneous import Adjustment
 from ..model import FittedModel
@@ -125,7 +126,12 @@ class Bootstrap(Result):
         """
         return self._rules.conf_int(level, kind)
 
-    def p_values(self, null: Any = 0.0, kind: str | None = None) -> Floats:
+    def _nulls(self, null: Any) -> Floats:
+        if null is None and self._derivation is not None:
+            return usual_nulls(self._derivation, np.concatenate([fit.params for fit in self._fits]))
+        return intervals.read_null(0.0 if null is None else null, self.param_names)
+
+    def p_values(self, null: Any = None, kind: str | None = None) -> Floats:
         """Two-sided p-values: each is below ``1 - level`` just when `conf_int` excludes `null`.
 
         None is less than ``1 / (n_resamples + 1)``. For ``"adjusted"`` the agreement is exact at 90, 95, 99 and
@@ -133,8 +139,9 @@ class Bootstrap(Result):
 
         Parameters
         ----------
-        null : float, array of shape (k,) or mapping
-            The value under the null hypothesis: for all parameters, for each, or by name with zero for the rest.
+        null : float, array of shape (k,) or mapping, optional
+            The value under the null hypothesis: for all, for each, or by name with zero for the rest. By default it
+            is zero; but for a function that keeps its sign, its value where the parameters are zero: 1 for ``exp(b)``.
         kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
             As for `conf_int`.
 
@@ -143,7 +150,7 @@ class Bootstrap(Result):
         ndarray of shape (k,)
             The p-value of each parameter.
         """
-        return self._rules.p_values(intervals.read_null(null, self.param_names), kind, Adjustment())
+        return self._rules.p_values(self._nulls(null), kind, Adjustment())
 
     def test(self, hypothesis: Any, *, null: Any = None, kind: str | None = None) -> Test:
         """Test several restrictions at once, allowing for what was resampled.
@@ -390,7 +397,7 @@ class Bootstrap(Result):
         values = self._gaps._replace(drift=refits.drift).blank(values, self._rules.gradient)
         return compare_with_refits(self.method, self.param_names, self.replicates[:n_resamples], values)
 
-    def summary(self, level: float = 0.95, kind: str | None = None) -> Table:
+    def summary(self, level: float = 0.95, kind: str | None = None, *, null: Any = None) -> Table:
         """The estimates with their errors and intervals, the Monte Carlo error of those, and any warnings.
 
         Parameters
@@ -399,14 +406,19 @@ class Bootstrap(Result):
             The confidence level, between 0 and 1.
         kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
             As for `conf_int`.
+        null : float, array of shape (k,) or mapping, optional
+            As for `p_values`.
 
         Returns
         -------
         Table
             A row for each parameter.
         """
-        tested = self._derivation is not None or all(fit.zero_is_a_hypothesis for fit in self._fits)
-        return self._table(Heading(self.param_names, np.zeros(len(self.estimate)) if tested else None), level, kind)
+        nulls = self._nulls(null)
+        if null is not None or self._derivation is not None:
+            return self._table(Heading(self.param_names, nulls, facts=stating(nulls)), level, kind)
+        tested = all(fit.zero_is_a_hypothesis for fit in self._fits)
+        return self._table(Heading(self.param_names, nulls if tested else None), level, kind)
 
     def __repr__(self) -> str:
         return f"<Bootstrap: {self.n_resamples} {self.method!r} replicates of {len(self.estimate)} parameters>"

@@ -9,12 +9,12 @@ from robustboot._types import Floats
 
 from ..model import FittedModel, SingularHypothesisError
 from ..terms import TermModel
-from ..units.influence import combine, satterthwaite
+from ..units.influence import combine
 from ..units.plans import InfluenceChunk, Plan
 from ..units.solved import each_with_its_columns, influence_chunks
 from .delta import Delta, derive
 from .expressions import Function, Linear
-from .joint import SINGULAR, Test, calibrated_test, fourth_powers, hotelling_p_value, joint_test
+from .joint import SINGULAR, Test, adjusted_test, calibrated_test, joint_test
 from .reading import read_restrictions, require_independent
 
 
@@ -93,10 +93,9 @@ def _across_fits(fits: Sequence[FittedModel], plan: Plan, gradient: Floats, dist
     triangle: Floats = np.zeros((0, len(gradient)))
     for values, counts in units(gradient):
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, (values * np.sqrt(counts)).T]), mode="r"))
-    whitening, q = _whitening(triangle.T), len(gradient)
+    whitening = _whitening(triangle.T)
     statistic = float(np.sum((whitening @ distances) ** 2))
-    dof = min(float(satterthwaite(1.0, fourth_powers(units(whitening @ gradient)), q)), plan.dof)
-    return Test(statistic, q, hotelling_p_value(statistic, q, dof))
+    return adjusted_test(statistic, gradient, units(whitening @ gradient), plan, plan.dof)
 
 
 def test_resampled(

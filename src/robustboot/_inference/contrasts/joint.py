@@ -10,8 +10,8 @@ from robustboot._types import Floats
 
 from ..model import COVARIANCES, FittedModel, SingularHypothesisError
 from ..units.influence import combine, hotelling_dof
-from ..units.jackknife import shares_of
-from ..units.plans import InfluenceChunk
+from ..units.jackknife import weakest_dof
+from ..units.plans import InfluenceChunk, Plan
 
 SINGULAR = 1e-7  # the least error of any combination of the restrictions, over the greatest
 
@@ -66,6 +66,15 @@ def hotelling_p_value(statistic: float, q: int, dof: float) -> float:
     return float(fdtrc(q, dof - q + 1, statistic * (dof - q + 1) / (dof * q)))
 
 
+def adjusted_test(
+    statistic: float, matrix: Floats, whitened: Iterable[InfluenceChunk], plan: Plan, max_dof: float
+) -> Test:
+    """From the units' `whitened` influence on the restrictions, of one fit or several. `plan` is the adjusted one."""
+    q = len(matrix)
+    p_value = hotelling_p_value(statistic, q, hotelling_dof(fourth_powers(whitened), q, max_dof))
+    return Test(statistic, q, max(p_value, least_p_value(statistic, weakest_dof(plan, matrix))))
+
+
 def _wald(fit: FittedModel, matrix: Floats, null: Floats, covariance: str) -> Test:
     from scipy.special import chdtrc, fdtrc
 
@@ -76,12 +85,8 @@ def _wald(fit: FittedModel, matrix: Floats, null: Floats, covariance: str) -> Te
     if covariance == "sandwich":
         dof = fit.plan.dof
         return Test(statistic, q, float(fdtrc(q, dof, statistic / q) if dof < np.inf else chdtrc(q, statistic)))
-    fourths = fourth_powers(combine(whitening @ matrix, fit.unit_influence(adjusted=True)))
-    p_value = hotelling_p_value(statistic, q, hotelling_dof(fourths, q, fit.plan.dof))
-    least_dof = fit.adjusted_plan.dof
-    if (shares := shares_of(fit.adjusted_plan)) is not None:
-        least_dof = float(shares.dof(shares.weakest(matrix)).min(initial=least_dof))
-    return Test(statistic, q, max(p_value, least_p_value(statistic, least_dof)))
+    whitened = combine(whitening @ matrix, fit.unit_influence(adjusted=True))
+    return adjusted_test(statistic, matrix, whitened, fit.adjusted_plan, fit.plan.dof)
 
 
 def _of_bounded_parameter(fit: FittedModel, row: Floats, null: float, covariance: str) -> Test:

@@ -12,6 +12,7 @@ from robustboot._types import Floats
 
 from ..intervals import read_null
 from .expressions import Function, Linear, Program, Side, function_of, is_constant, run
+from .nulls import stating
 from .simultaneous import Family
 
 
@@ -141,12 +142,14 @@ def read_restrictions(
 
 def read_contrasts(given: Any, names: Sequence[str], null: Any, labels: Any) -> Contrasts:
     func, nulls, labels = read_restrictions("the contrast", given, names, null, labels)
-    facts = {"null values": ", ".join(f"{value:g}" for value in nulls)} if nulls.any() else {}
+    facts = stating(nulls) if nulls.any() or not isinstance(func, Linear) else {}
     return Contrasts(func, Heading(labels, nulls, "Contrasts", "contrast", facts))
 
 
 def read_function(given: Any, names: Sequence[str]) -> tuple[Any, Sequence[str] | None]:
     """What `transform` takes, as a callable, with any names that it gives its results."""
+    if isinstance(given, np.ufunc) and (given.nin, given.nout, given.signature) == (1, 1, None):  # so elementwise
+        return given, [f"{given.__name__}({name})" for name in names]
     if callable(given):
         return given, None
     if (texts := texts_in(list(given.values()) if isinstance(given, Mapping) else given)) is None:

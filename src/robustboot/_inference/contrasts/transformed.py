@@ -12,9 +12,11 @@ from robustboot._types import Floats
 
 from ..intervals import read_null, tail_of
 from ..model import COVARIANCES, FittedModel
+from ..tables.notebook import summary_html
 from ..tables.table import Table
 from .delta import Delta, derive
 from .derived import Derivation
+from .nulls import stating, usual_nulls
 from .reading import Contrasts, Heading
 from .simultaneous import Adjustment
 
@@ -113,13 +115,17 @@ class Transformed(Result):
         """
         return self._delta(covariance).limits(np.full(len(self.estimate), tail_of(level))).T
 
-    def p_values(self, null: Any = 0.0, *, covariance: str = "calibrated") -> Floats:
+    def _nulls(self, null: Any) -> Floats:
+        return usual_nulls(self._derivation, self._model.params) if null is None else read_null(null, self.param_names)
+
+    def p_values(self, null: Any = None, *, covariance: str = "calibrated") -> Floats:
         """Two-sided p-values: each is below ``1 - level`` just when `conf_int` excludes `null`.
 
         Parameters
         ----------
-        null : float, array of shape (m,) or mapping
-            The value under the null hypothesis: for all, for each, or by name with zero for the rest.
+        null : float, array of shape (m,) or mapping, optional
+            The value under the null hypothesis: for all, for each, or by name with zero for the rest. By default it
+            is zero; but for a function that keeps its sign, its value where the parameters are zero: 1 for ``exp(b)``.
         covariance : {"calibrated", "adjusted", "sandwich"}
             As for a fit.
 
@@ -128,15 +134,17 @@ class Transformed(Result):
         ndarray of shape (m,)
             The p-value of each.
         """
-        return self._delta(covariance).p_values(read_null(null, self.param_names))
+        return self._delta(covariance).p_values(self._nulls(null))
 
-    def summary(self, level: float = 0.95, *, covariance: str = "calibrated") -> Table:
-        """The estimates with their errors, intervals and p-values against zero.
+    def summary(self, level: float = 0.95, *, null: Any = None, covariance: str = "calibrated") -> Table:
+        """The estimates with their errors, intervals and p-values.
 
         Parameters
         ----------
         level : float
             The confidence level, between 0 and 1.
+        null : float, array of shape (m,) or mapping, optional
+            As for `p_values`. The table states it.
         covariance : {"calibrated", "adjusted", "sandwich"}
             As for a fit.
 
@@ -145,10 +153,14 @@ class Transformed(Result):
         Table
             A row for each value.
         """
-        zeros = np.zeros(len(self.estimate))
-        heading = Heading(self.param_names, zeros, "Functions of the parameters", "parameter")
+        nulls = self._nulls(null)
+        heading = Heading(self.param_names, nulls, "Functions of the parameters", "parameter", stating(nulls))
         return _table(self._model, self._derivation, self.estimate, heading, level, covariance)
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name} = {value:.5g}" for name, value in zip(self.param_names, self.estimate, strict=True))
         return f"<Transformed: {values}>"
+
+    def _repr_html_(self) -> str:
+        model, title = self._model, "Functions of the parameters"
+        return summary_html(self.summary, title, self.param_names, self.estimate, model.n_rows, 0, len(model.params))

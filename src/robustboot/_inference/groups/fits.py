@@ -18,6 +18,7 @@ from .. import intervals
 from ..calibration import Calibration, overlay
 from ..intervals import Distribution, Links, Rule
 from ..model import COVARIANCES, OUTLYING, warn_of_trouble
+from ..tables.notebook import MAX_GROUPS, is_quick
 from ..tables.table import Table
 from ..units.influence import Moments
 from .batch import RowFigures
@@ -195,7 +196,7 @@ class GroupFits(Result):
         Parameters
         ----------
         label : object
-            One of `groups`.
+            One of `groups`. A date may be ISO 8601 text.
 
         Returns
         -------
@@ -341,23 +342,32 @@ class GroupFits(Result):
         Table
             A row for each group.
         """
+        return self._table(self._standard_error(covariance))
+
+    def _table(self, errors: Floats | None) -> Table:
         n, k = self.status.size, len(self.param_names)
         columns = {"status": STATUS_NAMES[self.status.ravel()], "rows": self.n_rows.ravel()}
         if self.scale.size == n and self.param_names[1:2] != ("scale",):
             columns["scale"] = self.scale.ravel()
-        taken, errors = set(columns) | {"group", "end"}, self._standard_error(covariance)
+        taken = set(columns) | {"group", "end"}
         for j, name in enumerate(self.param_names):
             columns[f"{name} (estimate)" if name in taken else name] = self.params.reshape(n, k)[:, j]
-            columns[f"{name} (s.e.)"] = errors.reshape(n, k)[:, j]
+            if errors is not None:
+                columns[f"{name} (s.e.)"] = errors.reshape(n, k)[:, j]
         names, counts = np.unique(columns["status"], return_counts=True)
         facts = dict(zip(names.tolist(), counts.tolist(), strict=True))
-        n_lacking = sum(len(part.groups) for part in self._fitted.parts if len(part.columns) < k)
-        notes = [
-            f"{n_lacking} of the groups lack a level. Each is coded as it would be alone, so one that lacks the "
-            "reference level compares the others with its own first."
-        ]
+        notes = []
+        if n_lacking := sum(len(part.groups) for part in self._fitted.parts if len(part.columns) < k):
+            notes.append(
+                f"{n_lacking} of the groups lack a level. Each is coded as it would be alone, so one that lacks the "
+                "reference level compares the others with its own first."
+            )
+        if ((self.status.ravel() == Status.NOT_FINITE) & (self._fitted.homes[:, 0] < 0)).any():
+            notes.append('A missing or infinite value makes its group not_finite; missing="drop" leaves such rows out.')
+        if errors is None:
+            notes.append("These are the estimates alone. summary() computes their errors.")
         label_name = "end" if self._fitted.grouping.rolling and len(self._fitted.grouping.keys) == 1 else "group"
-        return Table(f"Fits of {self._count}", self.groups.ravel(), columns, facts, notes[:n_lacking], label_name)
+        return Table(f"Fits of {self._count}", self.groups.ravel(), columns, facts, notes, label_name)
 
     def to_frame(self, backend: str = "pandas", *, covariance: str = "calibrated") -> Any:
         """The `summary` as a data frame.
@@ -380,3 +390,8 @@ class GroupFits(Result):
 
     def __repr__(self) -> str:
         return f"<GroupFits: {self._count}, {np.count_nonzero(self.status == Status.OK)} of them ok>"
+
+    def _repr_html_(self) -> str:
+        n_rows, n_resamples = int(self.n_rows.sum()), self.status.size * self.replicates.shape[-2]
+        quick = self.status.size <= MAX_GROUPS and is_quick(len(self.param_names), n_rows, n_resamples)
+        return (self.summary() if quick else self._table(None))._repr_html_()

@@ -8,7 +8,7 @@ import numpy as np
 
 from robustboot._data.design import Columns, DesignData, Recipe
 from robustboot._data.grouping import CodedRows, Grouping
-from robustboot._data.keys import comparable, comparables
+from robustboot._data.keys import comparable, comparables, like_label
 from robustboot._errors import FitError, Status
 from robustboot._kernels.parallel import check_stop, run_in_pieces
 from robustboot._results import Result, lazy
@@ -106,8 +106,9 @@ class FittedGroups(Result):
         return numbers
 
     def find(self, label: Any) -> int:
-        if (g := self._numbers.get(comparable(label))) is None:
-            raise KeyError(f"no group has the label {label!r}; the first has {self.grouping.labels.flat[0]!r}")
+        first = self.grouping.labels.flat[0]
+        if (g := self._numbers.get(comparable(like_label("the label", label, first)))) is None:
+            raise KeyError(f"no group has the label {label!r}; the first has {first!r}")
         if g < 0:
             raise KeyError(f"several have the label {label!r}; give the rows an index or a time that has no ties")
         return g

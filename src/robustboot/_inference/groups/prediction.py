@@ -9,7 +9,7 @@ from robustboot._data.arrays import read_vector
 from robustboot._data.design import Columns
 from robustboot._data.grouping import without_overlap
 from robustboot._data.indexes import check_same_index, name_row
-from robustboot._data.keys import comparables, complete_rows, key_columns, labels_of, read_keys
+from robustboot._data.keys import comparable, comparables, complete_rows, key_columns, labels_of, like_label, read_keys
 from robustboot._data.subsets import NewRows
 from robustboot._types import Floats, Integers
 
@@ -31,19 +31,21 @@ def _find_groups(fitted: FittedGroups, new: NewRows, groups: Any, strict: bool) 
     if groups is None and not (grouping.columns and new.frame is not None):
         raise TypeError("new rows need their labels: pass groups=")
     if groups is None and new.frame is not None:
-        own = new.frame.select("new", {name: name for name in grouping.columns})
-        columns = [(name, own.column(name)) for name in grouping.columns]
+        if absent := [name for name in grouping.columns if name not in new.frame.names]:
+            raise ValueError(f"new lacks the columns {absent}")
+        columns = [(name, new.frame.named(name)) for name in grouping.columns]
     else:
         columns = key_columns(groups, new.frame)
     if dict(columns).keys() == {key.name for key in keys}:
         columns = [(key.name, dict(columns)[key.name]) for key in keys]
     rows = complete_rows(columns, new.n_rows, new.index)
     own_keys, codes = read_keys(columns, rows)
-    numbers = {label: g for g, label in enumerate(comparables(labels_of(keys)))}
-    labels = labels_of(own_keys)
+    known, labels = labels_of(keys), labels_of(own_keys)
+    numbers = {label: g for g, label in enumerate(comparables(known))}
     if len(columns) != len(keys) and (len(columns) > 1 or not all(isinstance(label, tuple) for label in labels)):
         raise ValueError(f"groups must have the {len(keys)} keys that the fit had, not {len(columns)}")
-    found = np.array([numbers.get(label, -1) for label in comparables(labels)], np.int64)[codes]
+    sought = (comparable(like_label("a key of groups", label, known[0])) for label in labels)
+    found = np.array([numbers.get(label, -1) for label in sought], np.int64)[codes]
     if strict and (found < 0).any():
         row = int(found.argmin())
         where = name_row(int(rows.positions()[row]), new.index)

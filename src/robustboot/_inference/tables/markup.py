@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from .sheet import Row, Sheet
 
 MAX_LINES_IN_A_FLOAT = 40  # a LaTeX float cannot break across pages, and runs off the foot of one instead
+# In widths of a digit: an article's line, at the normal size and at \footnotesize; and the least room for names.
+LINE, SMALL_LINE, MIN_NAMES = 69, 81, 14
 
 
 def _lay_out(header: Row, rows: Sequence[Row], form: str) -> str:
@@ -121,25 +123,62 @@ def _latex_figure(text: str) -> str:
     return _latex(re.sub(r"(?<![\w.-])-(?=\d|inf\b)", "\N{MINUS SIGN}", text))
 
 
+def _wrapping(name: str) -> str:
+    """Empty spaces let a line break between the parts of a term, and inside a long word."""
+    return r"\raggedright" + "".join(
+        r"\hspace{0pt}" + _latex(part) + " " * part.endswith(" ") for part in re.split(r"(?<=[:_])(?! )|(?=\[)", name)
+    )
+
+
+def _stacked(heading: str) -> str:
+    first, _, last = heading.strip().rpartition(" ")
+    return rf"\shortstack[r]{{{_latex(first)}\\{_latex(last)}}}" if first else _latex(last)
+
+
+def _share_for_names(sheet: Sheet) -> float | None:
+    """Of the line, in a table that is too wide as it is; None for one that fits."""
+    columns = list(zip(sheet.header, *sheet.body, *sheet.foot, strict=True))
+    if len(columns) == 1 or sum(max(map(len, column)) + 2 for column in columns) <= LINE:
+        return None
+    figures = sum(max(map(len, [*head.rsplit(" ", 1), *cells])) + 1.7 for head, *cells in columns[1:])
+    return min(max(SMALL_LINE - figures - 2, MIN_NAMES), max(map(len, columns[0])) * 1.2) / SMALL_LINE
+
+
 def as_latex(sheet: Sheet, label: str | None) -> str:
     if label is not None and not (isinstance(label, str) and re.fullmatch(r"[\w:./-]+", label, re.ASCII)):
         raise ValueError(f"label must be made of letters, digits and the signs _ : . / -, not {label!r}")
-    rows = [[_latex(name), *map(_latex_figure, figures)] for name, *figures in [*sheet.body, *sheet.foot]]
-    laid_out = _lay_out(list(map(_latex, sheet.header)), rows, "latex_raw").splitlines()
+    share = _share_for_names(sheet)
+    as_name, as_heading, names = (
+        (_latex, _latex, "l") if share is None else (_wrapping, _stacked, rf"p{{{share:.2f}\linewidth}}")
+    )
+    rows = [[as_name(name), *map(_latex_figure, figures)] for name, *figures in [*sheet.body, *sheet.foot]]
+    laid_out = _lay_out(list(map(as_heading, sheet.header)), rows, "latex_raw").splitlines()
     header, lines = laid_out[2], laid_out[4:-2]
     if sheet.foot:
         lines.insert(len(sheet.body), r"\midrule")
-    head, columns = [r"\toprule", header, r"\midrule"], "{l" + "r" * (len(sheet.header) - 1) + "}"
+    head, columns = [r"\toprule", header, r"\midrule"], "{" + names + "r" * (len(sheet.header) - 1) + "}"
     caption = [rf"\caption{{{_latex(sheet.title)}}}" + (rf"\label{{{label}}}" if label else "")]
     if not (sheet.title or label):
         caption = []
     remarks = [_latex(text) + r"\par" for text in ["; ".join(sheet.facts), *sheet.notes] if text]
     if remarks:
         remarks = [r"\begin{flushleft}\footnotesize", *remarks, r"\end{flushleft}"]
+    before, after = (
+        ([], []) if share is None else ([r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}"], [r"\endgroup"])
+    )
     if len(lines) > MAX_LINES_IN_A_FLOAT:
         first = [*(line + r"\\" for line in caption), *head, r"\endfirsthead", *head, r"\endhead"]
-        parts = [r"\begin{longtable}" + columns, *first, *lines, r"\bottomrule", r"\end{longtable}", *remarks]
+        parts = [
+            *before,
+            r"\begin{longtable}" + columns,
+            *first,
+            *lines,
+            r"\bottomrule",
+            r"\end{longtable}",
+            *after,
+            *remarks,
+        ]
     else:
-        tabular = [r"\begin{tabular}" + columns, *head, *lines, r"\bottomrule", r"\end{tabular}"]
+        tabular = [*before, r"\begin{tabular}" + columns, *head, *lines, r"\bottomrule", r"\end{tabular}", *after]
         parts = [r"\begin{table}", r"\centering", *caption, r"\smallskip", *tabular, *remarks, r"\end{table}"]
     return "\n".join(parts)

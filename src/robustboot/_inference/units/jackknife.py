@@ -133,6 +133,15 @@ def with_leverage(fits: Sequence[Solved], plan: Plan) -> Plan:
     return _of_clusters(fits, plan) if isinstance(plan, Units) and plan.clustered else plan
 
 
+def weakest_dof(plan: Plan, matrix: Floats) -> float:
+    """The fewest degrees of freedom of any combination of these contrasts, as far as each fit's design shows."""
+    least = plan.dof
+    for shares, columns in plan.shares if isinstance(plan, Jackknifed) else ():
+        if len(own := shares.independent(matrix[:, columns])):
+            least = float(shares.dof(shares.weakest(own)).min(initial=least))
+    return least
+
+
 def shares_of(plan: Plan) -> Shares | None:
     """Of the one fit for which `with_leverage` made the plan."""
     return plan.shares[0][0] if isinstance(plan, Jackknifed) and plan.shares else None

@@ -85,6 +85,13 @@ class Shares(NamedTuple):
             dof[start : start + step] = dof_of_shares(shares, self.n_clusters)
         return dof
 
+    def independent(self, matrix: Floats) -> Floats:
+        """Contrasts that span these, some of which may be zero or repeat others."""
+        errors = np.hypot.reduce(matrix @ self.root, axis=1)
+        scaled = matrix[errors > 0] / errors[errors > 0, None]
+        vectors, lengths, _ = np.linalg.svd(scaled @ self.root, full_matrices=False)
+        return np.asarray(vectors[:, lengths > 1e-10].T @ scaled)
+
     def weakest(self, matrix: Floats) -> Floats:
         """For each cluster, the combination of these contrasts that rests most on it."""
         whitened = np.linalg.solve(np.transpose(np.linalg.qr((matrix @ self.root).T, mode="r")), matrix)
