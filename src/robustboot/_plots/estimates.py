@@ -212,7 +212,8 @@ def intervals(tables: Any, *, reference: float | None = None, ax: "Axes | None" 
     if reference is not None:
         reference = between("reference", reference, -np.inf)
     kinds = " or ".join(dict.fromkeys(str(table.facts.get("intervals", "")) for table in labelled.values()))
-    xlabel = "estimate, with its interval" + (f" ({kinds})" if kinds else "")
+    together = all("simultaneous" in table.facts for table in labelled.values())
+    xlabel = f"estimate, with its {'simultaneous ' * together}interval" + (f" ({kinds})" if kinds else "")
     ax = _draw_rows(labelled, _all_names(labelled), reference, xlabel, ax)
     if (label_name := next(iter(labelled.values())).label_name) != "parameter":
         ax.set_ylabel(plain_text(label_name))

@@ -135,9 +135,8 @@ def _draw_bars(ax: "Axes", places: Floats, limits: Floats, points: Floats, label
     finite = widths[np.isfinite(widths)]
     usual = np.quantile(finite, 0.5, method="lower") if finite.size else 0
     core = np.append(points[np.isfinite(points)], limits[:, widths <= 3 * usual])
-    low, high = core.min(), core.max()
-    beyond = np.array([limits[0] < low - (high - low) / 2, limits[1] > high + (high - low) / 2])
-    shown = np.where(beyond, [[low - (high - low) / 10], [high + (high - low) / 10]], limits)
+    low, high = core.min() - np.ptp(core) / 4, core.max() + np.ptp(core) / 4
+    beyond, shown = [limits[0] < low, limits[1] > high], limits.clip(low, high)
     drawn: list[Any] = [ax.vlines(places, *shown, color="0.1", label=label)]
     arrows = [
         ax.plot(places[cut], ends[cut], marker, color="0.1", markersize=5, label="off the axis")[0]

@@ -27,6 +27,7 @@ def fit():
         ("x * Intercept - 1", 0),
         ("x / Intercept", 0),
         ("x + 1", 0),
+        ("(x - 0.3) ** 2", 0),
     ],
 )
 def test_the_table_states_its_null(fit, func, null):
@@ -54,9 +55,11 @@ def test_notebooks_show_transforms_and_groups(fit):
     assert "s.e." not in many._repr_html_()
 
 
-def test_one_rule_serves_one_fit_and_several():
-    rng = np.random.default_rng(1)
-    clusters, x = np.repeat(range(9), [40, *[5] * 8]), rng.normal(size=(80, 2))
+# One large cluster sets a floor on the p-value, from each fit's own part of the hypothesis.
+@pytest.mark.parametrize(("sizes", "tolerance"), [([10] * 8, 1e-6), ([40, *[5] * 8], 0.5)])
+def test_one_rule_serves_one_fit_and_several(sizes, tolerance):
+    rng = np.random.default_rng(2)
+    clusters, x = np.repeat(range(len(sizes)), sizes), rng.normal(size=(80, 2))
     y = x @ [1, 0.6] + rng.normal(size=80) + rng.normal(size=9)[clusters]
     fit = rb.m_regression(x, y, clusters=clusters)
     a, b = fit.param_names[1:]
@@ -64,4 +67,4 @@ def test_one_rule_serves_one_fit_and_several():
     within = both.test(f"{a} [0] = 0, {b} [0] = 0", kind="adjusted")
     across = both.test(f"{a} [0] = 0, {b} [1] = 0", kind="adjusted")
     assert across.statistic == pytest.approx(within.statistic)
-    assert across.p_value == pytest.approx(within.p_value, 0.1)
+    assert across.p_value == pytest.approx(within.p_value, tolerance)

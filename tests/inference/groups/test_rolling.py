@@ -164,7 +164,7 @@ DAYS = np.datetime64("2024-01-01") + np.arange(10)
         ({"span": np.timedelta64(1, "M"), "time": DAYS}, ValueError, "weeks or a smaller unit"),
         ({"span": "-3D", "time": DAYS}, ValueError, "positive length"),
         ({"span": "3D", "time": range(10)}, TypeError, "span must be a number"),
-        ({"span": 3, "time": list("abcdefghij")}, TypeError, "finite numbers, dates or times"),
+        ({"span": 3, "time": [*range(9), np.inf]}, TypeError, "finite numbers, dates or times"),
         ({"span": 3, "time": [np.nan, *range(9)]}, ValueError, "time is missing in row 0"),
     ],
 )

@@ -141,7 +141,8 @@ class Bootstrap(Result):
         ----------
         null : float, array of shape (k,) or mapping, optional
             The value under the null hypothesis: for all, for each, or by name with zero for the rest. By default it
-            is zero; but for a function that keeps its sign, its value where the parameters are zero: 1 for ``exp(b)``.
+            is zero; but for a monotone function that keeps its sign, such as ``exp(b)``, it is the function's value
+            where the parameters are zero.
         kind : {"calibrated", "adjusted", "percentile", "basic", "bca", "normal"}, optional
             As for `conf_int`.
 

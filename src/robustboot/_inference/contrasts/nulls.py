@@ -18,16 +18,17 @@ def _at(derivation: Derivation, params: Floats) -> Floats:
 
 
 def usual_nulls(derivation: Derivation, params: Floats) -> Floats:
-    """Zero; but for a function that keeps its sign, as exp(b) does, its value where the parameters are zero."""
+    """Zero; but for a monotone function that keeps its sign, as exp(b) does, its value where the parameters are zero."""
     nulls = np.zeros(len(derivation.curved))
     if not derivation.curved.any():
         return nulls
     centre, at_zero = np.where(np.isnan(params), 0, params), _at(derivation, np.zeros(len(params)))
     one_signed = derivation.curved & np.isfinite(at_zero) & (at_zero != 0)
     for place in np.flatnonzero(derivation.gradient[one_signed].any(axis=0)):
-        for value in (centre[place], *PROBES):
-            probe = np.where(np.arange(len(centre)) == place, value, centre)
-            one_signed &= np.sign(_at(derivation, probe)) != -np.sign(at_zero)
+        along = np.where(np.arange(len(centre)) == place, np.sort([centre[place], *PROBES])[:, None], centre)
+        values = np.array([_at(derivation, probe) for probe in along])
+        turns = (values[1:] > values[:-1]).any(axis=0) & (values[1:] < values[:-1]).any(axis=0)
+        one_signed &= ~turns & (np.sign(values) != -np.sign(at_zero)).all(axis=0)  # at a turn it may touch zero
     return np.where(one_signed, at_zero, nulls)
 
 

@@ -125,7 +125,8 @@ class Transformed(Result):
         ----------
         null : float, array of shape (m,) or mapping, optional
             The value under the null hypothesis: for all, for each, or by name with zero for the rest. By default it
-            is zero; but for a function that keeps its sign, its value where the parameters are zero: 1 for ``exp(b)``.
+            is zero; but for a monotone function that keeps its sign, such as ``exp(b)``, it is the function's value
+            where the parameters are zero.
         covariance : {"calibrated", "adjusted", "sandwich"}
             As for a fit.
 

@@ -126,7 +126,8 @@ def _latex_figure(text: str) -> str:
 def _wrapping(name: str) -> str:
     """Empty spaces let a line break between the parts of a term, and inside a long word."""
     return r"\raggedright" + "".join(
-        r"\hspace{0pt}" + _latex(part) + " " * part.endswith(" ") for part in re.split(r"(?<=[:_])(?! )|(?=\[)", name)
+        r"\hspace{0pt}" + _latex(part) + " " * part.endswith(" ")
+        for part in re.split(r"(?<=[:_])(?! )|(?=[\[(])", name)
     )
 
 
