@@ -18,7 +18,7 @@ def _at(derivation: Derivation, params: Floats) -> Floats:
 
 
 def usual_nulls(derivation: Derivation, params: Floats) -> Floats:
-    """Zero; but for a monotone function that keeps its sign, as exp(b) does, its value where the parameters are zero."""
+    """Zero; but for a monotone function of one sign, such as exp(b), its value where the parameters are zero."""
     nulls = np.zeros(len(derivation.curved))
     if not derivation.curved.any():
         return nulls
