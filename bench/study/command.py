@@ -18,7 +18,7 @@ from ..speed.__main__ import THREAD_COUNTS
 from ..speed.problems import Floats
 from .page import Page
 
-SEED = 2028
+SEED = 2029
 QUICK_FRACTION = 0.02
 
 Trial = Callable[[Generator], ArrayLike]

@@ -188,3 +188,8 @@ def test_a_spread_that_grows_toward_both_ends_is_covered():
         return fit.conf_int()[1].prod() < 0
 
     assert np.mean([covers(np.random.default_rng(seed)) for seed in range(400)]) >= 0.92
+
+
+def test_outliers_on_both_sides_do_not_hide_skewness():
+    errors = (stats.gamma(2).ppf((np.arange(100) + 0.5) / 100) - 1.7) / 1.3
+    assert skewness.evidence_of_skewness(np.append(errors, [50, -50] * 12)) > 0.5

@@ -25,10 +25,10 @@ class Prior(NamedTuple):
 
 # A level or a far row is much more often noisy than quiet. A trend of 0.9 is a fiftyfold spread over 50 rows.
 PRIORS = {
-    Shape.LEVEL: Prior(0.25, 2.8, 1.8, odds_alone=2, fading=2),
-    Shape.TREND: Prior(0.4, 0, 0.9),
-    Shape.BOTH_ENDS: Prior(0.1, 0.5, 0.5),
-    Shape.DISTANCE: Prior(0.03, 1.7, 0.5, odds_alone=4, fading=1.5),
+    Shape.LEVEL: Prior(0.3, 2.6, 1.8, odds_alone=2, fading=1.25),
+    Shape.TREND: Prior(0.5, 0, 0.9),
+    Shape.BOTH_ENDS: Prior(0.3, 0.5, 0.5),
+    Shape.DISTANCE: Prior(0.03, 2, 0.6, odds_alone=7, fading=3),
 }
 # A predictor's far rows as a level of their own, so that bad leverage points need not pass for a trend in the rest.
 FAR_ROWS = Prior(0.03, 4, 1.5)
@@ -37,7 +37,7 @@ SMALL_LEVEL = 9.7  # rows
 # Doubting a far row widens an interval at most to that of the other rows alone. Where that is over about twelve
 # times as wide, the row is doubted less, so that the interval stays within about five times.
 UNCHECKED = 1 / 12**2  # one less the row's leverage
-TRUST = 0.6  # the share of the prior's effect that is then given up
+TRUST = 0.7  # the share of the prior's effect that is then given up
 
 
 def _signed(values: Floats) -> Floats:

@@ -11,6 +11,9 @@ from .sampling import Posterior
 # A combination's draws are weighted by this power of its standard deviation, so that its interval is set under a
 # prior that leans toward the spreads which are worst for it. Where the data fix the spread, that changes nothing.
 TILT = 0.3
+# Where the estimate is far from the draws, every miss is on one side, and any bias in the draws adds to it. A chance
+# that is all on one side therefore counts for this much more.
+ONE_SIDED = 0.7
 USUAL = 0.975
 NEAR, BEYOND = np.linspace(0, 1, 5)[:-1], np.sinh(np.linspace(0, 7, 22))
 CACHED_VALUES = 2**16
@@ -77,9 +80,13 @@ def _tabulate(posterior: Posterior, directions: Floats, ratios: Floats, dof: Flo
     offset, deviation = np.median(np.abs([means, deviations]), axis=2, keepdims=True)
     distances = np.hstack([(offset + deviation) * NEAR, offset + deviation * (1 + BEYOND)])
     sides = (distances[:, :, None] + np.array([means, -means])[:, :, None]) / deviations[:, None]
-    beyond = _t_tail(sides, dof[:, None, None]).sum(axis=0) @ (weights / weights.sum(axis=1, keepdims=True))[:, :, None]
+    above, below = (_t_tail(sides, dof[:, None, None]) @ (weights / weights.sum(axis=1, keepdims=True))[:, :, None])[
+        ..., 0
+    ]
+    beyond = (above + below).clip(1e-300, 1 - 1e-16)
+    beyond = -np.expm1(np.log1p(-beyond) * (1 + ONE_SIDED * ((above - below) / beyond) ** 8))
     # The small slope keeps the deviates increasing where a chance has underflowed.
-    return distances, -ndtri(beyond[:, :, 0].clip(1e-300) / 2) + 1e-9 * np.arange(distances.shape[1])
+    return distances, -ndtri(beyond / 2) + 1e-9 * np.arange(distances.shape[1])
 
 
 def tabulate(
