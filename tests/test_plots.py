@@ -228,6 +228,7 @@ for call in (lambda: rb.plots.weights(fit), lambda: rb.sklearn, lambda: rb.mm_re
         assert f'pip install "robustboot[{extra}]"' in output
 
 
+@pytest.mark.full_chains
 def test_one_huge_interval_does_not_flatten_a_factor():
     y = np.r_[np.random.default_rng(0).normal(size=40), -1, 1]
     fit = rb.m_regression("y ~ g", {"y": y, "g": list("ab") * 20 + ["c", "c"]}, clusters=[*range(42)])

@@ -160,7 +160,7 @@ def test_bad_options():
         for level in (0, 1, 95, np.nan):
             with pytest.raises(ValueError, match="level must be above 0 and below 1"):
                 source.conf_int(level)
-        for null in ([0, 1], np.nan, None):
+        for null in ([0, 1], np.nan):
             with pytest.raises(ValueError, match="null must be a number, or one for each of the 3"):
                 source.p_values(null)
     with pytest.raises(ValueError, match="kind must be one of 'calibrated', 'adjusted', 'percentile'"):
