@@ -57,7 +57,7 @@ def _canonical_order(orthonormal: Floats, residuals: Floats) -> Integers:
 def _length(n_rows: int, has_small_level: bool) -> tuple[int, int]:
     """The draws to keep, and the sweeps for each. With more rows the chain mixes sooner and its draws vary less."""
     if n_rows < 400:
-        return N_DRAWS, 4 if n_rows < 50 else 2
+        return N_DRAWS, 6 if n_rows < 75 else 3 if n_rows < 150 else 2
     return N_DRAWS // (2 if n_rows < 10_000 or has_small_level else 4), 1
 
 
