@@ -139,6 +139,7 @@ class FittedLinear(FittedModel):
             self.rows.counts_or_ones(),
             self.root_precisions,
             self.whole_loss,
+            self.is_tau,
         )
 
     @shared

@@ -15,6 +15,7 @@ from .curvature import Curvature
 from .sampling import Posterior, Rows, draw_posterior
 from .tails import Tails, tabulate
 
+TAU_LEEWAY = 2  # under skewed errors a tau-estimate's mixing weight moves its intercept, which only the formula knows
 MAX_COPIES = 2**20  # that frequency weights may add to the rows
 
 
@@ -30,6 +31,7 @@ class Calibrator:
     counts: Floats
     root_precisions: Floats | float
     loss: Callable[[Floats], Floats]  # gives rho, the weight and psi'
+    is_tau: bool
 
     @lazy
     def curvature(self) -> tuple[Curvature, Floats]:
@@ -57,7 +59,10 @@ class Calibrator:
             if not all(self.recipe.factors.get(name, {}).values()):
                 design[:, columns] *= self.estimable[columns]
         rows = Rows(design, data[:, :-1][:, self.estimable], self.residuals, self.counts, lambda u: self.loss(u)[1])
-        return draw_posterior(self.sample, rows, self.recipe, cautious)
+        posterior = draw_posterior(self.sample, rows, self.recipe, cautious)
+        if posterior is None or not self.is_tau:
+            return posterior
+        return posterior._replace(leeway=max(posterior.leeway, TAU_LEEWAY))
 
     def centred(self, contrasts: Floats) -> Floats:
         """Only a model with an intercept has centres, and that is its first coefficient."""
